@@ -1,0 +1,88 @@
+# make            builds into build/ with nothing but a C compiler; adds locality if hwloc 2 is there
+# make install    honours PREFIX, DESTDIR, LIBDIR and SYSCONFDIR; make uninstall undoes it
+# make dist       a tarball of the sources
+# tests/tests.mk has demo, check, bench and lint.
+
+VERSION := 0.1.0
+
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+SYSCONFDIR ?= $(PREFIX)/etc
+BUILD ?= build
+CFLAGS ?= -O2 -g
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
+	-Wno-format-truncation -Wno-unknown-warning-option
+LANGUAGE := -std=c11 -D_GNU_SOURCE -Ishim -I$(BUILD)
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -fPIC -fvisibility=hidden -ffunction-sections \
+	-ftls-model=initial-exec -MMD -MP $(CPPFLAGS) $(CFLAGS)
+# Parts of libc since glibc 2.34.
+GLIBC_LIBS := -Wl,--as-needed -ldl -lpthread
+
+objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
+CORE := $(call objects,$(wildcard shim/core/*.c))
+HOOKS := $(call objects,$(wildcard shim/hooks/*.c shim/hooks/*.S))
+LAUNCHER := $(call objects,$(wildcard launcher/*.c))
+
+LIBRARY := $(BUILD)/libgpuaffinity.so
+COMMAND := $(BUILD)/gpuaffinity
+HWLOC_LIBS ?= -lhwloc
+# HWLOC=no builds without the locality module.
+HWLOC ?= $(shell echo 'int v2[HWLOC_API_VERSION >= 0x20000 ? 1 : -1];' | \
+	$(CC) $(CPPFLAGS) $(HWLOC_CFLAGS) -include hwloc.h -fsyntax-only -xc - 2>/dev/null && echo yes)
+MODULE := $(if $(filter yes,$(HWLOC)),$(BUILD)/libgpuaffinity-locality.so)
+
+.PHONY: all install uninstall dist clean FORCE
+.DELETE_ON_ERROR:
+
+all: $(LIBRARY) $(COMMAND) $(MODULE)
+
+# Paths reach recipes as variables of the shell, so that they stay text whatever they hold.
+export PREFIX LIBDIR SYSCONFDIR DESTDIR
+
+# Rewritten only when something changed, so `make install PREFIX=...` rebuilds what it must.
+$(BUILD)/paths.h: FORCE
+	@mkdir -p $(@D)
+	@sh scripts/paths-header $(VERSION) > $@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+$(BUILD)/obj/%.o: %.c | $(BUILD)/paths.h
+	@mkdir -p $(@D)
+	$(COMPILE) -c $< -o $@
+
+$(BUILD)/obj/%.o: %.S
+	@mkdir -p $(@D)
+	$(COMPILE) -c $< -o $@
+
+$(BUILD)/obj/shim/core/config.o: conf/built-in.conf
+
+# Every process maps this library, and fewer segments make that cheaper.
+$(LIBRARY): $(HOOKS) $(CORE) shim/hooks/exports.map
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F),--version-script=shim/hooks/exports.map \
+		-Wl,--gc-sections,-z,defs,-z,nodelete,-z,noseparate-code $(HOOKS) $(CORE) $(GLIBC_LIBS) -o $@
+
+$(COMMAND): $(LAUNCHER) $(CORE)
+	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections $^ $(GLIBC_LIBS) -o $@
+
+$(BUILD)/obj/shim/locality/module.o: CPPFLAGS += $(HWLOC_CFLAGS)
+$(BUILD)/libgpuaffinity-locality.so: $(BUILD)/obj/shim/locality/module.o
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs $< $(HWLOC_LIBS) -o $@
+
+install: all
+	sh scripts/install install $(BUILD) $(MODULE)
+
+uninstall:
+	sh scripts/install uninstall
+
+DIST := gpuaffinity-$(VERSION)
+dist:
+	@mkdir -p $(BUILD)
+	tar -czf $(BUILD)/$(DIST).tar.gz --transform 's,^,$(DIST)/,' --owner=0 --group=0 --sort=name \
+		--exclude=__pycache__ Makefile README.md COPYING .ci .clang-format .clang-tidy .flake8 \
+		.gitignore conf docs launcher scripts shim tests
+
+clean:
+	rm -rf $(BUILD)
+
+include tests/tests.mk
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,141 @@
+/* gpuaffinity devices: this node's GPUs. */
+#include "command.h"
+#include "core/report.h"
+#include "draw.h"
+#include "layout.h"
+
+#include <stdlib.h>
+
+enum { MIB = 1024 * 1024 };
+
+struct listing {
+    struct text text;
+    struct node node;
+    const struct topology *topology;
+};
+
+static const char *compute_mode(const struct gpu *gpu)
+{
+    return gpu->compute_mode == COMPUTE_DEFAULT      ? "default"
+           : gpu->compute_mode == COMPUTE_PROHIBITED ? "prohibited"
+                                                     : "exclusive";
+}
+
+static const char *mig_state(const struct gpu *gpu)
+{
+    return gpu->is_instance ? "instance" : gpu->in_mig_mode ? "on" : "off";
+}
+
+static const char *numa_nodes(const struct listing *listing, const struct gpu *gpu)
+{
+    if (!listing->topology)
+        return NULL;
+    struct span span = topology_span(listing->topology, (struct group){&gpu, 1});
+    struct numbers nodes = {0};
+    for (int core = span.first; core < span.first + span.count; core++)
+        numbers_add(listing->text.arena, &nodes, listing->topology->cores[core].numa);
+    numbers_settle(&nodes);
+    return numbers_format(listing->text.arena, &nodes);
+}
+
+/* NULL if the job may use it. */
+static const char *why_unusable(const struct node *node, const struct gpu *gpu)
+{
+    const struct gpu *member = NULL;
+    if (gpu->in_mig_mode)
+        return "only through its instances";
+    if (gpu->compute_mode == COMPUTE_PROHIBITED)
+        return "prohibited";
+    if (!gpus_find_uuid(&node->set.usable, gpu_identity(gpu), &member))
+        return "outside " VISIBLE_VARIABLE;
+    return group_holds(node->scheme.pool, member) ? NULL : "outside 'devices'";
+}
+
+static void add_json(struct listing *listing)
+{
+    struct text *text = &listing->text;
+    const struct node *node = &listing->node;
+    text_add(text, "{\"host\":");
+    text_json(text, node->subject.host);
+    text_add(text, ",\"gpus\":[");
+    for (int i = 0; i < node->set.node.count; i++) {
+        const struct gpu *gpu = &node->set.node.items[i];
+        text_add(text, i ? ",{" : "{");
+        report_json_gpu(text, gpu);
+        text_add(text, ",\"memory_mib\":");
+        text_json_number(text, gpu->memory ? (long long)(gpu->memory / MIB) : UNKNOWN);
+        text_printf(text, ",\"compute_mode\":\"%s\",\"mig\":\"%s\",\"numa\":", compute_mode(gpu),
+                    mig_state(gpu));
+        text_json(text, numa_nodes(listing, gpu));
+        text_printf(text, ",\"usable\":%s}", why_unusable(node, gpu) ? "false" : "true");
+    }
+    text_add(text, "],\"reason\":");
+    text_json(text, node->set.usable.count ? NULL : set_why_empty(&node->set, &node->driver));
+    text_add(text, "}\n");
+}
+
+static void add_gpu(struct listing *listing, const struct gpu *gpu)
+{
+    struct text *text = &listing->text;
+    const char *unusable = why_unusable(&listing->node, gpu), *numa = numa_nodes(listing, gpu);
+    text_printf(text, "%s %-2d %s", gpu->is_instance ? "MIG" : "GPU", gpu->index,
+                gpu->name ? gpu->name : "(no name)");
+    if (gpu->memory)
+        text_printf(text, ", %llu MiB", gpu->memory / MIB);
+    text_printf(text, ": %s%s\n       %s  %s\n       compute mode %s, MIG %s, NUMA node %s\n",
+                unusable ? "not usable, " : "usable", unusable ? unusable : "", gpu_identity(gpu),
+                gpu->pci ? gpu->pci : "", compute_mode(gpu), mig_state(gpu),
+                numa ? numa : "unknown");
+}
+
+static void add_text(struct listing *listing)
+{
+    struct text *text = &listing->text;
+    const struct node *node = &listing->node;
+    layout_wrap(text, "", "  ",
+                node->set.usable.count
+                    ? arena_printf(text->arena, "%s: the job may use %d CUDA device%s",
+                                   node->subject.host, node->scheme.pool.count,
+                                   node->scheme.pool.count > 1 ? "s" : "")
+                    : arena_printf(text->arena, "%s has no CUDA device%s: %s", node->subject.host,
+                                   node->set.node.count ? " for this job" : "",
+                                   set_why_empty(&node->set, &node->driver)));
+    for (int i = 0; i < node->set.node.count; i++)
+        add_gpu(listing, &node->set.node.items[i]);
+    if (listing->topology) {
+        text_add(text, "\n");
+        draw_node(text, listing->topology, &node->set.node, NULL, 0);
+    }
+}
+
+int command_devices(const struct invocation *invocation)
+{
+    struct arena *arena = invocation->arena;
+    struct notes notes = {.arena = arena};
+    struct listing listing = {.text = text_new(arena), .node.subject.host = subject_host(arena)};
+    struct node *node = &listing.node;
+    struct settings *settings = &node->config.settings;
+    config_load(&node->config, &invocation->sources, &node->subject, &notes);
+    if (rank_detect(settings_name(settings, KEY_LOCAL_RANK_VAR), &notes).local > 0)
+        return 0;
+
+    driver_open(&node->driver, &notes);
+    node->set = set_discover(getenv(VISIBLE_VARIABLE), &node->driver, NVML_MEMORY, &notes);
+    if (node->set.source != SET_NO_DRIVER && !node->set.node_is_known)
+        set_ask_driver(&node->set, &node->driver, &notes);
+    scheme_build(&node->scheme, settings, &node->set, &NO_RANK, &notes);
+
+    /* This is where users look up what to write, so it answers despite a bad setting. */
+    if (notes.error)
+        notes_add(&notes, NOTE_NODE, "%s", notes.error);
+    notes.error = NULL;
+    command_deliver(invocation, &notes);
+
+    const char *problem = NULL;
+    if (node->set.node.count)
+        listing.topology =
+            topology_load(arena, invocation->sources.library_directory, NULL, true, &problem);
+    (invocation->options[OPTION_JSON] ? add_json : add_text)(&listing);
+    command_print(invocation, &listing.text);
+    return 0;
+}

@@ -1,0 +1,46 @@
+/* Finding a program and reading its file, without running it. */
+#ifndef GPUAFFINITY_EXECUTABLE_H
+#define GPUAFFINITY_EXECUTABLE_H
+
+#include "core/subject.h"
+
+enum executable_kind {
+    EXECUTABLE_UNREADABLE,
+    EXECUTABLE_SCRIPT,
+    EXECUTABLE_FOREIGN, /* for another processor, or damaged */
+    EXECUTABLE_STATIC,
+    EXECUTABLE_DYNAMIC,
+};
+
+struct executable {
+    const char *path;
+    enum executable_kind kind;
+    bool is_privileged;      /* setuid, setgid or with capabilities: the loader drops LD_PRELOAD */
+    const char *interpreter; /* from a script's first line, past any env; may be NULL */
+    const char *bytes;       /* the file, mapped for good */
+    size_t size, head_size;  /* the head is the first segment, which names what it imports */
+};
+
+/* `path` from the working directory, with links left as they are. */
+const char *absolute_path(struct arena *arena, const char *path);
+
+/* The absolute path of the file that execvp would run, or NULL. */
+const char *executable_find(struct arena *arena, const char *name);
+
+struct executable executable_read(struct arena *arena, const char *path);
+
+/* Whether the file holds these bytes anywhere. */
+bool executable_mentions(const struct executable *executable, const char *text);
+
+/* Whether the preloaded library may get to act in it, or in something that it loads or starts. */
+bool executable_may_trigger(const struct executable *executable);
+
+/* The names that config sections will see when `argv` runs it. */
+struct subject executable_subject(struct arena *arena, const struct executable *executable,
+                                  const char *const *argv);
+
+/* All shared libraries that it needs, as this system's loader lists them. */
+struct names executable_libraries(struct arena *arena, const struct executable *executable,
+                                  struct names *missing);
+
+#endif

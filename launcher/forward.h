@@ -1,0 +1,15 @@
+/* Getting variables past a launcher to the ranks on other nodes. */
+#ifndef GPUAFFINITY_FORWARD_H
+#define GPUAFFINITY_FORWARD_H
+
+#include "core/subject.h"
+
+/* Whether the launcher at this path is Open MPI's. */
+bool forward_is_open_mpi(struct arena *arena, const char *path);
+
+/* The launcher's command line, up to a NULL, changed so that it forwards the named variables and
+ * names its programs by absolute paths. May also set variables that the launcher reads. */
+const char **forward_command(struct arena *arena, const char *path, const char *const *argv,
+                             const struct names *variables);
+
+#endif

@@ -1,0 +1,26 @@
+/* The command line. Flags are never abbreviated, so a new one cannot change what an old job means.
+ */
+#ifndef GPUAFFINITY_OPTIONS_H
+#define GPUAFFINITY_OPTIONS_H
+
+#include "command.h"
+
+struct option_row {
+    const char *name, *value; /* no value: a switch */
+    unsigned subcommands;     /* a bit for each that takes it */
+    const char *meaning;
+};
+
+extern const struct option_row option_table[OPTION_COUNT];
+extern const char *const subcommand_names[COMMAND_COUNT];
+
+/* `words` is argv without the command's name. Exits after --help, --version or a mistake. */
+void options_parse(struct invocation *invocation, char **words);
+
+/* The value of an option that takes a count in this range. Fails on anything else. */
+int options_count(const struct invocation *invocation, enum option option, int least, int most);
+
+/* The text of --help for a subcommand, or for COMMAND_COUNT the overview. */
+struct text help_text(struct arena *arena, enum subcommand subcommand);
+
+#endif

@@ -1,0 +1,24 @@
+/* What each rank of one node would get, on an empty node with ranks arriving in order. */
+#ifndef GPUAFFINITY_PLAN_H
+#define GPUAFFINITY_PLAN_H
+
+#include "core/report.h"
+
+struct planned_rank {
+    struct outcome outcome;
+    struct numbers launcher_cpus;
+    struct notes notes; /* its own, without the node's */
+};
+
+struct plan {
+    struct node node;
+    struct notes notes;
+    const struct topology *topology; /* also where no setting needs it; may be NULL */
+    struct planned_rank *ranks;
+    int rank_count;
+};
+
+/* The plan for people: settings, a row per rank, idle and shared GPUs, notes and the drawing. */
+void plan_show(struct text *text, const struct plan *plan);
+
+#endif

@@ -1,0 +1,86 @@
+#include "affinity.h"
+
+#include "text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    MASK_BITS = 8192, /* the kernel's largest NR_CPUS */
+    WORD_BITS = sizeof(unsigned long) * CHAR_BIT,
+    POLICY_PREFERRED = 1,
+    POLICY_PREFERRED_MANY = 5,
+};
+
+struct mask {
+    unsigned long words[MASK_BITS / WORD_BITS];
+};
+
+static struct mask mask_of(const struct numbers *numbers)
+{
+    struct mask mask = {0};
+    for (int i = 0; i < numbers->count && numbers->items[i] < MASK_BITS; i++)
+        mask.words[numbers->items[i] / WORD_BITS] |= 1UL << numbers->items[i] % WORD_BITS;
+    return mask;
+}
+
+struct numbers affinity_get(struct arena *arena)
+{
+    struct mask mask = {0};
+    struct numbers cpus = {0};
+    sched_getaffinity(getpid(), sizeof mask, (cpu_set_t *)&mask);
+    for (int cpu = 0; cpu < MASK_BITS; cpu++)
+        if (mask.words[cpu / WORD_BITS] >> cpu % WORD_BITS & 1)
+            numbers_add(arena, &cpus, cpu);
+    return cpus;
+}
+
+/* Returns 0 or an errno value. */
+static int move_threads(const struct mask *mask)
+{
+    if (sched_setaffinity(0, sizeof *mask, (const cpu_set_t *)mask) != 0)
+        return errno;
+    DIR *threads = opendir("/proc/self/task");
+    if (!threads)
+        return errno;
+    int error = 0, thread = 0;
+    for (struct dirent *entry; (entry = readdir(threads));)
+        if (text_to_number(entry->d_name, &thread) &&
+            sched_setaffinity(thread, sizeof *mask, (const cpu_set_t *)mask) != 0 && errno != ESRCH)
+            error = errno;
+    closedir(threads);
+    return error;
+}
+
+bool affinity_set(const struct numbers *cpus, struct notes *notes)
+{
+    struct mask mask = mask_of(cpus);
+    int error = move_threads(&mask);
+    if (error)
+        notes_add(
+            notes, NOTE_RANK,
+            "cannot move to CPUs %s: %s; ask the scheduler for those cores, or set cpus = keep",
+            numbers_format(notes->arena, cpus), strerror(error));
+    return !error;
+}
+
+bool affinity_prefer_memory(const struct numbers *nodes, struct notes *notes)
+{
+    /* Before Linux 5.15 only one node can be preferred, and the kernel takes the first. */
+    struct mask mask = mask_of(nodes);
+    if ((nodes->count > 1 &&
+         syscall(SYS_set_mempolicy, POLICY_PREFERRED_MANY, &mask, MASK_BITS) == 0) ||
+        syscall(SYS_set_mempolicy, POLICY_PREFERRED, &mask, MASK_BITS) == 0)
+        return true;
+    const char *reason = strerror(errno);
+    notes_add(notes, NOTE_RANK,
+              "cannot prefer the memory of NUMA node %s: %s; let the job use that node and call "
+              "set_mempolicy, or set memory = keep",
+              numbers_format(notes->arena, nodes), reason);
+    return false;
+}

@@ -1,0 +1,145 @@
+#include "board.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define NAME_PREFIX "gpuaffinity/"
+
+enum {
+    /* Ranks that leave open gaps. Counting stops after this many free slots in a row, which is
+     * twice the contexts that MPS allows on a GPU. */
+    WIDEST_GAP = 128,
+    /* Shell scripts reuse the low descriptors without asking. */
+    LOWEST_DESCRIPTOR = 100,
+    MOST_CLAIMS = 64,
+};
+
+static int claims[MOST_CLAIMS];
+static atomic_int claim_count;
+static bool keep_on_exec;
+
+struct address {
+    struct sockaddr_un socket;
+    socklen_t length;
+};
+
+static struct address address_of(const char *name)
+{
+    struct address address = {.socket.sun_family = AF_UNIX};
+    char *text = address.socket.sun_path + 1; /* a leading zero makes the name abstract */
+    snprintf(text, sizeof address.socket.sun_path - 1, NAME_PREFIX "%s", name);
+    address.length = offsetof(struct sockaddr_un, sun_path) + 1 + strlen(text);
+    return address;
+}
+
+static int new_socket(void)
+{
+    return socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+}
+
+int board_bind(const char *name)
+{
+    struct address address = address_of(name);
+    int holder = new_socket();
+    if (holder < 0 || bind(holder, (struct sockaddr *)&address.socket, address.length) == 0)
+        return holder;
+    int error = errno;
+    close(holder);
+    errno = error;
+    return -1;
+}
+
+bool board_knock(const char *name)
+{
+    struct address address = address_of(name);
+    int sender = new_socket();
+    if (sender < 0)
+        return false;
+    bool heard = sendto(sender, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL,
+                        (struct sockaddr *)&address.socket, address.length) == 1;
+    close(sender);
+    return heard;
+}
+
+struct slot_name {
+    char text[sizeof(struct sockaddr_un)];
+};
+
+static struct slot_name slot_name(const char *name, int slot)
+{
+    struct slot_name result;
+    snprintf(result.text, sizeof result.text, "%.80s/%d", name, slot);
+    return result;
+}
+
+static int count_holders(struct board *board, const char *name, int *free_slot)
+{
+    (void)board;
+    int holders = 0, probe = new_socket();
+    *free_slot = 0;
+    if (probe < 0)
+        return 0;
+    for (int slot = 0, gap = 0; gap < WIDEST_GAP; slot++) {
+        struct address address = address_of(slot_name(name, slot).text);
+        bool held = connect(probe, (struct sockaddr *)&address.socket, address.length) == 0;
+        gap = held ? 0 : gap + 1;
+        holders += held;
+        *free_slot += held && *free_slot == slot;
+    }
+    close(probe);
+    return holders;
+}
+
+/* The program may have closed a claim and reused its descriptor, so each is checked first. */
+static void close_claims(void)
+{
+    for (; claim_count > 0; claim_count--) {
+        struct address address = {.length = sizeof address.socket};
+        int claim = claims[claim_count - 1];
+        if (getsockname(claim, (struct sockaddr *)&address.socket, &address.length) == 0 &&
+            memcmp(address.socket.sun_path, "\0" NAME_PREFIX, sizeof NAME_PREFIX) == 0)
+            close(claim);
+    }
+}
+
+static enum slot_result take_slot(struct board *board, const char *name, int slot)
+{
+    (void)board;
+    int claim = board_bind(slot_name(name, slot).text);
+    if (claim < 0)
+        return errno == EADDRINUSE ? SLOT_IN_USE : SLOT_FAILED;
+    int moved = fcntl(claim, F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR);
+    if (moved >= 0) {
+        close(claim);
+        claim = moved;
+    }
+    if (keep_on_exec)
+        fcntl(claim, F_SETFD, 0);
+    if (claim_count < MOST_CLAIMS) {
+        claims[claim_count] = claim;
+        claim_count++;
+    }
+    return SLOT_TAKEN_NOW;
+}
+
+static void close_claims_in_children(void)
+{
+    pthread_atfork(NULL, NULL, close_claims);
+}
+
+struct board *board_of_node(bool kept_on_exec)
+{
+    static struct board board = {count_holders, take_slot};
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, close_claims_in_children);
+    if (kept_on_exec)
+        keep_on_exec = true;
+    return &board;
+}

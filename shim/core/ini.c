@@ -1,0 +1,192 @@
+#include "ini.h"
+
+#include "text.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+struct reader {
+    struct origin origin;
+    const struct subject *subject;
+    struct settings *settings;
+    struct names *matched;
+    struct notes *notes;
+    bool section_applies;
+};
+
+static void complain(struct reader *reader, const char *text, const char *problem)
+{
+    struct arena *arena = reader->notes->arena;
+    if (!reader->notes->error)
+        notes_fail(reader->notes, "%s: %s: %s", settings_where(arena, reader->origin),
+                   text_quote(arena, text), problem);
+}
+
+/* Web pages and word processors swap in characters that look like the plain ones. */
+static char *plain_copy(struct arena *arena, const char *content, size_t length)
+{
+    static const struct {
+        char typed[4], meant[2];
+    } lookalikes[] = {{"\xc2\xa0", " "},     {"\xe2\x80\x9c", "\""}, {"\xe2\x80\x9d", "\""},
+                      {"\xe2\x80\x98", "'"}, {"\xe2\x80\x99", "'"},  {"\xe2\x80\x8b", ""},
+                      {BYTE_ORDER_MARK, ""}, {"\r\n", "\n"},         {"\r", "\n"}};
+    char *copy = arena_strndup(arena, content, length), *kept = copy;
+    for (const char *at = copy; *at;) {
+        int i = *at == '\r' || (unsigned char)*at >= 0x80 ? 0 : COUNT_OF(lookalikes);
+        while (i < COUNT_OF(lookalikes) &&
+               strncmp(at, lookalikes[i].typed, strlen(lookalikes[i].typed)) != 0)
+            i++;
+        if (i == COUNT_OF(lookalikes)) {
+            *kept++ = *at++;
+            continue;
+        }
+        at += strlen(lookalikes[i].typed);
+        if (*lookalikes[i].meant)
+            *kept++ = *lookalikes[i].meant;
+    }
+    *kept = '\0';
+    return copy;
+}
+
+static char *trimmed(char *text)
+{
+    text += text_skip_spaces(text) - text;
+    for (char *end = text + strlen(text); end > text && text_is_space(end[-1]);)
+        *--end = '\0';
+    return text;
+}
+
+/* Free text may hold # and ; itself, so there a comment needs a space before it. "0;1" and "0 ;1"
+ * are mistyped lists rather than a 0 with a comment, and are left for the list's parser. */
+static void cut_comment(char *text, bool free_text, bool is_list)
+{
+    char quote = '\0';
+    for (char *at = text; *at; at++) {
+        if (quote) {
+            quote = (char)(*at == quote ? '\0' : quote);
+        } else if (*at == '"' || *at == '\'') {
+            quote = *at;
+        } else if (*at == '#' || *at == ';') {
+            bool after_space = at == text || text_is_space(at[-1]);
+            bool splits_list = is_list && *at == ';' &&
+                               text_is_digit(after_space ? at[1] : *text_skip_spaces(at + 1));
+            if (free_text ? after_space : !splits_list) {
+                *at = '\0';
+                return;
+            }
+        }
+    }
+}
+
+/* The next word of a section header, which may be quoted; NULL at the end. */
+static char *next_word(char **at)
+{
+    char *word = *at + strspn(*at, " \t,");
+    if (!*word)
+        return NULL;
+    char *end = *word == '"' || *word == '\'' ? strchr(word + 1, *word) : NULL;
+    if (end)
+        word++;
+    else
+        end = word + strcspn(word, " \t,");
+    *at = *end ? end + 1 : end;
+    *end = '\0';
+    return word;
+}
+
+static bool any_matches(const char *pattern, const struct names *names, int flags)
+{
+    for (int i = 0; i < names->count; i++)
+        if (fnmatch(pattern, text_file_name(names->items[i]), flags) == 0)
+            return true;
+    return false;
+}
+
+static void read_header(struct reader *reader, char *line)
+{
+    struct arena *arena = reader->notes->arena;
+    const struct subject *subject = reader->subject;
+    reader->section_applies = false;
+    cut_comment(line, false, false);
+    line = trimmed(line);
+    size_t length = strlen(line);
+    char *words = arena_strndup(arena, line + 1, length < 2 ? 0 : length - 2);
+    const char *kind = next_word(&words), *pattern = next_word(&words);
+
+    const char *host_names[] = {subject->host,
+                                arena_strndup(arena, subject->host, strcspn(subject->host, "."))};
+    const struct names hosts = {host_names, COUNT_OF(host_names)};
+    const struct names *names = !pattern                      ? NULL
+                                : text_alike(kind, "host")    ? &hosts
+                                : text_alike(kind, "program") ? &subject->programs
+                                : text_alike(kind, "library") ? &subject->libraries
+                                                              : NULL;
+    if (!names || line[length - 1] != ']') {
+        complain(reader, line,
+                 "not a section; write [host NAME...], [program NAME...] or [library NAME...] on a "
+                 "line of its own. Settings for everyone go above the first section");
+        return;
+    }
+    for (; pattern; pattern = next_word(&words)) {
+        if (strchr(pattern, '/'))
+            complain(reader, line, "sections match file names, so leave out the directory");
+        else if (any_matches(pattern, names, names == &hosts ? FNM_CASEFOLD : 0))
+            reader->section_applies = true;
+    }
+    if (reader->section_applies)
+        names_add(arena, reader->matched,
+                  arena_printf(arena, "%s: %s", settings_where(arena, reader->origin), line));
+}
+
+static void read_assignment(struct reader *reader, char *line)
+{
+    char *value = line + strcspn(line, "=#;");
+    if (*value != '=') {
+        complain(reader, line, "not a setting; write 'key = value', or start a comment with #");
+        return;
+    }
+    *value++ = '\0';
+    const char *name = trimmed(line);
+    enum key key = settings_find(name);
+    if (key == KEY_COUNT) {
+        if (!reader->notes->error)
+            complain(reader, name,
+                     arena_printf(reader->notes->arena, "there is no such key; the nearest is '%s'",
+                                  setting_table[settings_nearest(name)].key));
+        return;
+    }
+    cut_comment(value, key == KEY_EXPORT || key == KEY_REPORT_FILE,
+                setting_table[key].form == FORM_LIST);
+    settings_set(reader->section_applies ? reader->settings : NULL, key, value, reader->origin,
+                 reader->notes);
+}
+
+static bool is_utf16(const char *content, size_t length)
+{
+    return length >= 2 && (memcmp(content, "\xff\xfe", 2) == 0 ||
+                           memcmp(content, "\xfe\xff", 2) == 0 || !content[0] != !content[1]);
+}
+
+void ini_read(const char *content, size_t length, struct origin file, const struct subject *subject,
+              struct settings *settings, struct names *matched, struct notes *notes)
+{
+    if (is_utf16(content, length)) {
+        notes_fail(notes, "%s: the file is in UTF-16; save it as UTF-8", file.name);
+        return;
+    }
+    if (memchr(content, '\0', length)) {
+        notes_fail(notes, "%s: the file holds binary data; it must be text in UTF-8", file.name);
+        return;
+    }
+    struct reader reader = {file, subject, settings, matched, notes, true};
+    for (char *rest = plain_copy(notes->arena, content, length); rest;) {
+        char *line = trimmed(strsep(&rest, "\n"));
+        reader.origin.line++;
+        if (*line == '[')
+            read_header(&reader, line);
+        else if (*line && *line != '#' && *line != ';')
+            read_assignment(&reader, line);
+    }
+}

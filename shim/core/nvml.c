@@ -1,0 +1,147 @@
+#include "nvml.h"
+
+#include "loader.h"
+#include "vendor.h"
+
+#include <stdlib.h>
+
+struct nvml {
+    NVML_FUNCTIONS(VENDOR_MEMBER)
+    enum nvml_extra extra;
+    struct notes *notes;
+    bool failed;
+};
+
+struct device {
+    void *handle;
+    const char *pci;
+};
+
+#define CALL(nvml, function, ...) \
+    ((nvml)->function ? (nvml)->function(__VA_ARGS__) : NV_FUNCTION_NOT_FOUND)
+
+/* Without the answer to a NEED, GPUs could be miscounted or misnamed. An ASK only adds detail. */
+#define NEED(nvml, function, ...) need(nvml, #function, CALL(nvml, function, __VA_ARGS__))
+#define ASK(nvml, function, ...) ask(nvml, #function, CALL(nvml, function, __VA_ARGS__))
+
+static bool ask(struct nvml *nvml, const char *function, int result)
+{
+    if (result != NV_OK && result != NV_NOT_SUPPORTED)
+        notes_add(
+            nvml->notes, NOTE_NODE, "%s failed with NVML error %d: %s", function, result,
+            result == NV_FUNCTION_NOT_FOUND
+                ? "libnvidia-ml.so.1 lacks this function; install a driver for CUDA 11 or later"
+                : "GPUs cannot be listed in full; check the node with nvidia-smi");
+    return result == NV_OK;
+}
+
+static bool need(struct nvml *nvml, const char *function, int result)
+{
+    nvml->failed |= result != NV_OK;
+    return ask(nvml, function, result);
+}
+
+static struct gpu describe(struct nvml *nvml, void *handle, struct gpu gpu)
+{
+    struct arena *arena = nvml->notes->arena;
+    char text[NV_TEXT_SIZE] = "";
+    struct nv_memory memory = {0};
+    if (NEED(nvml, nvmlDeviceGetUUID, handle, text, sizeof text))
+        gpu.uuid = arena_strndup(arena, text, sizeof text);
+    if (ASK(nvml, nvmlDeviceGetName, handle, text, sizeof text))
+        gpu.name = arena_strndup(arena, text, sizeof text);
+    if (nvml->extra == NVML_MEMORY && !gpu.in_mig_mode &&
+        ASK(nvml, nvmlDeviceGetMemoryInfo, handle, &memory))
+        gpu.memory = memory.total;
+    if (nvml->extra == NVML_BUSY && !gpu.in_mig_mode) {
+        /* With no room for the list, the result alone tells whether it is empty. */
+        int result = CALL(nvml, nvmlDeviceGetComputeRunningProcesses, handle, &(unsigned){0}, NULL);
+        gpu.busy = result == NV_INSUFFICIENT_SIZE;
+        if (!gpu.busy && result != NV_NO_PERMISSION)
+            ask(nvml, "nvmlDeviceGetComputeRunningProcesses", result);
+    }
+    return gpu;
+}
+
+static void add_instances(struct nvml *nvml, void *handle, struct gpu instance, struct gpus *gpus)
+{
+    unsigned most = 0;
+    instance.in_mig_mode = false;
+    instance.is_instance = true;
+    NEED(nvml, nvmlDeviceGetMaxMigDeviceCount, handle, &most);
+    for (unsigned i = 0; i < most; i++) {
+        void *part = NULL;
+        int result = CALL(nvml, nvmlDeviceGetMigDeviceHandleByIndex, handle, i, &part);
+        if (result != NV_NOT_FOUND && result != NV_NO_PERMISSION &&
+            need(nvml, "nvmlDeviceGetMigDeviceHandleByIndex", result))
+            ARENA_PUSH(nvml->notes->arena, gpus->items, gpus->count,
+                       describe(nvml, part, instance));
+    }
+}
+
+static void add_gpu(struct nvml *nvml, struct device device, int index, struct gpus *gpus)
+{
+    struct gpu gpu = {.index = index, .pci = device.pci};
+    unsigned mode = 0, pending = 0;
+    ASK(nvml, nvmlDeviceGetComputeMode, device.handle, &gpu.compute_mode);
+    gpu.in_mig_mode =
+        ASK(nvml, nvmlDeviceGetMigMode, device.handle, &mode, &pending) && mode == NV_MIG_ENABLED;
+    gpu = describe(nvml, device.handle, gpu);
+    ARENA_PUSH(nvml->notes->arena, gpus->items, gpus->count, gpu);
+    if (gpu.in_mig_mode)
+        add_instances(nvml, device.handle, gpu, gpus);
+}
+
+static int by_pci(const void *a, const void *b)
+{
+    return gpu_compare_pci(((const struct device *)a)->pci, ((const struct device *)b)->pci);
+}
+
+static void list_devices(struct nvml *nvml, struct gpus *gpus)
+{
+    unsigned count = 0;
+    if (!NEED(nvml, nvmlDeviceGetCount_v2, &count))
+        return;
+    struct device *devices = arena_alloc(nvml->notes->arena, count, sizeof *devices);
+    int reachable = 0;
+    for (unsigned i = 0; i < count; i++) {
+        struct device *device = &devices[reachable];
+        struct nv_pci pci = {0};
+        int result = CALL(nvml, nvmlDeviceGetHandleByIndex_v2, i, &device->handle);
+        if (result == NV_NO_PERMISSION || !need(nvml, "nvmlDeviceGetHandleByIndex_v2", result))
+            continue;
+        if (ASK(nvml, nvmlDeviceGetPciInfo_v3, device->handle, &pci))
+            device->pci = gpu_pci_address(nvml->notes->arena, pci.bus_id);
+        reachable++;
+    }
+    qsort(devices, reachable, sizeof *devices, by_pci);
+    for (int i = 0; i < reachable; i++)
+        add_gpu(nvml, devices[i], i, gpus);
+}
+
+static void load_functions(struct nvml *table, void *handle)
+{
+    NVML_FUNCTIONS(VENDOR_LOAD)
+}
+
+bool nvml_list(struct gpus *gpus, enum nvml_extra extra, struct notes *notes)
+{
+    struct nvml nvml = {.extra = extra, .notes = notes};
+    *gpus = (struct gpus){0};
+    void *handle = loader_open("libnvidia-ml.so.1", notes);
+    if (!handle)
+        return false;
+    load_functions(&nvml, handle);
+
+    /* Both are normal in an image that a cluster's nodes share. WSL and stubs give them too, so the
+     * driver has the last word. */
+    int result = CALL(&nvml, nvmlInit_v2, );
+    if (result == NV_DRIVER_NOT_LOADED || result == NV_LIBRARY_NOT_FOUND ||
+        !need(&nvml, "nvmlInit_v2", result))
+        return false;
+    list_devices(&nvml, gpus);
+    ASK(&nvml, nvmlShutdown, );
+    if (nvml.failed)
+        *gpus = (struct gpus){0};
+    return !nvml.failed;
+}

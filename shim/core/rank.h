@@ -1,0 +1,29 @@
+/* Who this process is, by its launcher's variables. */
+#ifndef GPUAFFINITY_RANK_H
+#define GPUAFFINITY_RANK_H
+
+#include "notes.h"
+#include "subject.h"
+
+enum { UNKNOWN = -1 };
+
+/* All numbers come from one launcher, and each may be UNKNOWN. */
+struct rank {
+    const char *launcher; /* NULL for a process that is no rank */
+    int local, local_size, world, world_size;
+};
+
+#define NO_RANK ((struct rank){NULL, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN})
+
+/* Asks the innermost launcher, or `custom_variable` if that is not NULL and is set. A malformed
+ * variable gives a warning and UNKNOWN. */
+struct rank rank_detect(const char *custom_variable, struct notes *notes);
+
+/* Whether the rank's launcher is nearer to this process than its ancestor `pid`, or is that
+ * ancestor. If so, this is a rank of its own and no child of `pid`'s rank. */
+bool rank_was_launched_below(struct arena *arena, const struct rank *rank, int pid);
+
+/* Whether these are the names of a launcher or one of its daemons. */
+bool rank_is_launcher(const struct names *programs);
+
+#endif

@@ -1,0 +1,154 @@
+#include "report.h"
+
+#include "environment.h"
+#include "file.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+static void string_member(struct text *text, const char *lead, const char *value)
+{
+    text_add(text, lead);
+    text_json(text, value);
+}
+
+static void number_member(struct text *text, const char *lead, int value)
+{
+    text_add(text, lead);
+    text_json_number(text, value);
+}
+
+static const char *word_of(const struct report *report, enum key key, int word)
+{
+    return report->gpus.count ? setting_table[key].words[word] : NULL;
+}
+
+void report_json_gpu(struct text *text, const struct gpu *gpu)
+{
+    number_member(text, "\"index\":", gpu->index);
+    string_member(text, ",\"uuid\":", gpu->uuid);
+    string_member(text, ",\"pci\":", gpu->pci);
+    string_member(text, ",\"name\":", gpu->name);
+}
+
+void report_json(struct text *text, const struct report *report)
+{
+    const struct outcome *outcome = report->outcome;
+    const struct binding *binding = &outcome->binding;
+    string_member(text, "{\"host\":", report->node->subject.host);
+    number_member(text, ",\"pid\":", report->pid);
+    string_member(text, ",\"launcher\":", outcome->rank.launcher);
+    number_member(text, ",\"rank\":", outcome->rank.world);
+    number_member(text, ",\"local_rank\":", outcome->rank.local);
+    number_member(text, ",\"local_size\":", outcome->rank.local_size);
+    string_member(text, ",\"policy\":", policy_name(outcome->choice.policy));
+    string_member(text, ",\"method\":", word_of(report, KEY_METHOD, outcome->method));
+    string_member(text, ",\"context\":",
+                  word_of(report, KEY_CONTEXT, report->node->config.settings.of[KEY_CONTEXT].word));
+    string_member(text, ",\"visible\":", report->visible);
+    text_add(text, ",\"gpus\":[");
+    for (int i = 0; i < report->gpus.count; i++) {
+        text_add(text, i ? ",{" : "{");
+        report_json_gpu(text, report->gpus.gpus[i]);
+        text_add(text, "}");
+    }
+    string_member(text, "],\"cpus\":", numbers_format(text->arena, &binding->cpus));
+    string_member(text, ",\"numa\":", numbers_format(text->arena, &binding->numa));
+    text_add(text, ",\"nics\":");
+    for (int i = 0; i < binding->nics.count; i++)
+        string_member(text, i ? "," : "[", binding->nics.items[i]);
+    text_add(text, binding->nics.count ? "],\"warnings\":[" : "null,\"warnings\":[");
+    for (int i = 0; i < report->notes->count; i++)
+        string_member(text, i ? "," : "", report->notes->items[i].text);
+    text_add(text, "]}\n");
+}
+
+static const char *context_phrase(const struct report *report)
+{
+    if (report->progress == CONTEXT_CAME_FIRST)
+        return "context made before MPI";
+    if (report->node->config.settings.of[KEY_CONTEXT].word == CONTEXT_LAZY)
+        return "context left to the program";
+    return report->progress == CONTEXT_MISSED_MPI ? "no context before MPI"
+                                                  : "context due before MPI";
+}
+
+void report_text(struct text *text, const struct report *report)
+{
+    struct arena *arena = text->arena;
+    const struct outcome *outcome = report->outcome;
+    const struct binding *binding = &outcome->binding;
+    text_printf(text, "%s: %s", report_speaker(arena, report->node->subject.host, &outcome->rank),
+                report->gpus.count ? "" : "no GPU");
+    for (int i = 0; i < report->gpus.count; i++) {
+        const struct gpu *gpu = report->gpus.gpus[i];
+        text_printf(text, "%s%s", i ? " + " : "", gpu_label(arena, gpu));
+        if (gpu->name && gpu->pci)
+            text_printf(text, " (%s, %s)", gpu->name, gpu->pci);
+    }
+    text_printf(text, ", %s", outcome_reason(arena, report->node, outcome));
+    if (report->gpus.count)
+        text_printf(text, ", method %s, %s", word_of(report, KEY_METHOD, outcome->method),
+                    context_phrase(report));
+    if (binding->cpus.count)
+        text_printf(text, ", CPUs %s", numbers_format(arena, &binding->cpus));
+    if (binding->numa.count)
+        text_printf(text, ", memory on NUMA node %s", numbers_format(arena, &binding->numa));
+    for (int i = 0; i < binding->nics.count; i++)
+        text_printf(text, "%s%s", i ? " + " : ", card ", binding->nics.items[i]);
+    for (int i = 0; i < report->notes->count; i++)
+        if (report->notes->items[i].kind == NOTE_REPORT)
+            text_printf(text, "; note: %s", report->notes->items[i].text);
+    text_add(text, "\n");
+}
+
+const char *report_line(struct arena *arena, const struct report *report)
+{
+    int format = report->node->config.settings.of[KEY_REPORT].word;
+    if (format == REPORT_OFF)
+        return NULL;
+    struct text line = text_new(arena);
+    (format == REPORT_JSON ? report_json : report_text)(&line, report);
+    return line.data;
+}
+
+static const char *report_path(struct arena *arena, const struct report *report)
+{
+    const struct rank *rank = &report->outcome->rank;
+    const char *pattern = report->node->config.settings.of[KEY_REPORT_FILE].text;
+    const char *home = strncmp(pattern, "~/", 2) == 0 ? environment_get("HOME") : NULL;
+    int number = rank->world == UNKNOWN ? rank->local : rank->world;
+    const char *values[] = {report->node->subject.host,
+                            number == UNKNOWN ? "none" : arena_printf(arena, "%d", number),
+                            arena_printf(arena, "%d", report->pid)};
+    return arena_printf(arena, "%s%s", home ? home : "",
+                        text_expand(arena, home ? pattern + 1 : pattern, "hrp", values));
+}
+
+void report_write(const char *line, const struct report *report, struct notes *notes)
+{
+    const struct settings *settings = &report->node->config.settings;
+    if (settings->of[KEY_REPORT_FILE].word == WORD_OTHER) {
+        const char *path = report_path(notes->arena, report);
+        int error = file_append(path, line);
+        if (!error)
+            return;
+        notes_add(notes, NOTE_RANK,
+                  "%s: cannot write to %s: %s, so the report goes to standard error; %s",
+                  settings_cite(notes->arena, settings, KEY_REPORT_FILE),
+                  text_quote(notes->arena, path), strerror(error),
+                  error == EMFILE ? "raise ulimit -n"
+                                  : "name a file in a directory that every node can write to");
+    }
+    file_write(STDERR_FILENO, line);
+}
+
+const char *report_speaker(struct arena *arena, const char *host, const struct rank *rank)
+{
+    if (rank->world != UNKNOWN)
+        return arena_printf(arena, "gpuaffinity: %s rank %d", host, rank->world);
+    if (rank->local != UNKNOWN)
+        return arena_printf(arena, "gpuaffinity: %s local rank %d", host, rank->local);
+    return arena_printf(arena, "gpuaffinity: %s pid %d", host, getpid());
+}

@@ -1,0 +1,37 @@
+/* The line that says what a rank got. docs/report.md lists the fields. */
+#ifndef GPUAFFINITY_REPORT_H
+#define GPUAFFINITY_REPORT_H
+
+#include "outcome.h"
+#include "text.h"
+
+/* What had become of the context when the report was made. */
+enum progress { CONTEXT_NOT_YET, CONTEXT_CAME_FIRST, CONTEXT_MISSED_MPI };
+
+struct report {
+    const struct node *node;
+    const struct outcome *outcome;
+    const struct notes *notes;
+    int pid;             /* UNKNOWN in a plan */
+    const char *visible; /* CUDA_VISIBLE_DEVICES as the program finds it */
+    struct group gpus;   /* the outcome's, or what the driver says instead */
+    enum progress progress;
+};
+
+/* Each adds one line. */
+void report_json(struct text *text, const struct report *report);
+void report_text(struct text *text, const struct report *report);
+
+/* The members that describe a GPU in JSON, without the braces. */
+void report_json_gpu(struct text *text, const struct gpu *gpu);
+
+/* The line in the format that the settings ask for, or NULL if they ask for none. */
+const char *report_line(struct arena *arena, const struct report *report);
+
+/* Writes it in one call. If the file fails, it goes to standard error, with a warning. */
+void report_write(const char *line, const struct report *report, struct notes *notes);
+
+/* How messages start: "gpuaffinity: HOST rank N". */
+const char *report_speaker(struct arena *arena, const char *host, const struct rank *rank);
+
+#endif

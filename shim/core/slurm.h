@@ -1,0 +1,13 @@
+/* What Slurm's variables say only indirectly. Malformed ones give a warning. */
+#ifndef GPUAFFINITY_SLURM_H
+#define GPUAFFINITY_SLURM_H
+
+#include "notes.h"
+
+/* Whether srun started this process. A batch script and salloc's shell have SLURM_LOCALID too. */
+bool slurm_is_step(struct notes *notes);
+
+/* The number of the step's tasks on this node, or -1. */
+int slurm_local_size(struct notes *notes);
+
+#endif

@@ -1,0 +1,91 @@
+#include "subject.h"
+
+#include "file.h"
+
+#include <limits.h>
+#include <link.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PYTHONS "python python[0-9]* pypy*"
+#define INTERPRETERS PYTHONS " julia perl ruby lua* node tclsh* Rscript sh bash dash zsh ksh"
+
+void names_add(struct arena *arena, struct names *names, const char *name)
+{
+    ARENA_PUSH(arena, names->items, names->count, name);
+}
+
+bool names_match(const struct names *names, const char *patterns)
+{
+    for (int i = 0; i < names->count; i++)
+        if (text_matches_any(patterns, text_file_name(names->items[i])))
+            return true;
+    return false;
+}
+
+const char *subject_host(struct arena *arena)
+{
+    char *host = arena_alloc(arena, HOST_NAME_MAX + 1, 1);
+    gethostname(host, HOST_NAME_MAX + 1);
+    return host;
+}
+
+void subject_add_command(struct arena *arena, struct subject *subject, const char *const *argv)
+{
+    const char *program = text_file_name(argv[0]);
+    names_add(arena, &subject->programs, program);
+    if (!text_matches_any(INTERPRETERS, program))
+        return;
+    bool is_python = text_matches_any(PYTHONS, program);
+    while (*++argv && strcmp(*argv, "-c") != 0) {
+        if (is_python && text_matches_any("-X -W", *argv) && argv[1]) {
+            argv++;
+        } else if (**argv != '-') {
+            names_add(arena, &subject->programs, text_file_name(*argv));
+            if (strcmp(*argv, "mpi4py") != 0) /* python -m mpi4py runs the script after it */
+                return;
+        }
+    }
+}
+
+struct collector {
+    struct arena *arena;
+    struct names names;
+};
+
+static int collect_library(struct dl_phdr_info *object, size_t size, void *data)
+{
+    struct collector *collector = data;
+    (void)size;
+    if (*object->dlpi_name)
+        names_add(collector->arena, &collector->names,
+                  arena_strndup(collector->arena, object->dlpi_name, PATH_MAX));
+    return 0;
+}
+
+struct names subject_loaded_libraries(struct arena *arena)
+{
+    struct collector collector = {.arena = arena};
+    dl_iterate_phdr(collect_library, &collector);
+    return collector.names;
+}
+
+struct subject subject_of_this_process(struct arena *arena)
+{
+    enum { ENOUGH_OF_COMMAND = 65536 };
+    struct subject subject = {subject_host(arena), .libraries = subject_loaded_libraries(arena)};
+
+    char *executable = arena_alloc(arena, PATH_MAX, 1);
+    if (readlink("/proc/self/exe", executable, PATH_MAX - 1) > 0)
+        names_add(arena, &subject.programs, text_file_name(executable));
+
+    struct text command = text_new(arena);
+    struct names argv = {0};
+    file_read("/proc/self/cmdline", ENOUGH_OF_COMMAND, &command);
+    for (size_t at = 0; at < command.length; at += strlen(command.data + at) + 1)
+        names_add(arena, &argv, command.data + at);
+    names_add(arena, &argv, NULL);
+    if (argv.items[0])
+        subject_add_command(arena, &subject, argv.items);
+    return subject;
+}

@@ -1,0 +1,87 @@
+/* The little of CUDA and NVML that is used here. cuda.h renames functions by version and would make
+ * the Toolkit a build dependency; tests/programs/declarations.cpp holds this against it. */
+#ifndef GPUAFFINITY_VENDOR_H
+#define GPUAFFINITY_VENDOR_H
+
+#include <stddef.h>
+
+enum {
+    CU_OK = 0,
+    CU_OUT_OF_MEMORY = 2,
+    CU_NOT_INITIALIZED = 3,
+    CU_STUB_LIBRARY = 34,
+    CU_DEVICE_UNAVAILABLE = 46,
+    CU_NO_DEVICE = 100,
+    CU_INVALID_CONTEXT = 201,
+    CU_NOT_FOUND = 500,
+    CU_SYSTEM_NOT_READY = 802,
+    CU_DRIVER_MISMATCH = 803,
+    CU_MPS_CONNECTION_FAILED = 805,
+    CU_MPS_MAX_CONNECTIONS = 809,
+    CU_ATTRIBUTE_COMPUTE_MODE = 20,
+};
+
+enum {
+    NV_OK = 0,
+    NV_NOT_SUPPORTED = 3,
+    NV_NO_PERMISSION = 4,
+    NV_NOT_FOUND = 6,
+    NV_INSUFFICIENT_SIZE = 7,
+    NV_DRIVER_NOT_LOADED = 9,
+    NV_LIBRARY_NOT_FOUND = 12,
+    NV_FUNCTION_NOT_FOUND = 13,
+    NV_MIG_ENABLED = 1,
+    NV_TEXT_SIZE = 96,
+};
+
+/* Alike in CUDA and NVML. */
+enum { COMPUTE_DEFAULT = 0, COMPUTE_PROHIBITED = 2, COMPUTE_EXCLUSIVE = 3 };
+
+struct cu_uuid {
+    unsigned char bytes[16];
+};
+
+struct nv_pci {
+    char short_bus_id[16];
+    unsigned domain, bus, device, device_id, subsystem_id;
+    char bus_id[32];
+};
+
+struct nv_memory {
+    unsigned long long total, free, used;
+};
+
+#define DRIVER_FUNCTIONS(X)                   \
+    X(cuInit, unsigned)                       \
+    X(cuDeviceGetCount, int *)                \
+    X(cuDeviceGetUuid, struct cu_uuid *, int) \
+    X(cuDeviceGetPCIBusId, char *, int, int)  \
+    X(cuDeviceGetName, char *, int, int)      \
+    X(cuDeviceGetAttribute, int *, int, int)  \
+    X(cuDevicePrimaryCtxRetain, void **, int) \
+    X(cuCtxGetApiVersion, void *, unsigned *) \
+    X(cuCtxGetCurrent, void **)               \
+    X(cuCtxSetCurrent, void *)                \
+    X(cuCtxGetDevice, int *)
+
+#define NVML_FUNCTIONS(X)                                             \
+    X(nvmlInit_v2, void)                                              \
+    X(nvmlShutdown, void)                                             \
+    X(nvmlDeviceGetCount_v2, unsigned *)                              \
+    X(nvmlDeviceGetHandleByIndex_v2, unsigned, void **)               \
+    X(nvmlDeviceGetUUID, void *, char *, unsigned)                    \
+    X(nvmlDeviceGetName, void *, char *, unsigned)                    \
+    X(nvmlDeviceGetPciInfo_v3, void *, struct nv_pci *)               \
+    X(nvmlDeviceGetComputeMode, void *, int *)                        \
+    X(nvmlDeviceGetMemoryInfo, void *, struct nv_memory *)            \
+    X(nvmlDeviceGetMigMode, void *, unsigned *, unsigned *)           \
+    X(nvmlDeviceGetMaxMigDeviceCount, void *, unsigned *)             \
+    X(nvmlDeviceGetMigDeviceHandleByIndex, void *, unsigned, void **) \
+    X(nvmlDeviceGetComputeRunningProcesses, void *, unsigned *, void *)
+
+/* For those lists: a struct's member, and loading it from `handle` into `table`. */
+#define VENDOR_MEMBER(name, ...) int (*name)(__VA_ARGS__); /* NOLINT(bugprone-macro-parentheses) \
+                                                            */
+#define VENDOR_LOAD(name, ...) table->name = (int (*)(__VA_ARGS__))loader_symbol(handle, #name);
+
+#endif

@@ -1,0 +1,90 @@
+# make demo          an ordinary MPI + CUDA program, without and with the library
+# make check         the units and the launch tests; PYTEST_FLAGS='-k NAME' picks some
+# make check-mpi     the launch tests under the MPI installed in MPI=/its/prefix
+# make check-slurm   under a real Slurm in a namespace of its own; needs root
+# make check-gpu     on a real GPU; needs nvcc
+# make fuzz          each fuzz target for FUZZ_SECONDS; needs clang
+# make bench         the benchmarks; BENCH='NAME...' picks some
+# make lint          clang-format, clang-tidy, shellcheck and flake8
+
+.PHONY: demo check check-unit check-launch check-mpi check-slurm check-gpu fuzz bench lint sim
+
+SIM := $(BUILD)/sim
+SIM_COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -O1 -g -fPIC
+SIM_LIBRARY = @mkdir -p $(@D); $(SIM_COMPILE) -shared -Wl,-Bsymbolic,-soname,$(@F) \
+	$(filter %.c,$^) $(GLIBC_LIBS) -o $@
+SIM_HEADERS := $(wildcard tests/sim/*.h tests/sim/include/*.h) shim/core/vendor.h
+SIM_RUNTIMES := $(addprefix $(SIM)/runtime/libcudart.so.,11.0 12 13)
+
+sim: $(SIM)/driver/libcuda.so.1 $(SIM)/nvml/libnvidia-ml.so.1 $(SIM_RUNTIMES) \
+	$(SIM)/runtime/static.o $(SIM)/runtime/libwitness.so
+
+$(SIM)/driver/libcuda.so.1: $(addprefix tests/sim/,driver.c visible.c machine.c) $(SIM_HEADERS)
+	$(SIM_LIBRARY)
+$(SIM)/nvml/libnvidia-ml.so.1: tests/sim/nvml.c tests/sim/machine.c $(SIM_HEADERS)
+	$(SIM_LIBRARY)
+$(SIM)/runtime/libwitness.so: tests/sim/witness.c tests/sim/machine.c $(SIM_HEADERS)
+	$(SIM_LIBRARY)
+$(SIM)/runtime/libcudart.so.%: tests/sim/runtime.c $(SIM_HEADERS)
+	$(SIM_LIBRARY) -DRUNTIME_VERSION=$(basename $*)080 -Wl,--default-symver
+$(SIM)/runtime/static.o: tests/sim/runtime.c $(SIM_HEADERS)
+	@mkdir -p $(@D); $(SIM_COMPILE) -fvisibility=hidden -c $< -o $@
+
+# Packages are installed first, and the build after that, so that it finds hwloc.
+demo:
+	@sh scripts/need-packages mpi
+	@$(MAKE) --no-print-directory -s all sim
+	@sh tests/demo $(BUILD)
+
+check:
+	@sh scripts/need-packages mpi check hwloc pytest
+	@$(MAKE) --no-print-directory -s check-unit check-launch
+
+UNITS := $(call objects,$(wildcard tests/unit/*.c) launcher/paper_board.c)
+$(BUILD)/units: $(UNITS) $(CORE)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(shell pkg-config --libs check) $(GLIBC_LIBS) -o $@
+
+check-unit: $(BUILD)/units
+	$(BUILD)/units
+
+# The first Python that has pytest: one from pyenv or conda may hide the system's.
+PYTHON ?= $(shell for p in python3 /usr/bin/python3; do \
+	$$p -c 'import pytest' 2>/dev/null && echo $$p && break; done)
+PYTEST = TEST_BUILD=$(BUILD) $(or $(PYTHON),python3) -B -m pytest -c tests/pytest.ini $(PYTEST_FLAGS)
+
+check-launch: all sim
+	$(PYTEST) tests/launch
+
+check-mpi: all sim
+	$(if $(MPI),,$(error name the MPI to test, as in make check-mpi MPI=/opt/openmpi-5))
+	TEST_MPI='$(MPI)' $(PYTEST) -m mpi tests/launch
+
+check-slurm:
+	@sh scripts/need-packages mpi pytest slurm
+	@$(MAKE) --no-print-directory -s all sim
+	unshare --net --uts --pid --mount-proc --fork --kill-child \
+		env TEST_IN_NAMESPACE=1 $(PYTEST) tests/slurm
+
+check-gpu: all sim
+	$(PYTEST) tests/gpu
+
+bench: all sim
+	TEST_BUILD=$(BUILD) $(or $(PYTHON),python3) -B tests/bench/bench.py $(BENCH)
+
+FUZZ_SECONDS ?= 600
+FUZZ_FLAGS ?= -max_total_time=$(FUZZ_SECONDS)
+FUZZERS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
+$(BUILD)/fuzz/%: tests/fuzz/%.c $(wildcard shim/core/*) | $(BUILD)/paths.h
+	@mkdir -p $(@D)
+	clang $(LANGUAGE) -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
+		$< shim/core/*.c -o $@
+
+.PRECIOUS: $(BUILD)/fuzz/%
+fuzz: $(addprefix fuzz-,$(FUZZERS))
+fuzz-%: $(BUILD)/fuzz/%
+	@mkdir -p $<-corpus && cp conf/*.conf conf/examples/*.conf $<-corpus
+	$< -seed=1 -dict=tests/fuzz/words.dict -artifact_prefix=$<- -verbosity=0 -print_final_stats=1 \
+		$(FUZZ_FLAGS) $<-corpus
+
+lint: $(BUILD)/paths.h
+	sh scripts/lint $(BUILD)
