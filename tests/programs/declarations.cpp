@@ -1,0 +1,65 @@
+// Compiles only if shim/core/vendor.h agrees with NVIDIA's headers.
+#include "core/vendor.h"
+
+#include <cstddef>
+#include <cuda.h>
+#include <nvml.h>
+#include <type_traits>
+
+// What the calling convention sees of a type. void * stands for any handle or buffer.
+template <typename Ours, typename Theirs> constexpr bool alike()
+{
+    if constexpr (std::is_pointer_v<Ours> != std::is_pointer_v<Theirs>)
+        return false;
+    else if constexpr (std::is_same_v<Ours, void *>)
+        return true;
+    else if constexpr (std::is_pointer_v<Ours>)
+        return alike<std::remove_pointer_t<Ours>, std::remove_pointer_t<Theirs>>();
+    else
+        return sizeof(Ours) == sizeof(Theirs);
+}
+
+template <typename... Ours, typename Result, typename... Theirs>
+constexpr bool alike_functions(int (*)(Ours...), Result (*)(Theirs...))
+{
+    return alike<int, Result>() && (alike<Ours, Theirs>() && ...);
+}
+
+#define CHECK(name, ...)                                                                       \
+    static_assert(alike_functions((int (*)(__VA_ARGS__)) nullptr, (decltype(&(name)))nullptr), \
+                  #name);
+DRIVER_FUNCTIONS(CHECK)
+NVML_FUNCTIONS(CHECK)
+
+#define SAME(ours, theirs) static_assert(long(ours) == long(theirs), #ours)
+SAME(CU_OK, CUDA_SUCCESS);
+SAME(CU_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY);
+SAME(CU_NOT_INITIALIZED, CUDA_ERROR_NOT_INITIALIZED);
+SAME(CU_STUB_LIBRARY, CUDA_ERROR_STUB_LIBRARY);
+SAME(CU_DEVICE_UNAVAILABLE, CUDA_ERROR_DEVICE_UNAVAILABLE);
+SAME(CU_NO_DEVICE, CUDA_ERROR_NO_DEVICE);
+SAME(CU_INVALID_CONTEXT, CUDA_ERROR_INVALID_CONTEXT);
+SAME(CU_NOT_FOUND, CUDA_ERROR_NOT_FOUND);
+SAME(CU_SYSTEM_NOT_READY, CUDA_ERROR_SYSTEM_NOT_READY);
+SAME(CU_DRIVER_MISMATCH, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH);
+SAME(CU_MPS_CONNECTION_FAILED, CUDA_ERROR_MPS_CONNECTION_FAILED);
+SAME(CU_MPS_MAX_CONNECTIONS, CUDA_ERROR_MPS_MAX_CONNECTIONS_REACHED);
+SAME(CU_ATTRIBUTE_COMPUTE_MODE, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE);
+SAME(NV_OK, NVML_SUCCESS);
+SAME(NV_NOT_SUPPORTED, NVML_ERROR_NOT_SUPPORTED);
+SAME(NV_NO_PERMISSION, NVML_ERROR_NO_PERMISSION);
+SAME(NV_NOT_FOUND, NVML_ERROR_NOT_FOUND);
+SAME(NV_INSUFFICIENT_SIZE, NVML_ERROR_INSUFFICIENT_SIZE);
+SAME(NV_DRIVER_NOT_LOADED, NVML_ERROR_DRIVER_NOT_LOADED);
+SAME(NV_LIBRARY_NOT_FOUND, NVML_ERROR_LIBRARY_NOT_FOUND);
+SAME(NV_FUNCTION_NOT_FOUND, NVML_ERROR_FUNCTION_NOT_FOUND);
+SAME(NV_MIG_ENABLED, NVML_DEVICE_MIG_ENABLE);
+SAME(NV_TEXT_SIZE, NVML_DEVICE_UUID_V2_BUFFER_SIZE);
+SAME(COMPUTE_DEFAULT, CU_COMPUTEMODE_DEFAULT);
+SAME(COMPUTE_PROHIBITED, CU_COMPUTEMODE_PROHIBITED);
+SAME(COMPUTE_EXCLUSIVE, CU_COMPUTEMODE_EXCLUSIVE_PROCESS);
+SAME(COMPUTE_DEFAULT, NVML_COMPUTEMODE_DEFAULT);
+SAME(COMPUTE_PROHIBITED, NVML_COMPUTEMODE_PROHIBITED);
+SAME(COMPUTE_EXCLUSIVE, NVML_COMPUTEMODE_EXCLUSIVE_PROCESS);
+SAME(offsetof(nv_pci, bus_id), offsetof(nvmlPciInfo_t, busId));
+SAME(offsetof(nv_memory, total), offsetof(nvmlMemory_t, total));

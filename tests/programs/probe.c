@@ -1,0 +1,226 @@
+/* A program that does what its arguments say, in order, such as `probe init set=local work`. It
+ * prints what was refused, and goes on. Built with or without MPI, on any CUDA runtime. */
+#include <cuda_runtime.h>
+#include <dirent.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#ifdef WITH_MPI
+#include <mpi.h>
+#endif
+
+static char *program;
+
+static void expect(const char *call, int result)
+{
+    if (result != 0)
+        printf("refused %s %d\n", call, result);
+}
+
+static int number(const char *text)
+{
+    return text ? (int)strtol(text, NULL, 10) : 0;
+}
+
+static int device_count(void)
+{
+    int count = 0;
+    expect("cudaGetDeviceCount", cudaGetDeviceCount(&count));
+    return count;
+}
+
+static int device_named(const char *name)
+{
+    const char *local = getenv("OMPI_COMM_WORLD_LOCAL_RANK");
+    int rank = number(local ? local : getenv("MPI_LOCALRANKID")), device = 0;
+    if (strcmp(name, "local") == 0)
+        return rank;
+    if (strcmp(name, "local%count") == 0) {
+        int count = device_count();
+        return count ? rank % count : 0;
+    }
+    if (strcmp(name, "current") != 0)
+        return number(name);
+    expect("cudaGetDevice", cudaGetDevice(&device));
+    return device;
+}
+
+static void print_threads(void)
+{
+    DIR *threads = opendir("/proc/self/task");
+    for (struct dirent *entry; threads && (entry = readdir(threads));) {
+        cpu_set_t cpus;
+        if (!number(entry->d_name) || sched_getaffinity(number(entry->d_name), sizeof cpus, &cpus))
+            continue;
+        printf("thread");
+        for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+            if (CPU_ISSET(cpu, &cpus))
+                printf(" %d", cpu);
+        printf("\n");
+    }
+    if (threads)
+        closedir(threads);
+}
+
+static void print_memory_policy(void)
+{
+    unsigned long nodes[16] = {0};
+    int mode = -1;
+    syscall(SYS_get_mempolicy, &mode, nodes, sizeof nodes * 8, NULL, 0);
+    printf("memory mode %d nodes %lx\n", mode, nodes[0]);
+}
+
+static void *sleep_for_ever(void *unused)
+{
+    while (pause())
+        continue;
+    return unused;
+}
+
+#ifdef WITH_MPI
+static void spawn(int count)
+{
+    MPI_Comm children = MPI_COMM_NULL;
+    expect("MPI_Comm_spawn",
+           MPI_Comm_spawn(program, (char *[]){"init", "work", "join", NULL}, count, MPI_INFO_NULL,
+                          0, MPI_COMM_WORLD, &children, MPI_ERRCODES_IGNORE));
+    MPI_Barrier(children);
+    MPI_Comm_disconnect(&children);
+}
+
+static int mpi_step(const char *step, const char *value)
+{
+    if (strcmp(step, "init") == 0) {
+        expect(step, MPI_Init(NULL, NULL));
+    } else if (strcmp(step, "init_thread") == 0) {
+        int level = -1;
+        expect(step, MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &level) ||
+                         level < MPI_THREAD_FUNNELED);
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+    } else if (strcmp(step, "session") == 0) {
+        MPI_Session session = MPI_SESSION_NULL;
+        expect(step, MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session));
+        expect(step, MPI_Session_finalize(&session));
+#endif
+    } else if (strcmp(step, "spawn") == 0) {
+        spawn(number(value));
+    } else if (strcmp(step, "join") == 0) {
+        MPI_Comm parents = MPI_COMM_NULL;
+        MPI_Comm_get_parent(&parents);
+        MPI_Barrier(parents);
+        MPI_Comm_disconnect(&parents);
+    } else {
+        return 0;
+    }
+    return 1;
+}
+
+static void finish_mpi(void)
+{
+    int started = 0;
+    MPI_Initialized(&started);
+    if (started) {
+        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Finalize();
+    }
+}
+#else
+#define mpi_step(step, value) 0
+#define finish_mpi() (void)program
+#endif
+
+static int cuda_step(const char *step, const char *value)
+{
+    static char properties[4096];
+    void *memory = NULL;
+    if (strcmp(step, "work") == 0) {
+        expect("cudaMalloc", cudaMalloc(&memory, 64));
+        if (memory)
+            cudaFree(memory);
+    } else if (strcmp(step, "set") == 0) {
+        expect("cudaSetDevice", cudaSetDevice(device_named(value)));
+    } else if (strcmp(step, "ask") == 0) {
+        expect("cudaGetDeviceProperties", cudaGetDeviceProperties(properties, device_named(value)));
+        expect("cudaDeviceGetAttribute", cudaDeviceGetAttribute(&(int){0}, 1, device_named(value)));
+    } else if (strcmp(step, "insist") == 0) {
+        expect("count", device_count() != number(value));
+    } else if (strcmp(step, "count") == 0) {
+        printf("count %d\n", device_count());
+    } else if (strcmp(step, "reset") == 0) {
+        expect("cudaDeviceReset", cudaDeviceReset());
+    } else {
+        return 0;
+    }
+    return 1;
+}
+
+static int process_step(const char *step, const char *value)
+{
+    pthread_t thread;
+    if (strcmp(step, "env") == 0) {
+        printf("%s=%s\n", value, getenv(value) ? getenv(value) : "(unset)");
+    } else if (strcmp(step, "system") == 0) {
+        expect(step, system(value));        /* NOLINT(cert-env33-c): the test names the command */
+    } else if (strcmp(step, "hold") == 0) { /* until standard input ends */
+        printf("holding\n");
+        while (getchar() != EOF)
+            continue;
+    } else if (strcmp(step, "sleeper") == 0) {
+        pthread_create(&thread, NULL, sleep_for_ever, NULL);
+    } else if (strcmp(step, "threads") == 0) {
+        print_threads();
+    } else if (strcmp(step, "memory") == 0) {
+        print_memory_policy();
+    } else if (strcmp(step, "use_up_descriptors") == 0) { /* all but `value` */
+        int last = -1;
+        for (int next; (next = dup(0)) >= 0;)
+            last = next;
+        for (int i = 0; i < number(value); i++)
+            close(last - i);
+    } else if (strcmp(step, "free_descriptors") == 0) {
+        for (int i = 3; i < 1024; i++)
+            close(i);
+    } else {
+        return 0;
+    }
+    return 1;
+}
+
+/* `thread` runs the remaining steps on a new thread, and `fork` in a child that outlives us. */
+static void *run_steps(void *steps)
+{
+    for (char **word = steps; *word; word++) {
+        char step[32], *equals = strchr(*word, '=');
+        const char *value = equals ? equals + 1 : "";
+        pthread_t thread;
+        snprintf(step, sizeof step, "%.*s", (int)strcspn(*word, "="), *word);
+        if (strcmp(step, "thread") == 0) {
+            pthread_create(&thread, NULL, run_steps, word + 1);
+            pthread_join(thread, NULL);
+            break;
+        }
+        if (strcmp(step, "fork") == 0) {
+            if (fork())
+                break;
+        } else if (!mpi_step(step, value) && !cuda_step(step, value) &&
+                   !process_step(step, value)) {
+            fprintf(stderr, "probe: no such step: %s\n", step);
+            exit(2);
+        }
+    }
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    static char buffer[BUFSIZ];
+    setvbuf(stdout, buffer, _IOLBF, sizeof buffer);
+    program = argv[0];
+    run_steps(argv + (argc > 0));
+    finish_mpi();
+    return 0;
+}

@@ -1,0 +1,27 @@
+/* The driver functions that the tests call. All but the two sim ones are in the real driver too. */
+#ifndef SIM_CUDA_H
+#define SIM_CUDA_H
+
+#include "core/vendor.h"
+
+#define MORE_DRIVER_FUNCTIONS(X) \
+    X(cuDriverGetVersion, int *) \
+    X(cuDeviceGet, int *, int)   \
+    X(cuDevicePrimaryCtxGetState, int, unsigned *, int *)
+
+#define SIM_DECLARE(name, ...) int name(__VA_ARGS__);
+DRIVER_FUNCTIONS(SIM_DECLARE)
+MORE_DRIVER_FUNCTIONS(SIM_DECLARE)
+NVML_FUNCTIONS(SIM_DECLARE)
+
+int cuDevicePrimaryCtxReset_v2(int device);
+int cuMemAlloc_v2(void **memory, size_t size);
+int cuMemFree_v2(void *memory);
+int cuGetProcAddress(const char *name, void **function, int version, unsigned long flags);
+int cuGetProcAddress_v2(const char *name, void **function, int version, unsigned long flags,
+                        int *status);
+
+int simPrimaryContext(void **context, int device);
+const char *simCurrentGpu(void);
+
+#endif

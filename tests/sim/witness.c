@@ -1,0 +1,53 @@
+/* Linked just ahead of the MPI library, this notes whether a context is current when MPI really
+ * starts: in the simulated node's record, or else on standard output. It asks the driver directly.
+ */
+#include "machine.h"
+
+#include <dlfcn.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static void *unhooked(void *handle, const char *name)
+{
+    void *(*look_up)(void *, const char *) = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+    if (!look_up)
+        look_up = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.17");
+    void *volatile found = look_up(handle, name);
+    return found;
+}
+
+static void witness(void)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), *context = NULL;
+    if (getenv("SIM_RECORD")) {
+        const char *(*current_gpu)(void) = driver ? unhooked(driver, "simCurrentGpu") : NULL;
+        sim_record("mpi", current_gpu ? current_gpu() : NULL);
+        return;
+    }
+    if (driver)
+        ((int (*)(void **))unhooked(driver, "cuCtxGetCurrent"))(&context);
+    printf("MPI starts %s a CUDA context\n", context ? "with" : "without");
+    fflush(stdout);
+}
+
+static int start_mpi(const char *name, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d)
+{
+    witness();
+    return ((int (*)(uintptr_t, uintptr_t, uintptr_t, uintptr_t))unhooked(RTLD_NEXT, name))(a, b, c,
+                                                                                            d);
+}
+
+#define WITNESS(name)                                             \
+    int name(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d); \
+    int name(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d)  \
+    {                                                             \
+        return start_mpi(#name, a, b, c, d);                      \
+    }
+
+WITNESS(MPI_Init)
+WITNESS(MPI_Init_thread)
+WITNESS(MPI_Session_init)
+WITNESS(PMPI_Init)
+WITNESS(PMPI_Init_thread)
+WITNESS(PMPI_Session_init)
