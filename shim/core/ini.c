@@ -58,8 +58,16 @@ static char *trimmed(char *text)
     return text;
 }
 
-/* Free text may hold # and ; itself, so there a comment needs a space before it. "0;1" and "0 ;1"
- * are mistyped lists rather than a 0 with a comment, and are left for the list's parser. */
+/* "0;1" and "0 ; 1" are mistyped lists rather than a 0 with a comment, and must not pass for one.
+ */
+static bool separates_items(const char *semicolon, bool after_space)
+{
+    size_t numeric = strspn(semicolon, "0123456789; \t");
+    return (!after_space && semicolon[1] && !text_is_space(semicolon[1])) ||
+           (!semicolon[numeric] && strpbrk(semicolon, "0123456789"));
+}
+
+/* Free text may hold # and ; itself, so there a comment needs a space before it. */
 static void cut_comment(char *text, bool free_text, bool is_list)
 {
     char quote = '\0';
@@ -70,12 +78,11 @@ static void cut_comment(char *text, bool free_text, bool is_list)
             quote = *at;
         } else if (*at == '#' || *at == ';') {
             bool after_space = at == text || text_is_space(at[-1]);
-            bool splits_list = is_list && *at == ';' &&
-                               text_is_digit(after_space ? at[1] : *text_skip_spaces(at + 1));
-            if (free_text ? after_space : !splits_list) {
+            if (free_text && !after_space)
+                continue;
+            if (free_text || !is_list || *at == '#' || !separates_items(at, after_space))
                 *at = '\0';
-                return;
-            }
+            return;
         }
     }
 }

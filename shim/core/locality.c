@@ -66,10 +66,11 @@ static void seat_ranks(struct arena *arena, struct locality *locality, const str
         }
         return;
     }
+    locality->group_count = scheme->group_count;
     locality->seats_per_group = own.sharers > 0 ? (own.sharers - 1) / scheme->group_count + 1 : 1;
     for (int i = 0; i < scheme->group_count * locality->seats_per_group; i++)
         ARENA_PUSH(arena, locality->seats, locality->seat_count,
-                   scheme->groups[i / locality->seats_per_group]);
+                   scheme->groups[i % scheme->group_count]);
     if (own.sharers < rank->local_size)
         ARENA_PUSH(arena, locality->seats, locality->seat_count, (struct group){0});
 }
@@ -121,7 +122,7 @@ static int seat_of(const struct locality *locality, const struct rank *rank, str
     if (!locality->seats_per_group)
         return rank->local;
     if (group.count)
-        return claim.group * locality->seats_per_group + claim.slot % locality->seats_per_group;
+        return claim.slot % locality->seats_per_group * locality->group_count + claim.group;
     return locality->seats[locality->seat_count - 1].count ? UNKNOWN : locality->seat_count - 1;
 }
 

@@ -12,7 +12,8 @@ struct locality {
     struct list cpus, memory, nics;
     /* Who is expected on the node, and what each gets. */
     struct group *seats;
-    int seat_count, seats_per_group; /* the second is 0 where seat N is local rank N */
+    int seat_count;
+    int group_count, seats_per_group; /* 0 where seat N is local rank N */
     struct numbers *cores;
     const struct pci_device **cards;
 };

@@ -124,24 +124,21 @@ static void load_functions(struct nvml *table, void *handle)
     NVML_FUNCTIONS(VENDOR_LOAD)
 }
 
-bool nvml_list(struct gpus *gpus, enum nvml_extra extra, struct notes *notes)
+enum nvml_answer nvml_list(struct gpus *gpus, enum nvml_extra extra, struct notes *notes)
 {
     struct nvml nvml = {.extra = extra, .notes = notes};
     *gpus = (struct gpus){0};
     void *handle = loader_open("libnvidia-ml.so.1", notes);
     if (!handle)
-        return false;
+        return NVML_CANNOT_TELL;
     load_functions(&nvml, handle);
 
-    /* Both are normal in an image that a cluster's nodes share. WSL and stubs give them too, so the
-     * driver has the last word. */
     int result = CALL(&nvml, nvmlInit_v2, );
-    if (result == NV_DRIVER_NOT_LOADED || result == NV_LIBRARY_NOT_FOUND ||
-        !need(&nvml, "nvmlInit_v2", result))
-        return false;
+    if (result == NV_DRIVER_NOT_LOADED)
+        return NVML_NO_DRIVER;
+    if (result == NV_LIBRARY_NOT_FOUND || !need(&nvml, "nvmlInit_v2", result))
+        return NVML_CANNOT_TELL;
     list_devices(&nvml, gpus);
     ASK(&nvml, nvmlShutdown, );
-    if (nvml.failed)
-        *gpus = (struct gpus){0};
-    return !nvml.failed;
+    return nvml.failed ? NVML_CANNOT_TELL : NVML_LISTED;
 }

@@ -71,7 +71,7 @@ static bool is_present(const struct launcher *launcher, struct notes *notes)
 {
     return variable_of(launcher, LOCAL) &&
            (!*launcher->proof || environment_get(launcher->proof)) &&
-           (!is_slurm(launcher) || slurm_is_step(notes));
+           (!is_slurm(launcher) || slurm_step(notes) != SLURM_NO_STEP);
 }
 
 static bool set_our_variables(const struct ancestor *ancestor, const struct launcher *launcher)
@@ -116,6 +116,15 @@ static int read_field(const char *variable, enum field field, struct notes *note
     return UNKNOWN;
 }
 
+static bool local_rank_counts(const struct launcher *launcher, struct notes *notes)
+{
+    if (is_slurm(launcher))
+        return slurm_step(notes) == SLURM_STEP;
+    /* Hydra numbers each spawned job from 0, which would put it on its parents' GPUs. */
+    const char *spawned = environment_get("PMI_SPAWNED");
+    return !spawned || strcmp(spawned, "1") != 0 || strcmp(launcher->name, "hydra") != 0;
+}
+
 struct rank rank_detect(const char *custom_variable, struct notes *notes)
 {
     struct rank rank = NO_RANK;
@@ -141,6 +150,8 @@ struct rank rank_detect(const char *custom_variable, struct notes *notes)
                           : read_field(variable_of(launcher, LOCAL_SIZE), LOCAL_SIZE, notes);
     rank.world = read_field(variable_of(launcher, WORLD), WORLD, notes);
     rank.world_size = read_field(variable_of(launcher, WORLD_SIZE), WORLD_SIZE, notes);
+    if (!local_rank_counts(launcher, notes))
+        rank.local = rank.local_size = UNKNOWN;
     return rank;
 }
 

@@ -9,7 +9,7 @@
 /* Far more than any node has; it bounds the time spent on a list that NVML cannot check. */
 enum { LONGEST_LIST = 1024 };
 
-bool set_mps_is_on(struct arena *arena)
+static bool mps_is_on(struct arena *arena)
 {
     const char *directory = environment_get("CUDA_MPS_PIPE_DIRECTORY");
     directory = directory ? directory : "/tmp/nvidia-mps";
@@ -131,8 +131,10 @@ struct set set_discover(const char *inherited, const struct driver *driver, enum
     if (driver->state == DRIVER_ABSENT || driver->state == DRIVER_STUB)
         return (struct set){.source = SET_NO_DRIVER};
     struct gpus node = {0};
-    bool is_known = nvml_list(&node, extra, notes);
-    return set_build(inherited, is_known ? &node : NULL, set_mps_is_on(notes->arena), notes);
+    enum nvml_answer answer = nvml_list(&node, extra, notes);
+    /* A list that reached a node without GPUs means nothing, so the driver gets the last word. */
+    return set_build(answer == NVML_NO_DRIVER ? NULL : inherited,
+                     answer == NVML_LISTED ? &node : NULL, mps_is_on(notes->arena), notes);
 }
 
 void set_ask_driver(struct set *set, const struct driver *driver, struct notes *notes)

@@ -23,8 +23,6 @@ struct set {
     bool under_mps;
 };
 
-bool set_mps_is_on(struct arena *arena);
-
 /* Pure. `inherited` is CUDA_VISIBLE_DEVICES, read as the driver reads it, or NULL if that is unset.
  * `node` is NULL if NVML cannot tell. With both NULL, the source is SET_DRIVER and it is empty. */
 struct set set_build(const char *inherited, const struct gpus *node, bool under_mps,

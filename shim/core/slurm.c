@@ -18,18 +18,18 @@ static void warn(struct notes *notes, const char *variable)
         variable, text_quote(notes->arena, getenv(variable)));
 }
 
-bool slurm_is_step(struct notes *notes)
+enum slurm_step slurm_step(struct notes *notes)
 {
     const char *text = environment_get("SLURM_STEP_ID");
     if (!text)
-        return false;
+        return SLURM_NO_STEP;
     char *end = NULL;
     long long step = strtoll(text, &end, 10);
     if (end == text || *text_skip_spaces(end)) {
         warn(notes, "SLURM_STEP_ID");
-        return false;
+        return SLURM_STEP_UNREADABLE;
     }
-    return step >= 0 && step <= LAST_REAL_STEP;
+    return step >= 0 && step <= LAST_REAL_STEP ? SLURM_STEP : SLURM_NO_STEP;
 }
 
 /* In "2(x3),1", nodes 0 to 2 have two tasks and node 3 has one. */

@@ -4,8 +4,10 @@
 
 #include "notes.h"
 
+enum slurm_step { SLURM_NO_STEP, SLURM_STEP, SLURM_STEP_UNREADABLE };
+
 /* Whether srun started this process. A batch script and salloc's shell have SLURM_LOCALID too. */
-bool slurm_is_step(struct notes *notes);
+enum slurm_step slurm_step(struct notes *notes);
 
 /* The number of the step's tasks on this node, or -1. */
 int slurm_local_size(struct notes *notes);

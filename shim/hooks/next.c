@@ -1,6 +1,7 @@
 /* Finding the function that a wrapper stands in front of. */
 #include "core/loader.h"
 #include "core/subject.h"
+#include "fork_gate.h"
 #include "hook.h"
 
 #include <dlfcn.h>
@@ -48,8 +49,11 @@ void *next_definition(const char *name, const char *version)
 {
     int saved_errno = errno;
     void *found = find_in(RTLD_NEXT, name, version);
-    if (!found)
+    if (!found) {
+        fork_gate_enter();
         found = find_in_local_scopes(name, version);
+        fork_gate_leave();
+    }
     dlerror();
     errno = saved_errno;
     return found;

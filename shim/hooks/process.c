@@ -1,6 +1,7 @@
 #include "process.h"
 
 #include "announce.h"
+#include "fork_gate.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -47,7 +48,8 @@ static void decide(enum trigger trigger)
 {
     struct arena holder = {0};
     struct decision *decision = arena_alloc(&holder, 1, sizeof *decision);
-    struct sources sources = {.library_directory = own_directory(&holder)};
+    decision->arena = holder; /* it holds itself, so that leak checkers can reach everything */
+    struct sources sources = {.library_directory = own_directory(&decision->arena)};
     decision_prepare(decision, trigger, &sources, NULL);
 
     process_lock();
@@ -61,7 +63,7 @@ static void decide(enum trigger trigger)
     if (decision->role == ROLE_BYSTANDER)
         is_bystander = true;
     if (!commits) {
-        arena_free(&decision->arena);
+        holder = decision->arena;
         arena_free(&holder);
     } else if (!decision->marker.stance.gpu_count) {
         announce(UNKNOWN, CONTEXT_NOT_YET);
@@ -77,9 +79,11 @@ const struct decision *process_decide(enum trigger trigger)
     int saved_errno = errno, cancel_state = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     choosing = true;
+    fork_gate_enter();
     if (!getauxval(AT_SECURE)) /* a setuid program must not act on its caller's settings */
         decide(trigger);
     dlerror();
+    fork_gate_leave();
     choosing = false;
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;

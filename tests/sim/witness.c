@@ -34,8 +34,12 @@ static void witness(void)
 static int start_mpi(const char *name, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d)
 {
     witness();
-    return ((int (*)(uintptr_t, uintptr_t, uintptr_t, uintptr_t))unhooked(RTLD_NEXT, name))(a, b, c,
-                                                                                            d);
+    void *real = unhooked(RTLD_NEXT, name);
+    if (!real) { /* Python keeps its MPI out of the global scope */
+        void *mpi = dlopen("libmpi.so.40", RTLD_NOW | RTLD_NOLOAD);
+        real = unhooked(mpi ? mpi : dlopen("libmpi.so.12", RTLD_NOW | RTLD_NOLOAD), name);
+    }
+    return ((int (*)(uintptr_t, uintptr_t, uintptr_t, uintptr_t))real)(a, b, c, d);
 }
 
 #define WITNESS(name)                                             \

@@ -1,0 +1,48 @@
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+import mpis  # noqa: E402
+from harness import Builder, Node  # noqa: E402
+
+MPIS = mpis.under_test()
+NO_GPU = "no real GPU"
+
+
+def pytest_generate_tests(metafunc):
+    """A test that takes `mpi` runs for each MPI, but for those that lack what it is about."""
+    if "mpi" not in metafunc.fixturenames:
+        return
+    applies = getattr(metafunc.function, "applies_to", lambda mpi: True)
+    absent = pytest.mark.skip(reason="this MPI is not installed")
+    cases = [pytest.param(mpi, id=name, marks=[pytest.mark.mpi] + ([] if mpi else [absent]))
+             for name, mpi in MPIS.items() if not mpi or applies(mpi)]
+    metafunc.parametrize("mpi", cases or [pytest.param(None, id="not-applicable")])
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if "not-applicable" not in item.name]
+
+
+def pytest_sessionfinish(session):
+    """In CI nothing may be skipped, except for want of a real GPU."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    skipped = [report for report in reporter.stats.get("skipped", [])
+               if NO_GPU not in str(report.longrepr)]
+    if skipped and os.environ.get("TEST_NO_SKIPS"):
+        reporter.write_line("\nTEST_NO_SKIPS is set, and tests were skipped", red=True)
+        session.exitstatus = 1
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    return Builder(tmp_path_factory.mktemp("programs"))
+
+
+@pytest.fixture
+def node(tmp_path):
+    node = Node(tmp_path)
+    yield node
+    node.close()

@@ -1,0 +1,241 @@
+"""Building test programs, and running them on a simulated node that keeps its own record."""
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / os.environ.get("TEST_BUILD", "build")
+LIBRARY = BUILD / "libgpuaffinity.so"
+MODULE = BUILD / "libgpuaffinity-locality.so"
+COMMAND = BUILD / "gpuaffinity"
+PROGRAMS = ROOT / "tests/programs"
+DRIVER, NVML, RUNTIME = (BUILD / "sim" / name for name in ("driver", "nvml", "runtime"))
+DRIVER_FILE = DRIVER / "libcuda.so.1"
+WITNESS = RUNTIME / "libwitness.so"
+C_FLAGS = ["-D_GNU_SOURCE", f"-I{ROOT}/shim", f"-I{ROOT}/tests/sim/include"]
+TIMEOUT = 120  # only to end a hang
+
+
+def need(*tools):
+    for tool in tools:
+        if not shutil.which(str(tool)):
+            pytest.skip(f"{tool} is not installed")
+
+
+def need_locality():
+    if not MODULE.exists():
+        pytest.skip("the locality module is not built: hwloc 2 is not installed")
+
+
+def toolkit_files(pattern):
+    """Files of NVIDIA's Toolkits: those in TEST_CUDA, a list of prefixes, or else the usual one."""
+    prefixes = os.environ.get("TEST_CUDA") or os.environ.get("CUDA_HOME") or "/usr/local/cuda"
+    found = {}
+    for prefix in prefixes.split(":"):
+        for directory in (".", "targets/*"):
+            found.update((path.resolve(), path) for path in Path(prefix).glob(f"{directory}/{pattern}"))
+    return sorted(found.values())
+
+
+def shared_runtime(version="13"):
+    return RUNTIME / f"libcudart.so.{version}"
+
+
+def runtime_flags(runtime):
+    """How to link a stand-in runtime, "static" or a version, or a real one at a path."""
+    if runtime == "static":
+        return [RUNTIME / "static.o", "-ldl", "-lpthread"]
+    path = runtime if isinstance(runtime, Path) else shared_runtime(runtime)
+    return [path, f"-Wl,-rpath,{path.parent}", "-ldl", "-lrt", "-lpthread"]
+
+
+class Builder:
+    """Compiles each distinct command once."""
+
+    def __init__(self, directory):
+        self.directory, self.built = Path(directory), {}
+
+    def __call__(self, name, *arguments, compiler=("cc",), mpi=None):
+        argv = tuple(map(str, [*compiler, *arguments, *(mpi.libraries if mpi else [])]))
+        if (name, argv) not in self.built:
+            need(compiler[0])
+            target = self.directory / str(len(self.built)) / name
+            target.parent.mkdir(exist_ok=True)
+            path = (mpi.path if mpi else "") + os.environ["PATH"]
+            done = subprocess.run([*argv, "-o", target], capture_output=True, text=True,
+                                  env={**os.environ, "PATH": path}, cwd=target.parent)
+            assert done.returncode == 0, done.stderr
+            self.built[name, argv] = target
+        return self.built[name, argv]
+
+    def program(self, source, *flags, name=None, mpi=None, compiler="cc"):
+        return self(name or Path(source).stem, *C_FLAGS, PROGRAMS / source, *flags, "-ldl",
+                    "-lpthread", compiler=mpi.cc if mpi else [compiler], mpi=mpi)
+
+    def library(self, source, *flags, name=None, mpi=None):
+        return self.program(source, "-shared", "-fPIC", "-O2", *flags, mpi=mpi,
+                            name=name or f"lib{Path(source).stem}.so")
+
+    def probe(self, mpi=None, runtime="13", *flags, compiler="cc"):
+        with_mpi = ["-DWITH_MPI", *witness_flags()] if mpi else []
+        return self.program("probe.c", *flags, *with_mpi, *runtime_flags(runtime), mpi=mpi,
+                            compiler=compiler)
+
+
+def witness_flags():
+    return ["-Wl,--no-as-needed", WITNESS, f"-Wl,-rpath,{RUNTIME}"]
+
+
+def as_rank(local, size=4, world=None, world_size=None):
+    """The variables of a rank, for tests in which no launcher is at stake."""
+    return {"MPI_LOCALRANKID": local, "MPI_LOCALNRANKS": size,
+            "PMI_RANK": local if world is None else world, "PMI_SIZE": world_size or size}
+
+
+def settings(**keys):
+    return {f"GPUAFFINITY_{key.upper()}": value for key, value in keys.items()}
+
+
+class Result:
+    def __init__(self, status, out, err):
+        self.status, self.out, self.err = status, out, err
+        self.lines = out.splitlines()
+        self.messages = [line for line in err.splitlines() if line.startswith("gpuaffinity:")]
+        self.warnings = [line for line in self.messages if ": warning: " in line]
+
+    @property
+    def reports(self):
+        found = [json.loads(line) for line in (self.out + self.err).splitlines() if line[:1] == "{"]
+        return sorted(found, key=lambda report: report.get("rank") or 0)
+
+    def ok(self):
+        assert self.status == 0, f"status {self.status}\n{self.out}\n{self.err}"
+        return self
+
+    def silent(self):
+        assert (self.status, self.out, self.err) == (0, "", "")
+        return self
+
+    def stopped(self, *words):
+        assert self.status == 125, f"status {self.status}\n{self.out}\n{self.err}"
+        assert any(": error: " in line and all(word in line for word in words)
+                   for line in self.messages), self.err
+        return self
+
+    def warned(self, *words, times=1):
+        self.ok()
+        assert len(self.warnings) == times, self.err
+        assert all(word in line for word in words for line in self.warnings), self.err
+        return self
+
+
+class Node:
+    """A clean environment with the library preloaded. A variable given as None is unset."""
+
+    def __init__(self, directory, simulated=True):
+        self.directory = Path(directory)
+        self.env = {"PATH": os.environ["PATH"], "HOME": self.directory, "LD_PRELOAD": LIBRARY,
+                    "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH")}
+        if simulated:
+            self.env.update(LD_LIBRARY_PATH=f"{DRIVER}:{NVML}", SIM_RECORD=self.directory,
+                            CUDA_MPS_PIPE_DIRECTORY=self.directory / "mps")
+        self.started = []
+
+    def start(self, *argv, stdin=subprocess.PIPE, cwd=None, **variables):
+        env = {name: str(value) for name, value in {**self.env, **variables}.items()
+               if value is not None}
+        process = subprocess.Popen(list(map(str, argv)), env=env, cwd=cwd or self.directory,
+                                   stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                                   text=True, errors="replace", start_new_session=True)
+        self.started.append(process)
+        return process
+
+    def run(self, *argv, input="", timeout=TIMEOUT, **variables):
+        process = self.start(*argv, **variables)
+        out, err = process.communicate(input, timeout=timeout)
+        self.started.remove(process)
+        return Result(process.returncode, out, err)
+
+    def hold(self, count, *argv, **variables):
+        """Starts processes together, and returns them once each has said "holding"."""
+        processes = [self.start(*argv, **variables) for _ in range(count)]
+        for process in processes:
+            assert process.stdout.readline() == "holding\n"
+        return processes
+
+    def use(self, mpi):
+        self.env.update(mpi.env, PATH=mpi.path + self.env["PATH"])
+
+    def launch(self, mpi, ranks, *argv, **variables):
+        self.use(mpi)
+        return self.run(mpi.mpirun, "-n", ranks, *argv, **variables)
+
+    def command(self, *argv, **variables):
+        return self.run(COMMAND, *argv, **{"LD_PRELOAD": None, **variables})
+
+    def write(self, name, content, mode=0o644):
+        path = self.directory / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        path.chmod(mode)
+        return path
+
+    def script(self, name, body):
+        return self.write(name, f"#!/bin/sh\n{body}\n", 0o755)
+
+    def configure(self, content):
+        self.env["GPUAFFINITY_CONFIG"] = self.write("job.conf", content)
+
+    def events(self, kind, tag=None):
+        path = self.directory / "record"
+        events = map(json.loads, path.read_text().splitlines() if path.exists() else [])
+        return [event for event in events
+                if event["event"] == kind and tag in (None, event.get("SIM_TAG"))]
+
+    def forget(self):
+        (self.directory / "record").unlink(missing_ok=True)
+
+    def gpus(self, kind, by=None, tag=None):
+        """For each process with such events, their GPUs joined by +: by rank, else as they came."""
+        events = self.events(kind, tag)
+        if by:
+            events.sort(key=lambda event: int(event[getattr(by, "rank_variable", by)]))
+        processes = {}
+        for event in events:
+            processes.setdefault(event["pid"], []).append(event["gpu"] or "none")
+        return " ".join("+".join(gpus if kind == "context" else dict.fromkeys(gpus))
+                        for gpus in processes.values())
+
+    def expect(self, gpus, by=None, before_mpi=True):
+        """Each rank worked on its GPU, in the one context it has, current when MPI started."""
+        assert self.gpus("work", by) == gpus
+        assert self.gpus("context", by) == gpus
+        if before_mpi:
+            assert self.gpus("mpi", by) == gpus
+
+    def uuid(self, gpu):
+        return self.command("devices", "--json").reports[0]["gpus"][gpu]["uuid"]
+
+    def close(self):
+        for process in self.started:
+            if process.poll() is None:
+                process.terminate()  # lets a launcher end its ranks
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(3)
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def only_for(applies):
+    """Limits a test that takes `mpi` to the MPIs that have the feature it is about."""
+    def decorate(test):
+        test.applies_to = applies
+        return test
+    return decorate

@@ -1,0 +1,2 @@
+/* A library that does nothing. */
+typedef int nothing;
