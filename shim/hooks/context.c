@@ -14,10 +14,12 @@ static atomic_bool context_exists, adoption_failed, warned_of_leaving;
 /* MPI libraries visit every device while they start, and we call the driver through whatever stands
  * in for it. Neither is the program's choice. */
 static _Thread_local int not_the_program;
+static _Thread_local bool thread_had_context;
 
 static bool make_current(const struct driver *driver, int device, void **context,
                          struct notes *notes)
 {
+    thread_had_context = true;
     return DRIVER_TRY(notes, NOTE_RANK, driver, cuDevicePrimaryCtxRetain, context, device) &&
            DRIVER_TRY(notes, NOTE_RANK, driver, cuCtxSetCurrent, *context);
 }
@@ -130,6 +132,12 @@ void *context_adopt(bool may_create)
     return context;
 }
 
+void *context_offer(void *current)
+{
+    thread_had_context |= current != NULL;
+    return thread_had_context ? current : context_adopt(false);
+}
+
 static bool is_ranks_own(const struct outcome *outcome, int device)
 {
     for (int i = 0; i < outcome->group.count; i++)
@@ -157,6 +165,7 @@ static void warn_of_leaving(const struct decision *decision, int device)
 
 void context_follow(void *context)
 {
+    thread_had_context = true;
     /* cudaSetDevice comes here on every call, nearly always with the same context. */
     if (context == last_followed)
         return;

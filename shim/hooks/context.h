@@ -18,6 +18,10 @@ int context_home(void);
  * home, or no context yet and `may_create` is false. */
 void *context_adopt(bool may_create);
 
+/* Returns `current`, the thread's context, if it has one. A thread that never had one gets the home
+ * device's, if that exists. One that has put its context down is left without. */
+void *context_offer(void *current);
+
 /* The program has made `context` current. */
 void context_follow(void *context);
 

@@ -4,6 +4,8 @@
 #include "hook.h"
 #include "process.h"
 
+atomic_bool has_old_runtime;
+
 int on_cu_init(wrapped *real, WORDS)
 {
     /* Some NVML builds call cuInit, which must not fix the visible GPUs before we have. */
@@ -21,13 +23,17 @@ int on_get_proc_address(wrapped *real, WORDS)
 {
     int result = real(a, b, c, d, e);
     handler *handle = result == CU_OK ? lookup_handler((const char *)a) : NULL;
+    /* This is how runtimes get their functions. */
+    handle = handle == on_get_current  ? on_runtime_get_current
+             : handle == on_get_device ? on_runtime_get_device
+                                       : handle;
     if (handle)
         *(void **)b = thunk_for(handle, *(void **)b);
     return result;
 }
 
 /* Runtimes ask for the current context when they need one, and take device 0's if there is none. */
-int on_get_current(wrapped *real, WORDS)
+int on_runtime_get_current(wrapped *real, WORDS)
 {
     int result = real(a, b, c, d, e);
     if (result == CU_OK && !*(void **)a)
@@ -35,12 +41,15 @@ int on_get_current(wrapped *real, WORDS)
     return result;
 }
 
-/* Libraries that link the driver, such as UCX, ask only to see whether the program uses CUDA. */
-int on_linked_get_current(wrapped *real, WORDS)
+/* Other callers ask whether the program uses CUDA, as UCX does, or whether they must make a context
+ * on a device of their own choosing, as OpenACC does. Neither may cause one to be made. */
+int on_get_current(wrapped *real, WORDS)
 {
+    if (has_old_runtime)
+        return on_runtime_get_current(real, a, b, c, d, e);
     int result = real(a, b, c, d, e);
-    if (result == CU_OK && !*(void **)a)
-        *(void **)a = context_adopt(false);
+    if (result == CU_OK)
+        *(void **)a = context_offer(*(void **)a);
     return result;
 }
 
@@ -54,7 +63,7 @@ int on_set_current(wrapped *real, WORDS)
 
 /* cudaGetDevice asks this, and says 0 on a thread with no context. Programs pass its answer to
  * cudaSetDevice, so it must be right; but they may also pick another, so no context is made. */
-int on_get_device(wrapped *real, WORDS)
+int on_runtime_get_device(wrapped *real, WORDS)
 {
     int result = real(a, b, c, d, e);
     if (result != CU_INVALID_CONTEXT || !a || context_home() == UNKNOWN)
@@ -64,8 +73,13 @@ int on_get_device(wrapped *real, WORDS)
     return CU_OK;
 }
 
+int on_get_device(wrapped *real, WORDS)
+{
+    return has_old_runtime ? on_runtime_get_device(real, a, b, c, d, e) : real(a, b, c, d, e);
+}
+
 WRAPPER(cuInit, on_cu_init, CU_NO_DEVICE)
 WRAPPER(cuGetProcAddress, on_get_proc_address, CU_NOT_FOUND)
 WRAPPER(cuGetProcAddress_v2, on_get_proc_address, CU_NOT_FOUND)
-WRAPPER(cuCtxGetCurrent, on_linked_get_current, CU_NOT_INITIALIZED)
+WRAPPER(cuCtxGetCurrent, on_get_current, CU_NOT_INITIALIZED)
 WRAPPER(cuCtxSetCurrent, on_set_current, CU_NOT_INITIALIZED)

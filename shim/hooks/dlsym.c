@@ -29,14 +29,14 @@ handler *lookup_handler(const char *name)
     return NULL;
 }
 
-/* glibc's, or that of another preloaded library that hooks dlsym. */
+/* glibc's, or that of another preloaded library that hooks dlsym. dlsym_entry.S reads it too. */
+dlsym_function *_Atomic dlsym_next;
+
 static dlsym_function *next_dlsym(void)
 {
-    static dlsym_function *_Atomic cached;
-    dlsym_function *next = atomic_load_explicit(&cached, memory_order_relaxed);
-    if (!next)
-        cached = next = (dlsym_function *)loader_symbol(RTLD_NEXT, "dlsym");
-    return next;
+    if (!dlsym_next)
+        dlsym_next = (dlsym_function *)loader_symbol(RTLD_NEXT, "dlsym");
+    return dlsym_next;
 }
 
 static void *hooked_dlsym(void *handle, const char *name)
@@ -56,6 +56,8 @@ dlsym_function *dlsym_route(void *handle, const char *name);
 
 dlsym_function *dlsym_route(void *handle, const char *name)
 {
+    if (same(name, "cuGetExportTable")) /* the driver's private door for runtimes */
+        has_old_runtime = true;
     /* Whoever asks for RTLD_NEXT is a wrapper too, and would loop if it got ours. */
     return handle != RTLD_NEXT && lookup_handler(name) ? hooked_dlsym : next_dlsym();
 }

@@ -1,5 +1,6 @@
 /* dlsym looks at its return address to resolve RTLD_NEXT and RTLD_DEFAULT, so ours must leave by a
- * jump, which C does not guarantee. It asks dlsym_route(handle, name) where to. */
+ * jump, which C does not guarantee. It asks dlsym_route(handle, name) where to, and on x86-64 first
+ * lets names pass that cannot be ours, which start with cu, M or P. */
     .text
     .globl dlsym
     .type dlsym, %function
@@ -8,6 +9,20 @@ dlsym:
     .cfi_startproc
 #if defined(__x86_64__)
     endbr64
+    mov dlsym_next(%rip), %rax
+    test %rax, %rax
+    jz 2f
+    movzbl (%rsi), %ecx
+    cmp $0x4d, %cl /* M */
+    je 2f
+    cmp $0x50, %cl /* P */
+    je 2f
+    cmp $0x63, %cl /* c */
+    jne 1f
+    cmpb $0x75, 1(%rsi) /* u */
+    je 2f
+1:  jmp *%rax
+2:
     push %rdi
     .cfi_adjust_cfa_offset 8
     push %rsi

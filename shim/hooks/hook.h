@@ -19,7 +19,11 @@ typedef int wrapped(WORDS);
 typedef int handler(wrapped *real, WORDS);
 
 handler on_mpi_init, on_cu_init, on_get_proc_address;
-handler on_get_current, on_linked_get_current, on_set_current, on_get_device;
+handler on_get_current, on_set_current, on_get_device;
+handler on_runtime_get_current, on_runtime_get_device;
+
+/* Whether a runtime from before CUDA 11.3 is loaded, which gets every function through dlsym. */
+extern atomic_bool has_old_runtime;
 
 /* The definition that the program would have reached without us, or NULL. `version` may be NULL. */
 void *next_definition(const char *name, const char *version);

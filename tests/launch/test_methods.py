@@ -1,6 +1,6 @@
 """Every cell of the table of methods in docs/settings.md."""
 import pytest
-from harness import as_rank, settings
+from harness import DRIVER_FILE, as_rank, runtime_flags, settings
 
 SPREAD = "0 1 2 3"
 
@@ -113,3 +113,12 @@ def test_moving_within_the_ranks_own_group_is_silent(node, build, mpi):
     node.launch(mpi, 1, build.probe(mpi), "init", "set=1", "work",
                 **settings(gpus_per_rank=2)).silent()
     assert node.gpus("work") == "1"
+
+
+def test_select_does_not_get_between_a_driver_api_program_and_its_own_context(node, build):
+    program = build.program("own_context.c", DRIVER_FILE, *runtime_flags("13"))
+    node.env.update(as_rank(2), **settings(method="select"))
+    assert node.run(program).ok().lines == [
+        "at first: device -1, no context", "put down: device -1, no context",
+        "new thread: device -1, a context"]
+    assert node.run(program, "cuGetExportTable").ok().lines[0] == "at first: device 2, a context"

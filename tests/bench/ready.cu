@@ -1,0 +1,29 @@
+// Prints the monotonic clock once MPI and every rank's context are ready. -DPATCHED as in
+// bandwidth.cu.
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+int main(int argc, char **argv)
+{
+#ifdef PATCHED
+    int count = 1;
+    const char *local = getenv("OMPI_COMM_WORLD_LOCAL_RANK");
+    cudaGetDeviceCount(&count);
+    cudaSetDevice(atoi(local ? local : getenv("MPI_LOCALRANKID")) % count);
+    cudaFree(0);
+#endif
+    int rank = 0;
+    struct timespec now;
+    MPI_Init(&argc, &argv);
+    if (cudaFree(0))
+        MPI_Abort(MPI_COMM_WORLD, 1);
+    MPI_Barrier(MPI_COMM_WORLD);
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (rank == 0)
+        printf("%lld.%09ld\n", (long long)now.tv_sec, now.tv_nsec);
+    MPI_Finalize();
+    return 0;
+}

@@ -1,0 +1,121 @@
+"""The real driver and runtimes. Several GPUs are not needed."""
+import os
+import shutil
+import subprocess
+
+import pytest
+from harness import (COMMAND, PROGRAMS, ROOT, as_rank, nvcc_flags, runtime_flags, settings,
+                     toolkit_files)
+
+RUNTIMES = toolkit_files("lib*/libcudart.so.1[123]") + toolkit_files("lib*/libcudart.so.11.0") + \
+    toolkit_files("lib*/libcudart_static.a")
+EACH_RUNTIME = pytest.mark.parametrize("runtime", RUNTIMES, ids=lambda path: path.resolve().name)
+METHODS = pytest.mark.parametrize("method", ["mask", "select"])
+DRIVER = ["-l:libcuda.so.1", "-l:libnvidia-ml.so.1"]
+CONTEXT = "MPI starts with a CUDA context"
+
+
+def smi(node, *query):
+    lines = node.run("nvidia-smi", *query, "--format=csv,noheader,nounits").ok().lines
+    return [line.split(", ") for line in lines]
+
+
+@EACH_RUNTIME
+def test_conformance(node, build, runtime):
+    program = build.program("conformance.c", *runtime_flags(runtime), *DRIVER)
+    assert node.run(program, LD_PRELOAD=None).ok().out.endswith(" passed, 0 failed\n")
+
+
+@METHODS
+def test_a_kernel_built_with_plain_nvcc_gives_the_right_sum(node, build, mpi, method):
+    program = build("sum", ROOT / "tests/samples/sum.cu", *nvcc_flags(mpi), compiler=["nvcc"])
+    result = node.launch(mpi, 2, program, **settings(method=method, report="text")).ok()
+    assert result.lines == ["the sum is 500000500000, which is right"]
+    assert result.err.count(f"method {method}, context made before MPI\n") == 2
+
+
+@EACH_RUNTIME
+@pytest.mark.parametrize("steps, variables, expected", [
+    ("init work", {"LD_PRELOAD": None}, "MPI starts without a CUDA context"),
+    ("init thread work", settings(method="mask"), CONTEXT),
+    ("set=0 init reset thread set=current work", settings(method="select"), CONTEXT),
+    ("ask=0 init work", settings(context="lazy", method="select"), "MPI starts without a CUDA context"),
+], ids=["bare", "mask", "select", "lazy"])
+def test_the_context_is_current_when_mpi_starts(node, build, mpi, runtime, steps, variables, expected):
+    result = node.launch(mpi, 2, build.probe(mpi, runtime), *steps.split(), **variables).warned(times=0)
+    assert set(result.lines) == {expected}
+
+
+@EACH_RUNTIME
+def test_the_mask_is_in_place_when_the_driver_starts(node, build, runtime):
+    result = node.run(build.probe(None, runtime), "work", **as_rank(0), **settings(map="none"))
+    assert result.lines == ["refused cudaMalloc 100"]
+
+
+@EACH_RUNTIME
+def test_under_select_the_runtime_meets_our_hooks_on_a_new_thread(node, build, runtime):
+    """With one GPU, only this shows that cudaGetDevice would name the rank's."""
+    program = build.program("new_thread.c", *runtime_flags(runtime))
+    assert node.run(program, **as_rank(0), **settings(method="select")).ok().out == "has a context\n"
+    assert node.run(program, **as_rank(0), **settings(method="mask")).ok().out == "has none\n"
+
+
+@pytest.mark.parametrize("steps", [["count"], ["work"]])
+def test_the_report_and_devices_match_nvidia_smi(node, build, steps):
+    uuid, pci, name, memory = smi(node, "--query-gpu=uuid,pci.bus_id,name,memory.total")[0]
+    expected = {"index": 0, "uuid": uuid, "pci": pci[4:].lower(), "name": name}
+    result = node.run(build.probe(None, RUNTIMES[0]), *steps, **as_rank(0), **settings(report="json"))
+    assert result.ok().reports[0]["gpus"] == [expected]
+    listed = node.command("devices", "--json").ok().reports[0]["gpus"][0]
+    assert listed.items() >= {**expected, "memory_mib": int(memory), "usable": True}.items()
+
+
+def test_a_cpu_only_rank_holds_no_gpu_memory(node, build, mpi):
+    ask = "system=nvidia-smi --query-compute-apps=pid --format=csv,noheader > apps.$PPID"
+    result = node.launch(mpi, 2, build.probe(mpi, RUNTIMES[0]), "init", ask,
+                         **settings(cpu_ranks=0, report="json")).ok()
+    idle, working = (str(report["pid"]) for report in result.reports)
+    holders = (node.directory / f"apps.{idle}").read_text().split()
+    assert working in holders and idle not in holders
+
+
+def test_first_free_locality_run_and_doctor_work_in_silence(node, build, mpi):
+    program = build.probe(mpi, RUNTIMES[-1])
+    result = node.launch(mpi, 2, COMMAND, "run", "--strict", "--policy", "nearest", "--cpus", "near", "--memory",
+                         "near", "--nic", "near", "--report", "json", program, "init", "work").ok()
+    assert result.messages == [] and result.reports[0]["cpus"] != result.reports[1]["cpus"]
+    assert "CUDA runtime is static" in node.command("doctor", program).ok().out
+
+
+@pytest.mark.parametrize("framework", ["torch", "cupy", "numba", "jax"])
+@pytest.mark.parametrize("order", ["mpi-first", "import-first"])
+def test_frameworks_with_mpi4py(node, mpi, framework, order):
+    python = mpi.python_with_mpi4py() or pytest.skip("mpi4py is not installed for this MPI")
+    if node.run(python, "-c", f"import importlib.util as u; assert u.find_spec('{framework}')").status:
+        pytest.skip(f"{framework} is not installed")
+    result = node.launch(mpi, 2, python, PROGRAMS / "frameworks.py", framework, order,
+                         XLA_PYTHON_CLIENT_PREALLOCATE="false", **settings(report="text"))
+    assert result.warned(times=0).lines == ["sum 999000, 1 context"] * 2
+    method = "mask" if (framework, order) == ("jax", "import-first") else "select"
+    assert result.err.count(f"method {method}, context made before MPI\n") == 2
+
+
+def test_pytorch_under_torchrun(node):
+    torchrun = shutil.which("torchrun") or pytest.skip("torchrun is not installed")
+    result = node.command("run", "--report", "json", torchrun, "--nproc-per-node", 2, "--master-addr", "127.0.0.1",
+                          PROGRAMS / "frameworks.py", "torch", "torchrun", GLOO_SOCKET_IFNAME="lo")
+    assert result.warned(times=0).lines == ["sum 999000, 1 context"] * 2
+    assert [report["launcher"] for report in result.reports] == ["torchrun"] * 2
+
+
+@METHODS
+def test_fortran_openacc_that_picks_its_device_before_mpi(node, build, mpi, method):
+    program = os.environ.get("TEST_OPENACC")  # built elsewhere, for nodes with no such compiler
+    if not program:
+        if subprocess.run(["gfortran", "-foffload=nvptx-none", "-v"], capture_output=True).returncode:
+            pytest.skip("gfortran cannot offload to NVIDIA GPUs")
+        program = build("openacc", "-fopenacc", "-foffload=nvptx-none", "-foffload-options=-misa=sm_80",
+                        PROGRAMS / "openacc.f90", *DRIVER, compiler=mpi.fc)
+    result = node.launch(mpi, 2, program, **settings(method=method, report="text")).warned(times=0)
+    assert result.lines == ["sum 999000, on a GPU T, primary context F"] * 2
+    assert len(result.messages) == 2
