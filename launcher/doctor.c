@@ -154,7 +154,7 @@ static void check_gpus(struct doctor *doctor)
     if (relay_notes(doctor, BROKEN, "driver", &notes))
         doctor_say(doctor, FINE, "driver", NULL, "libcuda.so.1 loads and answers");
 
-    node_find_gpus(node, list, &doctor->rank, NVML_USUAL, &notes);
+    node_find_gpus(node, list, &doctor->rank, 0, &notes);
     relay_notes(doctor, BROKEN, "GPUs", &notes);
     if (node->set.node_is_known)
         doctor_say(doctor, FINE, "NVML", NULL,

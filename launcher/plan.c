@@ -5,7 +5,9 @@
 #include "options.h"
 #include "paper_board.h"
 
+#include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { MOST_GPUS = 1024 };
 
@@ -41,15 +43,39 @@ static struct gpus imagined_gpus(const struct invocation *invocation,
     return gpus;
 }
 
+static const char *crash_message;
+
+static void blame_the_file(int signal_number)
+{
+    (void)signal_number;
+    (void)!write(STDERR_FILENO, crash_message, strlen(crash_message));
+    _exit(STOP_STATUS);
+}
+
+/* hwloc trusts its XML, and crashes on some that is damaged. */
+static const struct topology *load_recording(const struct invocation *invocation, const char *xml)
+{
+    struct arena *arena = invocation->arena;
+    const char *problem = NULL;
+    crash_message =
+        arena_printf(arena, "gpuaffinity: error: %s\n", topology_damage_message(arena, xml));
+    signal(SIGSEGV, blame_the_file);
+    signal(SIGABRT, blame_the_file);
+    const struct topology *topology =
+        topology_load(arena, invocation->sources.library_directory, xml, true, &problem);
+    signal(SIGSEGV, SIG_DFL);
+    signal(SIGABRT, SIG_DFL);
+    if (!topology)
+        command_fail(invocation, STOP_STATUS, "%s", problem);
+    return topology;
+}
+
 static void imagine_node(const struct invocation *invocation, struct plan *plan,
                          const struct rank *any_rank)
 {
     struct node *node = &plan->node;
-    const char *xml = invocation->options[OPTION_TOPOLOGY], *problem = NULL;
-    if (xml &&
-        !(plan->topology = topology_load(invocation->arena, invocation->sources.library_directory,
-                                         xml, true, &problem)))
-        command_fail(invocation, STOP_STATUS, "%s", problem);
+    const char *xml = invocation->options[OPTION_TOPOLOGY];
+    plan->topology = xml ? load_recording(invocation, xml) : NULL;
     struct gpus gpus = imagined_gpus(invocation, plan->topology);
     node->set = set_build(getenv(VISIBLE_VARIABLE), &gpus, false, &plan->notes);
     scheme_build(&node->scheme, &node->config.settings, &node->set, any_rank, &plan->notes);
@@ -66,7 +92,7 @@ static void survey_node(const struct invocation *invocation, struct plan *plan,
     struct node *node = &plan->node;
     const char *directory = invocation->sources.library_directory, *problem = NULL;
     driver_open(&node->driver, &plan->notes);
-    if (!node_find_gpus(node, getenv(VISIBLE_VARIABLE), any_rank, NVML_USUAL, &plan->notes))
+    if (!node_find_gpus(node, getenv(VISIBLE_VARIABLE), any_rank, 0, &plan->notes))
         return;
     bool is_needed = locality_needed_by(&node->config.settings, &node->scheme) != KEY_COUNT;
     if (is_needed && !node_load_topology(node, directory, &plan->notes))

@@ -170,7 +170,13 @@ class Node:
         return processes
 
     def use(self, mpi):
-        self.env.update(mpi.env, PATH=mpi.path + self.env["PATH"])
+        """Makes it the MPI whose mpirun is on PATH."""
+        link = self.directory / f"{mpi.name}-bin/mpirun"
+        if not mpi.prefix and not link.exists():
+            link.parent.mkdir()
+            link.symlink_to(mpi.mpirun)
+            link.with_name("hydra_pmi_proxy").symlink_to(Path(mpi.mpirun).with_name("hydra_pmi_proxy"))
+        self.env.update(mpi.env, PATH=f"{mpi.path}{link.parent}:{os.environ['PATH']}")
 
     def launch(self, mpi, ranks, *argv, **variables):
         self.use(mpi)

@@ -12,6 +12,7 @@ OPEN_MPI_ENV = {
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "OMPI_MCA_hwloc_base_binding_policy": "none",
     "OMPI_MCA_mpi_yield_when_idle": "1",
+    "OMPI_MCA_plm_rsh_agent": "false",
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "self,tcp",
     "OMPI_MCA_btl_tcp_if_include": "lo",
@@ -65,7 +66,7 @@ class Mpi:
     def python_with_mpi4py(self):
         ask = ("import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI;"
                "print('vendor:', MPI.get_vendor()[0])")
-        for python in filter(shutil.which, self.pythons):
+        for python in filter(None, map(shutil.which, self.pythons)):
             answer = output(python, "-c", ask)
             if "vendor:" in answer and ("Open MPI" in answer) == self.is_open_mpi:
                 return python

@@ -58,8 +58,9 @@ static void survey_node(struct decision *decision, const struct sources *sources
     bool may_claim = rank->local == UNKNOWN || policy_needs_claim(settings->of[KEY_POLICY].word);
     if (may_claim)
         decision->board = board_of_node(decision->trigger == TRIGGER_RUN);
-    if (!node_find_gpus(node, decision->inherited, rank, may_claim ? NVML_BUSY : NVML_USUAL,
-                        &decision->notes))
+    unsigned nvml_extras =
+        (may_claim ? NVML_BUSY : 0) | (decision->trigger == TRIGGER_RUN ? NVML_BEFORE_EXEC : 0);
+    if (!node_find_gpus(node, decision->inherited, rank, nvml_extras, &decision->notes))
         return;
     if (node->set.source == SET_DRIVER && node->set.usable.count)
         decision->inherited = getenv(VISIBLE_VARIABLE); /* the driver has read it for good */

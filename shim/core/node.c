@@ -12,9 +12,9 @@ static bool leaves_the_list_to_mps(const struct node *node, const struct rank *r
 }
 
 bool node_find_gpus(struct node *node, const char *inherited, const struct rank *rank,
-                    enum nvml_extra extra, struct notes *notes)
+                    unsigned nvml_extras, struct notes *notes)
 {
-    node->set = set_discover(inherited, &node->driver, extra, notes);
+    node->set = set_discover(inherited, &node->driver, nvml_extras, notes);
     if (!scheme_build(&node->scheme, &node->config.settings, &node->set, rank, notes))
         return false;
     if ((node->set.source != SET_DRIVER && !leaves_the_list_to_mps(node, rank, notes)) ||

@@ -17,7 +17,7 @@ struct node {
 /* Fills the set and the scheme, given the config and an opened driver. Starts the driver where only
  * that can list the GPUs, unless the rank is CPU-only. Fails through the notes. */
 bool node_find_gpus(struct node *node, const char *inherited, const struct rank *rank,
-                    enum nvml_extra extra, struct notes *notes);
+                    unsigned nvml_extras, struct notes *notes);
 
 /* Warns that the setting `key` has no effect. */
 void node_warn_no_locality(const struct node *node, enum key key, const char *problem,

@@ -7,7 +7,7 @@
 
 struct nvml {
     NVML_FUNCTIONS(VENDOR_MEMBER)
-    enum nvml_extra extra;
+    unsigned extras;
     struct notes *notes;
     bool failed;
 };
@@ -50,10 +50,10 @@ static struct gpu describe(struct nvml *nvml, void *handle, struct gpu gpu)
         gpu.uuid = arena_strndup(arena, text, sizeof text);
     if (ASK(nvml, nvmlDeviceGetName, handle, text, sizeof text))
         gpu.name = arena_strndup(arena, text, sizeof text);
-    if (nvml->extra == NVML_MEMORY && !gpu.in_mig_mode &&
+    if (nvml->extras & NVML_MEMORY && !gpu.in_mig_mode &&
         ASK(nvml, nvmlDeviceGetMemoryInfo, handle, &memory))
         gpu.memory = memory.total;
-    if (nvml->extra == NVML_BUSY && !gpu.in_mig_mode) {
+    if (nvml->extras & NVML_BUSY && !gpu.in_mig_mode) {
         /* With no room for the list, the result alone tells whether it is empty. */
         int result = CALL(nvml, nvmlDeviceGetComputeRunningProcesses, handle, &(unsigned){0}, NULL);
         gpu.busy = result == NV_INSUFFICIENT_SIZE;
@@ -124,9 +124,9 @@ static void load_functions(struct nvml *table, void *handle)
     NVML_FUNCTIONS(VENDOR_LOAD)
 }
 
-enum nvml_answer nvml_list(struct gpus *gpus, enum nvml_extra extra, struct notes *notes)
+enum nvml_answer nvml_list(struct gpus *gpus, unsigned extras, struct notes *notes)
 {
-    struct nvml nvml = {.extra = extra, .notes = notes};
+    struct nvml nvml = {.extras = extras, .notes = notes};
     *gpus = (struct gpus){0};
     void *handle = loader_open("libnvidia-ml.so.1", notes);
     if (!handle)
@@ -139,6 +139,7 @@ enum nvml_answer nvml_list(struct gpus *gpus, enum nvml_extra extra, struct note
     if (result == NV_LIBRARY_NOT_FOUND || !need(&nvml, "nvmlInit_v2", result))
         return NVML_CANNOT_TELL;
     list_devices(&nvml, gpus);
-    ASK(&nvml, nvmlShutdown, );
+    if (!(extras & NVML_BEFORE_EXEC))
+        ASK(&nvml, nvmlShutdown, );
     return nvml.failed ? NVML_CANNOT_TELL : NVML_LISTED;
 }

@@ -5,8 +5,12 @@
 #include "gpu.h"
 #include "notes.h"
 
-/* What to ask beyond the usual. */
-enum nvml_extra { NVML_USUAL, NVML_BUSY, NVML_MEMORY };
+/* Bits that say what to do beyond the usual. */
+enum {
+    NVML_BUSY = 1,
+    NVML_MEMORY = 2,
+    NVML_BEFORE_EXEC = 4, /* saves shutting NVML down, which takes milliseconds */
+};
 
 enum nvml_answer {
     NVML_LISTED,
@@ -16,6 +20,6 @@ enum nvml_answer {
 
 /* Fills `gpus` with those this process can reach, in PCI order, each followed by its MIG instances,
  * with no entries. */
-enum nvml_answer nvml_list(struct gpus *gpus, enum nvml_extra extra, struct notes *notes);
+enum nvml_answer nvml_list(struct gpus *gpus, unsigned extras, struct notes *notes);
 
 #endif

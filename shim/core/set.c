@@ -125,13 +125,13 @@ struct set set_build(const char *inherited, const struct gpus *node, bool under_
     return set;
 }
 
-struct set set_discover(const char *inherited, const struct driver *driver, enum nvml_extra extra,
+struct set set_discover(const char *inherited, const struct driver *driver, unsigned nvml_extras,
                         struct notes *notes)
 {
     if (driver->state == DRIVER_ABSENT || driver->state == DRIVER_STUB)
         return (struct set){.source = SET_NO_DRIVER};
     struct gpus node = {0};
-    enum nvml_answer answer = nvml_list(&node, extra, notes);
+    enum nvml_answer answer = nvml_list(&node, nvml_extras, notes);
     /* A list that reached a node without GPUs means nothing, so the driver gets the last word. */
     return set_build(answer == NVML_NO_DRIVER ? NULL : inherited,
                      answer == NVML_LISTED ? &node : NULL, mps_is_on(notes->arena), notes);

@@ -29,7 +29,7 @@ struct set set_build(const char *inherited, const struct gpus *node, bool under_
                      struct notes *notes);
 
 /* The same for this node. Never starts the driver. */
-struct set set_discover(const char *inherited, const struct driver *driver, enum nvml_extra extra,
+struct set set_discover(const char *inherited, const struct driver *driver, unsigned nvml_extras,
                         struct notes *notes);
 
 /* Starts the driver and makes its devices the set, with their ordinals as entries. */

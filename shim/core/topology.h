@@ -56,6 +56,8 @@ typedef int topology_reader(const struct topology_request *request, struct topol
 const struct topology *topology_load(struct arena *arena, const char *library_directory,
                                      const char *xml, bool wants_nics, const char **problem);
 
+const char *topology_damage_message(struct arena *arena, const char *xml);
+
 /* The GPU's device, or NULL if the topology does not have its PCI address. */
 const struct pci_device *topology_find(const struct topology *topology, const struct gpu *gpu);
 

@@ -23,27 +23,31 @@ static char **hwloc_environment(struct arena *arena)
     return changes_preview(&changes);
 }
 
+const char *topology_damage_message(struct arena *arena, const char *xml)
+{
+    return arena_printf(
+        arena,
+        "the topology %s is damaged or not hwloc's XML; record it again with 'lstopo FILE.xml'",
+        text_quote(arena, xml));
+}
+
 static const char *explain_xml(struct arena *arena, const char *xml)
 {
     enum { LARGEST_RECORDING = 64 * 1024 * 1024 };
     struct text content = text_new(arena);
     int error = file_read(xml, LARGEST_RECORDING, &content), major = 0;
-    const char *version = strstr(content.data, "<topology version=\"");
-    xml = text_quote(arena, xml);
     if (error)
         return arena_printf(arena,
                             "cannot read the topology %s: %s; record one with 'lstopo FILE.xml'",
-                            xml, strerror(error));
-    if (version && (version = strchr(version, '"') + 1) && text_take_number(&version, &major) &&
-        major > 2)
+                            text_quote(arena, xml), strerror(error));
+    const char *version = strstr(content.data, "<topology version=\"");
+    version = version ? strchr(version, '"') + 1 : "";
+    if (text_take_number(&version, &major) && major > 2)
         return arena_printf(arena,
                             "the topology %s is in hwloc's format %d, which is too new; record it "
                             "with 'lstopo --export-xml-flags v2 FILE.xml'",
-                            xml, major);
-    return arena_printf(arena,
-                        "the topology %s is damaged or not hwloc's XML; record it again with "
-                        "'lstopo FILE.xml'",
-                        xml);
+                            text_quote(arena, xml), major);
+    return topology_damage_message(arena, xml);
 }
 
 const struct topology *topology_load(struct arena *arena, const char *library_directory,

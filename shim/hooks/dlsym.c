@@ -56,7 +56,8 @@ dlsym_function *dlsym_route(void *handle, const char *name);
 
 dlsym_function *dlsym_route(void *handle, const char *name)
 {
-    if (same(name, "cuGetExportTable")) /* the driver's private door for runtimes */
+    /* Old runtimes fetch every function there is, even this one, which no compute program wants. */
+    if (same(name, "cuVDPAUGetDevice"))
         has_old_runtime = true;
     /* Whoever asks for RTLD_NEXT is a wrapper too, and would loop if it got ours. */
     return handle != RTLD_NEXT && lookup_handler(name) ? hooked_dlsym : next_dlsym();

@@ -121,4 +121,4 @@ def test_select_does_not_get_between_a_driver_api_program_and_its_own_context(no
     assert node.run(program).ok().lines == [
         "at first: device -1, no context", "put down: device -1, no context",
         "new thread: device -1, a context"]
-    assert node.run(program, "cuGetExportTable").ok().lines[0] == "at first: device 2, a context"
+    assert node.run(program, "cuVDPAUGetDevice").ok().lines[0] == "at first: device 2, a context"

@@ -1,0 +1,8 @@
+#!/bin/sh
+# Submit as: qsub -v APP=./app pbs.sh
+#PBS -l select=1:ngpus=4:mpiprocs=4
+#PBS -l walltime=00:10:00
+
+cd "$PBS_O_WORKDIR" || exit
+ranks=$(wc -l <"$PBS_NODEFILE")
+exec gpuaffinity run --report text mpirun -n "$ranks" "$APP"

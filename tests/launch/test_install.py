@@ -1,0 +1,81 @@
+"""From a tarball or a clone to an installed tree that works with its sources gone, and moved."""
+import os
+import shutil
+import subprocess
+
+import pytest
+from harness import DRIVER, NVML, ROOT, need, need_locality
+
+
+def sh(*argv, cwd):
+    env = {name: value for name, value in os.environ.items() if name in ("PATH", "LD_LIBRARY_PATH")}
+    done = subprocess.run(list(map(str, argv)), cwd=cwd, capture_output=True, text=True, env=env)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def make(*arguments, cwd):
+    return sh("make", "-s", "-j2", "CFLAGS=-O0", *arguments, cwd=cwd)
+
+
+def unpack(directory):
+    make("dist", f"BUILD={directory}", cwd=ROOT)
+    sh("tar", "-xf", next(directory.glob("*.tar.gz")), cwd=directory)
+    return next(path for path in directory.glob("gpuaffinity-*") if path.is_dir())
+
+
+def files(directory):
+    return {str(path.relative_to(directory)) for path in directory.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module", params=["tarball", "clone"])
+def prefix(request, tmp_path_factory):
+    directory = tmp_path_factory.mktemp(request.param)
+    source = unpack(directory)
+    if request.param == "clone":
+        need("git")
+        for step in (["init"], ["add", "."], ["-c", "user.name=t", "-c", "user.email=t@t", "commit", "-m", "t"]):
+            sh("git", *step, cwd=source)
+        sh("git", "clone", f"file://{source}", "clone", cwd=directory)
+        shutil.rmtree(source)
+        source = directory / "clone"
+    make(cwd=source)
+    make("install", f"PREFIX={directory}/first", f"DESTDIR={directory}/staged", cwd=source)
+    shutil.rmtree(source)
+    return (directory / f"staged{directory}/first").rename(directory / "moved")
+
+
+@pytest.mark.parametrize("way", ["preload", "run mpirun", "mpirun run"])
+def test_an_installed_and_moved_tree(node, build, mpi, prefix, way):
+    node.use(mpi)
+    (prefix / "etc/gpuaffinity.conf").write_text("map = 3,1\n")
+    node.env.update(LD_PRELOAD=None, PATH=f"{prefix}/bin:{node.env['PATH']}")
+    launch, run = ["mpirun", "-n", 2], ["gpuaffinity", "run"]
+    if way == "preload":
+        node.env.update(LD_PRELOAD="libgpuaffinity.so", LD_LIBRARY_PATH=f"{prefix}/lib:{DRIVER}:{NVML}")
+    start = {"preload": launch, "run mpirun": run + launch, "mpirun run": launch + run}[way]
+    node.run(*start, build.probe(mpi), "init", "work").silent()
+    node.expect("3 1", mpi)
+
+
+def test_the_moved_module_file_and_man_pages(node, prefix):
+    need("modulecmd", "man")
+    need_locality()
+    script = ('eval "$(modulecmd sh load gpuaffinity)" && man -w gpuaffinity gpuaffinity.conf && '
+              'LD_PRELOAD=libgpuaffinity.so gpuaffinity doctor')
+    result = node.run("sh", "-c", script, MODULEPATH=prefix / "share/modulefiles", LD_PRELOAD=None).ok()
+    assert result.lines[:2] == [f"{prefix}/share/man/man1/gpuaffinity.1", f"{prefix}/share/man/man5/gpuaffinity.conf.5"]
+    assert "ok     locality" in result.out
+
+
+def test_odd_paths_no_hwloc_and_an_edited_site_file(node, tmp_path_factory):
+    source = unpack(tmp_path_factory.mktemp("odd"))
+    root = node.directory / "it's;a&(b)"
+    places = [f"PREFIX={root}", f"LIBDIR={root}/lib64/x", f"SYSCONFDIR={node.directory}/site \"etc\"", "HWLOC=no"]
+    site = node.write('site "etc"/gpuaffinity.conf', "map = 2\ncpus = near\n")
+    make("install", *places, "DESTDIR=/", cwd=source)
+    assert {"bin/gpuaffinity", "lib64/x/libgpuaffinity.so"} <= files(root)
+    result = node.run(root / "bin/gpuaffinity", "run", "printenv", "CUDA_VISIBLE_DEVICES", MPI_LOCALRANKID=0, LD_PRELOAD=None)
+    assert result.warned("locality is unavailable").lines == ["2"]
+    make("uninstall", *places, cwd=source)
+    assert (files(root), site.read_text()) == (set(), "map = 2\ncpus = near\n")

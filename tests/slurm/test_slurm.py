@@ -1,0 +1,116 @@
+"""A real Slurm with four simulated GPUs, in the namespaces that `make check-slurm` makes."""
+import os
+import subprocess
+import time
+
+import pytest
+from harness import BUILD, COMMAND, ROOT, only_for, settings
+
+SLURM_CONF = """
+ClusterName=test
+SlurmctldHost=localhost
+SlurmUser=root
+AuthType=auth/none
+CredType=cred/none
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=pmi2
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
+SlurmdParameters=config_overrides
+GresTypes=gpu
+StateSaveLocation={0}
+SlurmdSpoolDir={0}
+SlurmctldPidFile={0}/slurmctld.pid
+SlurmdPidFile={0}/slurmd.pid
+NodeName=localhost CPUs=8 Gres=gpu:4
+PartitionName=all Nodes=localhost Default=YES
+"""
+
+
+@pytest.fixture(scope="module")
+def slurm_conf(tmp_path_factory):
+    assert os.environ.get("TEST_IN_NAMESPACE"), "this renames the host; start it with make check-slurm"
+    directory = tmp_path_factory.mktemp("slurm")
+    # Name look-ups want an address other than 127.0.0.1, and Slurm wants a device file for each GPU.
+    subprocess.run("hostname localhost && ip link set lo up && ip address add 127.0.0.2/8 dev lo && "
+                   "for gpu in 0 1 2 3; do mknod gpu$gpu c 1 3; done", shell=True, check=True, cwd=directory)
+    (directory / "gres.conf").write_text(f"Name=gpu File={directory}/gpu[0-3]\n")
+    (directory / "slurm.conf").write_text(SLURM_CONF.format(directory))
+    env = {"PATH": os.environ["PATH"], "SLURM_CONF": str(directory / "slurm.conf")}
+    daemons = [subprocess.Popen([name, "-D"], env=env) for name in ("slurmctld", "slurmd")]
+    try:
+        deadline = time.monotonic() + 60
+        while subprocess.run(["sinfo", "-ho", "%t"], env=env, capture_output=True).stdout != b"idle\n":
+            assert time.monotonic() < deadline, "Slurm did not come up"
+            time.sleep(0.2)
+        yield env["SLURM_CONF"]
+    finally:
+        for daemon in daemons:
+            daemon.terminate()
+            daemon.wait()
+
+
+@pytest.fixture(autouse=True)
+def in_slurm(node, slurm_conf):
+    node.env.update(SLURM_CONF=slurm_conf)
+    node.run("sh", "-c", 'while [ -n "$(squeue -h)" ]; do sleep 0.1; done', timeout=30).ok()
+
+
+def sbatch(node, *arguments):
+    result = node.run("sbatch", "--wait", "--output", "job.out", *arguments)
+    output = (node.directory / "job.out").read_text()
+    assert result.status == 0, output
+    return output
+
+
+@pytest.mark.parametrize("flags, variables, expected", [
+    (["-n6"], {}, "0 1 2 3 0 1"),
+    (["-n6", "--gres=gpu:3"], settings(policy="block"), "0 0 1 1 2 2"),
+    (["-n3", "--gpus-per-task=1"], settings(map="3,2,1,0"), "0 1 2"),
+])
+@pytest.mark.parametrize("through", [[], [COMMAND, "run"]], ids=["library", "run"])
+def test_srun(node, build, through, flags, variables, expected):
+    result = node.run("srun", *flags, *through, build.probe(), "work", **variables, **settings(report="json"))
+    node.expect(expected, "SLURM_PROCID", before_mpi=False)
+    assert [report["launcher"] for report in result.ok().reports] == ["slurm"] * len(expected.split())
+
+
+def test_a_second_job_stays_inside_its_own_gpus(node, build):
+    node.hold(1, "srun", "--unbuffered", "--gres=gpu:2", "sh", "-c", "echo holding; cat")
+    node.run("srun", "-n3", "--gres=gpu:2", build.probe(), "work").silent()
+    node.started[0].communicate("")
+    node.expect("2 3 2", "SLURM_PROCID", before_mpi=False)
+
+
+def test_run_gets_past_an_export_list(node, build):
+    keep = "--export=SIM_RECORD,LD_LIBRARY_PATH"
+    node.command("run", "--map", "3,1", "srun", keep, "-n2", build.probe(), "work").silent()
+    node.expect("3 1", "SLURM_PROCID", before_mpi=False)
+
+
+def test_the_batch_script_is_no_rank(node, build):
+    assert sbatch(node, "-n2", "--gres=gpu:3", "--wrap", f"{build.probe()} count") == "count 3\n"
+
+
+def test_mpirun_inside_sbatch(node, build, mpi):
+    node.use(mpi)
+    assert sbatch(node, "-n4", "--gres=gpu:2", "--wrap", f"mpirun -n 4 {build.probe(mpi)} init work") == ""
+    node.expect("0 1 0 1", mpi)
+
+
+def test_the_shipped_job_script(node, build):
+    node.env.update(LD_PRELOAD=None, PATH=f"{BUILD}:{node.env['PATH']}")
+    assert sbatch(node, ROOT / "conf/jobs/slurm.sh", build.probe(), "work").count("method mask") == 4
+    node.expect("0 1 2 3", "SLURM_PROCID", before_mpi=False)
+
+
+@only_for(lambda mpi: not mpi.is_open_mpi)  # Debian's Open MPI has no PMI-2 client
+def test_mpi_under_srun_and_one_rank_at_fault_stops_the_step(node, build, mpi):
+    node.use(mpi)
+    node.run("srun", "-n3", build.probe(mpi), "init", "work").silent()
+    node.expect("0 1 2", "SLURM_PROCID")
+    faulty = node.script("faulty", f'[ $SLURM_PROCID = 1 ] && export GPUAFFINITY_MAP=x\nexec {build.probe(mpi)} init')
+    result = node.run("srun", "-n3", faulty, timeout=30)
+    assert result.status != 0 and "rank 1: error: GPUAFFINITY_MAP" in result.err
