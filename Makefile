@@ -43,8 +43,8 @@ export PREFIX LIBDIR SYSCONFDIR DESTDIR
 # Rewritten only when something changed, so `make install PREFIX=...` rebuilds what it must.
 $(BUILD)/paths.h: FORCE
 	@mkdir -p $(@D)
-	@sh scripts/paths-header $(VERSION) > $@.new
-	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+	@header=$$(sh scripts/paths-header $(VERSION)) && \
+		{ printf '%s\n' "$$header" | cmp -s - $@ || printf '%s\n' "$$header" > $@; }
 
 $(BUILD)/obj/%.o: %.c | $(BUILD)/paths.h
 	@mkdir -p $(@D)

@@ -145,12 +145,12 @@ class Node:
         if simulated:
             self.env.update(LD_LIBRARY_PATH=f"{DRIVER}:{NVML}", SIM_RECORD=self.directory,
                             CUDA_MPS_PIPE_DIRECTORY=self.directory / "mps")
-        self.started = []
+        self.started, self.wrapper = [], []
 
     def start(self, *argv, stdin=subprocess.PIPE, cwd=None, **variables):
         env = {name: str(value) for name, value in {**self.env, **variables}.items()
                if value is not None}
-        process = subprocess.Popen(list(map(str, argv)), env=env, cwd=cwd or self.directory,
+        process = subprocess.Popen([*self.wrapper, *map(str, argv)], env=env, cwd=cwd or self.directory,
                                    stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
                                    text=True, errors="replace", start_new_session=True)
         self.started.append(process)

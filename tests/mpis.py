@@ -17,9 +17,8 @@ OPEN_MPI_ENV = {
     "OMPI_MCA_btl": "self,tcp",
     "OMPI_MCA_btl_tcp_if_include": "lo",
     "OMPI_MCA_oob_tcp_if_include": "lo",
-    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "PRTE_MCA_rmaps_default_mapping_policy": "slot:oversubscribe",  # keeps local ranks in world order
     "PRTE_MCA_hwloc_default_binding_policy": "none",
-    "PRTE_MCA_prte_if_include": "lo",
 }
 HYDRA_ENV = {
     "HYDRA_IFACE": "lo",

@@ -3,11 +3,13 @@
 # make check-mpi     the launch tests under the MPI installed in MPI=/its/prefix
 # make check-slurm   under a real Slurm in a namespace of its own; needs root
 # make check-gpu     on a real GPU; needs nvcc
+# make check-aarch64 cross-compiles, and runs the hooks under qemu
 # make fuzz          each fuzz target for FUZZ_SECONDS; needs clang
 # make bench         the benchmarks; BENCH='NAME...' picks some
 # make lint          clang-format, clang-tidy, shellcheck and flake8
 
-.PHONY: demo check check-unit check-launch check-mpi check-slurm check-gpu fuzz bench lint sim
+.PHONY: demo check check-unit check-launch check-mpi check-slurm check-aarch64 check-gpu
+.PHONY: fuzz bench lint sim
 
 SIM := $(BUILD)/sim
 SIM_COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -O1 -g -fPIC
@@ -38,7 +40,8 @@ demo:
 
 check:
 	@sh scripts/need-packages mpi check hwloc pytest
-	@$(MAKE) --no-print-directory -s check-unit check-launch
+	@$(MAKE) --no-print-directory -s check-unit
+	@$(MAKE) --no-print-directory -s check-launch
 
 UNITS := $(call objects,$(wildcard tests/unit/*.c) launcher/paper_board.c)
 $(BUILD)/units: $(UNITS) $(CORE)
@@ -64,6 +67,10 @@ check-slurm:
 	@$(MAKE) --no-print-directory -s all sim
 	unshare --net --uts --pid --mount-proc --fork --kill-child \
 		env TEST_IN_NAMESPACE=1 $(PYTEST) tests/slurm
+
+check-aarch64:
+	$(MAKE) BUILD=$(BUILD)/aarch64 CC=aarch64-linux-gnu-gcc HWLOC=no WERROR=-Werror all sim
+	$(subst =$(BUILD),=$(BUILD)/aarch64,$(PYTEST)) tests/aarch64
 
 check-gpu: all sim
 	$(PYTEST) tests/gpu

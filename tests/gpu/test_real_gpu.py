@@ -2,8 +2,12 @@
 import os
 import shutil
 import subprocess
+from functools import partial
+from pathlib import Path
 
+import mpis
 import pytest
+from applications import potential_energy, prepare_water
 from harness import (COMMAND, PROGRAMS, ROOT, as_rank, nvcc_flags, runtime_flags, settings,
                      toolkit_files)
 
@@ -119,3 +123,27 @@ def test_fortran_openacc_that_picks_its_device_before_mpi(node, build, mpi, meth
     result = node.launch(mpi, 2, program, **settings(method=method, report="text")).warned(times=0)
     assert result.lines == ["sum 999000, on a GPU T, primary context F"] * 2
     assert len(result.messages) == 2
+
+
+def test_gromacs_with_cuda(node):
+    """TEST_GROMACS names the gmx_mpi of a CUDA build that lies in one prefix with its Open MPI."""
+    gmx = Path(os.environ.get("TEST_GROMACS") or pytest.skip("TEST_GROMACS is not set"))
+    mpi = mpis.in_prefix(gmx.parent.parent)
+    prepare_water(node, partial(node.launch, mpi, 1, LD_PRELOAD=None), gmx)
+    run = partial(node.launch, mpi, 2, gmx, "mdrun", "-ntomp", 2, "-nb", "gpu", "-notunepme")
+    run(LD_PRELOAD=None).ok()
+    energy = potential_energy(node)
+    (node.directory / "md.log").unlink()
+    result = run(**settings(report="json")).warned(times=0)
+    assert potential_energy(node) == pytest.approx(energy, rel=1e-4)
+    assert [report["method"] for report in result.reports] == ["select"] * 2
+
+    # A second context would take some 500 MiB more.
+    def peak_memory(**variables):
+        job = node.start(mpi.mpirun, "-n", *run.args[1:], "-nsteps", 3000, **variables)
+        peak = 0
+        while job.poll() is None:
+            peak = max(peak, int(smi(node, "--query-gpu=memory.used")[0][0]))
+        assert job.returncode == 0
+        return peak
+    assert 500 < peak_memory() < peak_memory(LD_PRELOAD=None) + 100

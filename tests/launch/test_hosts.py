@@ -2,7 +2,7 @@
 import subprocess
 
 import pytest
-from harness import COMMAND, DRIVER, NVML, only_for, settings
+from harness import COMMAND, DRIVER, NVML, need, only_for, settings
 
 UNSHARE = "unshare --map-root-user --uts"
 AGENT = """
@@ -17,6 +17,10 @@ exec env -i PATH="$PATH" HOME="$HOME" SIM_RECORD="$SIM_RECORD" SIM_TAG=remote SI
 def two_hosts(node, mpi):
     if subprocess.run([*UNSHARE.split(), "true"], capture_output=True).returncode:
         pytest.skip("user namespaces are not allowed")
+
+    if mpi.is_open_mpi and mpi.major >= 5:  # whose daemons use loopback only where there is nothing else
+        need("ip")
+        node.wrapper = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
     def flags(remote_gpus=4):
         node.use(mpi)
