@@ -19,7 +19,7 @@ DRIVER, NVML, RUNTIME = (BUILD / "sim" / name for name in ("driver", "nvml", "ru
 DRIVER_FILE = DRIVER / "libcuda.so.1"
 WITNESS = RUNTIME / "libwitness.so"
 C_FLAGS = ["-D_GNU_SOURCE", f"-I{ROOT}/shim", f"-I{ROOT}/tests/sim/include"]
-TIMEOUT = 120  # only to end a hang
+TIMEOUT = int(os.environ.get("TEST_TIMEOUT", 120))  # only to end a hang
 
 
 def need(*tools):

@@ -40,7 +40,7 @@ class Mpi:
     def __init__(self, name, mpirun, mpicc, mpifort, pythons, prefix=None):
         self.name, self.mpirun, self.prefix = name, str(mpirun), prefix
         self.path = f"{prefix}/bin:" if prefix else ""
-        version = output(self.mpirun, "--version")
+        version = output(self.mpirun, "--version", env={**os.environ, "PATH": self.path + os.environ["PATH"]})
         self.is_open_mpi = bool(re.search("Open ?MPI|OpenRTE", version))
         self.is_intel = "Intel" in version
         self.major = int(re.search(r"(\d+)\.\d+", version).group(1))

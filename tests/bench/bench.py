@@ -114,6 +114,13 @@ def wrapper():
         host(real, "start", 3, script, "true", **as_rank(0))))
 
 
+def nvml():
+    """The profile behind `ready` and `wrapper`: NVML's own time, with none of our code."""
+    samples, = interleave(21, host(real, "nvml"))
+    for step, spent in zip(("load and start", "open one GPU", "stop"), zip(*samples)):
+        print(f"NVML, {step:46} {statistics.median(spent) / 1e3:.1f} ms")
+
+
 def start():
     preloads = (LIBRARY, build.library("empty.c"))
     show("starting true, against an empty library", "us", *interleave(
@@ -165,7 +172,7 @@ def plan():
 
 
 def obstacle(benchmark):
-    if benchmark in (bandwidth, ready, near, calls, wrapper) and not real_gpu_count():
+    if benchmark in (bandwidth, ready, near, calls, wrapper, nvml) and not real_gpu_count():
         return "no real GPU"
     if benchmark is bandwidth and "BENCH_CUDA_MPI" not in os.environ:
         return "BENCH_CUDA_MPI is not set"
@@ -176,7 +183,7 @@ def obstacle(benchmark):
 
 if __name__ == "__main__":
     known = {function.__name__: function
-             for function in (bandwidth, ready, near, calls, wrapper, start, dlsym, choosing, plan)}
+             for function in (bandwidth, ready, near, calls, wrapper, nvml, start, dlsym, choosing, plan)}
     if set(sys.argv[1:]) - set(known):
         sys.exit(f"the benchmarks are: {' '.join(known)}")
     for name in sys.argv[1:] or known:

@@ -1,7 +1,8 @@
-/* Measurements that need no GPU. Each prints its figures, one a line:
+/* Measurements that need no nvcc. Each prints its figures, one a line:
  *   host dlsym                    ns per look-up
  *   host start COUNT COMMAND...   microseconds per start
  *   host choose                   microseconds in the first cuInit; then waits for its input to end
+ *   host nvml                     microseconds to start NVML, to open a GPU, and to stop NVML
  * `start` gives its command the LD_PRELOAD in BENCH_PRELOAD. */
 #include <dlfcn.h>
 #include <spawn.h>
@@ -39,8 +40,9 @@ static int time_dlsym(void)
 
 static int time_starts(long count, char **command)
 {
-    if (getenv("BENCH_PRELOAD"))
-        setenv("LD_PRELOAD", getenv("BENCH_PRELOAD"), 1);
+    const char *preload = getenv("BENCH_PRELOAD");
+    if (preload)
+        setenv("LD_PRELOAD", preload, 1);
     double start = microseconds();
     for (long i = 0; i < count; i++) {
         pid_t child = 0;
@@ -63,9 +65,26 @@ static int time_choice(void)
     return getchar() != EOF;
 }
 
+static int time_nvml(void)
+{
+    double start = microseconds();
+    void *nvml = dlopen("libnvidia-ml.so.1", RTLD_LAZY), *gpu = NULL;
+    if (!nvml || ((int (*)(void))dlsym(nvml, "nvmlInit_v2"))())
+        return 1;
+    double started = microseconds();
+    int failed =
+        ((int (*)(unsigned, void **))dlsym(nvml, "nvmlDeviceGetHandleByIndex_v2"))(0, &gpu);
+    double opened = microseconds();
+    failed |= ((int (*)(void))dlsym(nvml, "nvmlShutdown"))();
+    printf("%f\n%f\n%f\n", started - start, opened - started, microseconds() - opened);
+    return failed;
+}
+
 int main(int argc, char **argv)
 {
     if (argc > 3 && strcmp(argv[1], "start") == 0)
         return time_starts(strtol(argv[2], NULL, 10), argv + 3);
+    if (argc > 1 && strcmp(argv[1], "nvml") == 0)
+        return time_nvml();
     return argc > 1 && strcmp(argv[1], "choose") == 0 ? time_choice() : time_dlsym();
 }

@@ -5,6 +5,12 @@ import pytest
 from harness import COMMAND, DRIVER, NVML, need, only_for, settings
 
 UNSHARE = "unshare --map-root-user --uts"
+# Open MPI 5's daemons ignore the interface lo, so they get another, in a namespace that leads nowhere.
+PRIVATE_NETWORK = """
+ip link add v0 type veth peer name v1; ip address add 127.1.0.1/24 dev v0
+for link in lo v0 v1; do ip link set $link up; done
+exec "$@"
+"""
 AGENT = """
 while case $1 in -*) true ;; *) false ;; esac; do shift; done
 host=$1; shift
@@ -18,13 +24,13 @@ def two_hosts(node, mpi):
     if subprocess.run([*UNSHARE.split(), "true"], capture_output=True).returncode:
         pytest.skip("user namespaces are not allowed")
 
-    if mpi.is_open_mpi and mpi.major >= 5:  # whose daemons use loopback only where there is nothing else
+    if mpi.is_open_mpi and mpi.major >= 5:
         need("ip")
-        node.wrapper = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+        node.wrapper = ["unshare", "--map-root-user", "--net", "sh", "-ec", PRIVATE_NETWORK, "sh"]
 
     def flags(remote_gpus=4):
         node.use(mpi)
-        node.env.update(SIM_TAG="local", UCX_TLS="self,tcp", UCX_NET_DEVICES="lo")
+        node.env.update(PRTE_MCA_rmaps_default_mapping_policy=None, SIM_TAG="local", UCX_TLS="self,tcp", UCX_NET_DEVICES="lo")
         agent = node.script("ssh", AGENT.format(gpus=remote_gpus, unshare=UNSHARE,
                                                 libraries=f"{DRIVER}:{NVML}"))
         if mpi.is_open_mpi:

@@ -82,6 +82,8 @@ static void *sleep_for_ever(void *unused)
 }
 
 #ifdef WITH_MPI
+static int has_world;
+
 static void spawn(int count)
 {
     MPI_Comm children = MPI_COMM_NULL;
@@ -94,6 +96,7 @@ static void spawn(int count)
 
 static int mpi_step(const char *step, const char *value)
 {
+    has_world |= strncmp(step, "init", strlen("init")) == 0;
     if (strcmp(step, "init") == 0) {
         expect(step, MPI_Init(NULL, NULL));
     } else if (strcmp(step, "init_thread") == 0) {
@@ -121,9 +124,7 @@ static int mpi_step(const char *step, const char *value)
 
 static void finish_mpi(void)
 {
-    int started = 0;
-    MPI_Initialized(&started);
-    if (started) {
+    if (has_world) {
         MPI_Barrier(MPI_COMM_WORLD);
         MPI_Finalize();
     }

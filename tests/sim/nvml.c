@@ -25,8 +25,9 @@ static const struct sim_device *device_of(void *handle)
 int nvmlInit_v2(void)
 {
     SIM_MAY_FAIL();
-    if (getenv("SIM_NVML_DELAY_MS"))
-        usleep(1000 * strtol(getenv("SIM_NVML_DELAY_MS"), NULL, 10));
+    const char *delay = getenv("SIM_NVML_DELAY_MS");
+    if (delay)
+        usleep(1000 * strtol(delay, NULL, 10));
     void *driver = dlopen("libcuda.so.1", RTLD_NOW); /* takes the loader's lock */
     if (getenv("SIM_NVML_CALLS_CUINIT") && driver)
         ((int (*)(unsigned))dlsym(driver, "cuInit"))(0);

@@ -112,7 +112,8 @@ UNIT_EACH(ranks_stay_in_the_set_with_even_loads, 300)
         }
     }
     ck_assert_int_eq(left_out, cpu_rank_count);
-    int groups = pool_size / per_rank, least = (ranks - left_out) / groups;
+    int groups = node->scheme.group_count, least = (ranks - left_out) / groups;
+    ck_assert_int_eq(groups, pool_size / per_rank);
     for (int i = 0; i < pool_size; i++) {
         int load = loads[node->scheme.pool.gpus[i]->index];
         ck_assert(i < groups * per_rank ? load == least || load == least + 1 : load == 0);
