@@ -251,10 +251,3 @@ def real_gpu_count():
     if not shutil.which("nvidia-smi"):
         return 0
     return subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout.count("GPU-")
-
-
-def nvcc_flags(mpi):
-    """What mpicc would add, in a form that nvcc takes."""
-    words = subprocess.run([*mpi.cc, "-show"], capture_output=True, text=True).stdout.split()
-    return [*(word for word in words if word[:2] in ("-I", "-L", "-l")), "-DOMPI_SKIP_MPICXX",
-            "-DMPICH_SKIP_MPICXX", *(["-Xlinker", f"-rpath={mpi.prefix}/lib"] if mpi.prefix else [])]

@@ -163,8 +163,7 @@ void decision_commit(struct decision *decision)
 
 void decision_deliver(struct decision *decision)
 {
-    verdict_deliver(&decision->notes, &decision->node.config.settings, decision->node.subject.host,
-                    &decision->outcome.rank);
+    verdict_deliver(&decision->notes, &decision->node, &decision->outcome.rank);
 }
 
 bool decision_take_report_turn(const struct decision *decision, struct arena *arena)

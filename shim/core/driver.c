@@ -72,7 +72,7 @@ int driver_start(const struct driver *driver, struct notes *notes)
     int result = DRIVER_CALL(driver, cuInit, 0);
     starting = false;
     if (result != CU_NO_DEVICE)
-        driver_check(notes, NOTE_NODE, "cuInit", result);
+        driver_check(notes, NOTE_DRIVER, "cuInit", result);
     return result;
 }
 

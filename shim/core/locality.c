@@ -56,10 +56,8 @@ static void seat_ranks(struct arena *arena, struct locality *locality, const str
     struct choice own = choose(arena, scheme, rank, NULL);
     if (!policy_needs_claim(own.policy) && rank->local < rank->local_size) {
         for (int local = 0; local < rank->local_size; local++) {
-            struct rank other = *rank;
-            other.local = local;
-            other.world = rank->world == UNKNOWN ? UNKNOWN : rank->world - rank->local + local;
-            struct choice choice = choose(arena, scheme, &other, NULL);
+            struct rank peer = rank_peer(rank, local);
+            struct choice choice = choose(arena, scheme, &peer, NULL);
             ARENA_PUSH(arena, locality->seats, locality->seat_count,
                        choice.count ? scheme->groups[choice.candidates[0].group]
                                     : (struct group){0});

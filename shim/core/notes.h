@@ -9,6 +9,7 @@
 enum note_kind {
     NOTE_RANK,   /* a warning about this rank alone */
     NOTE_NODE,   /* a warning that all of a node's ranks share, so that one of them prints it */
+    NOTE_DRIVER, /* the same, but CPU-only ranks never meet it */
     NOTE_REPORT, /* no warning: it appears in the report only */
 };
 

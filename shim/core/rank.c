@@ -155,6 +155,15 @@ struct rank rank_detect(const char *custom_variable, struct notes *notes)
     return rank;
 }
 
+struct rank rank_peer(const struct rank *rank, int local)
+{
+    long long world = (long long)rank->world - rank->local + local;
+    struct rank peer = *rank;
+    peer.local = local;
+    peer.world = rank->world == UNKNOWN || world < 0 || world > INT_MAX ? UNKNOWN : (int)world;
+    return peer;
+}
+
 bool rank_was_launched_below(struct arena *arena, const struct rank *rank, int pid)
 {
     const struct launcher *launcher = NULL;

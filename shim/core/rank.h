@@ -19,6 +19,9 @@ struct rank {
  * variable gives a warning and UNKNOWN. */
 struct rank rank_detect(const char *custom_variable, struct notes *notes);
 
+/* Another rank of the same node, whose world ranks are taken to be consecutive. */
+struct rank rank_peer(const struct rank *rank, int local);
+
 /* Whether the rank's launcher is nearer to this process than its ancestor `pid`, or is that
  * ancestor. If so, this is a rank of its own and no child of `pid`'s rank. */
 bool rank_was_launched_below(struct arena *arena, const struct rank *rank, int pid);

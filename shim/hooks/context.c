@@ -50,7 +50,7 @@ static bool start_driver(const struct node *node, struct notes *notes)
     int result = driver_start(&node->driver, notes);
     if (result == CU_NO_DEVICE &&
         (node->set.node_is_known || node->config.settings.of[KEY_STRICT].word == STRICT_YES))
-        driver_check(notes, NOTE_NODE, "cuInit", result);
+        driver_check(notes, NOTE_DRIVER, "cuInit", result);
     return result == CU_OK;
 }
 

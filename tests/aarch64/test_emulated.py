@@ -15,7 +15,7 @@ def test_lookups_are_as_without_the_library(node, build):
     program = build.program("bystander.c", compiler=CC)
     assert emulate(node, LIBRARY, program).out == emulate(node, "", program).out
     tracer = build.program("interposer.c", "-DPUTS", "-shared", "-fPIC", compiler=CC)
-    assert emulate(node, f"{LIBRARY}:{tracer}", program, "hello").lines == ["puts traced", "hello"]
+    assert emulate(node, f"{LIBRARY}:{tracer}", program, "hello").lines == ["puts traced", "hello"] * 2
 
 
 @pytest.mark.parametrize("runtime", ["static", "12"])

@@ -5,6 +5,7 @@ the number of pairs. BENCH_CUDA_MPI names the prefix of a CUDA-aware Open MPI, a
 recorded node."""
 import os
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -13,8 +14,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import mpis  # noqa: E402
-from harness import (COMMAND, LIBRARY, Builder, Node, as_rank, nvcc_flags,  # noqa: E402
-                     real_gpu_count, settings)
+from harness import COMMAND, LIBRARY, Builder, Node, as_rank, real_gpu_count, settings  # noqa: E402
 
 HERE = Path(__file__).resolve().parent
 SCRATCH = tempfile.TemporaryDirectory()
@@ -48,6 +48,13 @@ def show(title, unit, ours, theirs, column=0, subtract=False):
 def host(node, *arguments, **variables):
     program = build.program(HERE / "host.c", "-O2")
     return lambda: figures(node.run(program, *arguments, **{"LD_PRELOAD": None, **variables}))
+
+
+def nvcc_flags(mpi):
+    """What mpicc would add, in a form that nvcc takes."""
+    words = subprocess.run([*mpi.cc, "-show"], capture_output=True, text=True).stdout.split()
+    return [*(word for word in words if word[:2] in ("-I", "-L", "-l")), "-DOMPI_SKIP_MPICXX",
+            "-DMPICH_SKIP_MPICXX", *(["-Xlinker", f"-rpath={mpi.prefix}/lib"] if mpi.prefix else [])]
 
 
 def nvcc(source, *flags):

@@ -8,7 +8,7 @@ from pathlib import Path
 import mpis
 import pytest
 from applications import potential_energy, prepare_water
-from harness import (COMMAND, PROGRAMS, ROOT, as_rank, nvcc_flags, runtime_flags, settings,
+from harness import (COMMAND, PROGRAMS, ROOT, as_rank, runtime_flags, settings,
                      toolkit_files)
 
 RUNTIMES = toolkit_files("lib*/libcudart.so.1[123]") + toolkit_files("lib*/libcudart.so.11.0") + \
@@ -32,7 +32,8 @@ def test_conformance(node, build, runtime):
 
 @METHODS
 def test_a_kernel_built_with_plain_nvcc_gives_the_right_sum(node, build, mpi, method):
-    program = build("sum", ROOT / "tests/samples/sum.cu", *nvcc_flags(mpi), compiler=["nvcc"])
+    mpicxx = shutil.which(mpi.cc[0].replace("mpicc", "mpicxx"))
+    program = build("sum", "-ccbin", mpicxx, ROOT / "tests/samples/sum.cu", compiler=["nvcc"], mpi=mpi)
     result = node.launch(mpi, 2, program, **settings(method=method, report="text")).ok()
     assert result.lines == ["the sum is 500000500000, which is right"]
     assert result.err.count(f"method {method}, context made before MPI\n") == 2

@@ -50,7 +50,8 @@ def test_with_broken_nvml_and_no_list_the_driver_is_asked(node, build, mpi, func
 
 def test_a_driver_that_does_not_start_is_one_warning_or_under_strict_an_error(node, build, mpi):
     node.env["SIM_FAIL"] = "cuInit=803"
-    node.launch(mpi, 3, build.probe(mpi), "init").warned("does not match the kernel")
+    node.launch(mpi, 3, build.probe(mpi), "init").warned("rank 0", "does not match the kernel")
+    node.launch(mpi, 3, build.probe(mpi), "init", **settings(cpu_ranks=0)).warned("rank 1", "803")
     node.launch(mpi, 3, build.probe(mpi), "init", **settings(strict="yes")).stopped("803", "strict")
 
 

@@ -114,7 +114,7 @@ ORDERS = pytest.mark.parametrize("order", ["{0}:{1}", "{1}:{0}"], ids=["ours-fir
 def test_another_preload_still_finds_its_next_definition(loud, build, order):
     tracer = build.library("interposer.c", "-DPUTS")
     result = alike(loud, build.program("bystander.c"), "hello", preload=order.format("{}", tracer))
-    assert result.lines == ["puts traced", "hello"]
+    assert result.lines == ["puts traced", "hello"] * 2
 
 
 @ORDERS
@@ -148,7 +148,7 @@ def test_a_forwarding_driver_reaches_the_real_one(node, build):
     real = node.write("real/libreal.so", DRIVER_FILE.read_bytes().replace(b"libcuda.so.1", b"libreal.so.1"))
     front = build.library("interposer.c", f'-DFORWARD_TO="{real}"', name="libcuda.so.1")
     result = node.run(build.program("loader.c"), "init", LD_LIBRARY_PATH=f"{front.parent}:{NVML}", **as_rank(2))
-    assert result.ok().out.startswith("cuInit 0")
+    assert result.ok().out.startswith("forwarded\nforwarded\ncuInit 0")
     assert [event["CUDA_VISIBLE_DEVICES"] for event in node.events("init")] == ["2"]
 
 

@@ -21,8 +21,8 @@ static void look_up(const char *title, void *handle, const char *name)
 
 int main(int argc, char **argv)
 {
-    if (argc > 1)
-        return puts(argv[1]) < 0;
+    if (argc > 1) /* twice, since the first look-up takes another path than the rest */
+        return puts(argv[1]) < 0 || fflush(stdout) || puts(argv[argc - 1]) < 0;
     printf("at start: errno %d, %s\n", errno, dlerror() ? "an error" : "no error");
     void *libm = dlopen("libm.so.6", RTLD_NOW), *self = dlopen(NULL, RTLD_NOW);
     const char *names[] = {"puts",           "cos",      "absent",    "cuInit",

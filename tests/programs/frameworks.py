@@ -27,6 +27,7 @@ def with_cupy():
 
 def with_numba():
     import numpy
+    numpy.row_stack = numpy.vstack  # numba-cuda still imports this name, which NumPy 2.5 dropped
     from numba import cuda
 
     @cuda.jit

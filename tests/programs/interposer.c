@@ -39,6 +39,7 @@ int MPI_Init(int *argc, char ***argv)
 #elif defined(FORWARD_TO)  /* a libcuda.so.1 in front of the real one */
 int cuInit(unsigned flags)
 {
+    SAY("forwarded");
     return ((int (*)(unsigned))dlsym(dlopen(FORWARD_TO, RTLD_NOW), "cuInit"))(flags);
 }
 #elif defined(CONSTRUCTOR) /* calls CUDA while it holds the loader's lock */

@@ -41,7 +41,7 @@ int main(int argc, char **argv)
 
     int (*init)(unsigned) = local("libcuda.so.1", "cuInit");
     errno = 42;
-    int result = init(0);
+    int result = init(0) ? 1 : init(0);
     printf("cuInit %d, errno %d, %s\n", result, errno, dlerror() ? "an error" : "no error");
     return strcmp(way, "then_hwloc") == 0 &&
            ((int (*)(void *))local("libhwloc.so.15", "hwloc_topology_init"))(NULL);
