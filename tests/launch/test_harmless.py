@@ -105,6 +105,7 @@ def test_a_rank_is_clean_under_valgrind(node, build):
              "--errors-for-leak-kinds=definite", "--show-leak-kinds=definite", build.probe(), "work",
              **as_rank(1), **settings(report="json", report_file="report", policy="first-free",
                                       export="A=%g")).silent()
+    assert (node.directory / "report").exists()
 
 
 ORDERS = pytest.mark.parametrize("order", ["{0}:{1}", "{1}:{0}"], ids=["ours-first", "ours-last"])

@@ -30,7 +30,8 @@ def two_hosts(node, mpi):
 
     def flags(remote_gpus=4):
         node.use(mpi)
-        node.env.update(PRTE_MCA_rmaps_default_mapping_policy=None, SIM_TAG="local", UCX_TLS="self,tcp", UCX_NET_DEVICES="lo")
+        node.env.update(PRTE_MCA_rmaps_default_mapping_policy=None, SIM_TAG="local", UCX_TLS="self,tcp",
+                        UCX_NET_DEVICES="lo")
         agent = node.script("ssh", AGENT.format(gpus=remote_gpus, unshare=UNSHARE,
                                                 libraries=f"{DRIVER}:{NVML}"))
         if mpi.is_open_mpi:
