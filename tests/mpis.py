@@ -74,7 +74,8 @@ class Mpi:
 
 def in_prefix(prefix):
     tools = [str(prefix / "bin" / name) for name in ("mpirun", "mpicc", "mpifort", "python3")]
-    return Mpi(prefix.name, *tools[:3], tools[3:], prefix)
+    has_mpi4py = any(prefix.glob("lib/python*/site-packages/mpi4py"))
+    return Mpi(prefix.name, *tools[:3], tools[3:] if has_mpi4py else [], prefix)
 
 
 def of_system(name):

@@ -100,7 +100,7 @@ def test_frameworks_with_mpi4py(node, mpi, framework, order):
         pytest.skip(f"{framework} is not installed")
     result = node.launch(mpi, 2, python, PROGRAMS / "frameworks.py", framework, order,
                          XLA_PYTHON_CLIENT_PREALLOCATE="false", **settings(report="text"))
-    assert result.warned(times=0).lines == ["sum 999000, 1 context"] * 2
+    assert result.warned(times=0).out.count("sum 999000, 1 context\n") == 2  # Numba resets colours at exit
     method = "mask" if (framework, order) == ("jax", "import-first") else "select"
     assert result.err.count(f"method {method}, context made before MPI\n") == 2
 
