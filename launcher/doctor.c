@@ -128,7 +128,7 @@ static void check_inherited_list(struct doctor *doctor, const char *list)
 static bool uses_mpich(const struct doctor *doctor)
 {
     if (doctor->node.subject.libraries.count)
-        return names_match(&doctor->node.subject.libraries, "libmpich* libmpi.so.12*");
+        return names_match(&doctor->node.subject.libraries, MPICH_LIBRARIES);
     if (doctor->rank.launcher)
         return text_matches_any("hydra mvapich", doctor->rank.launcher);
     const char *mpirun = executable_find(doctor->arena, "mpirun");

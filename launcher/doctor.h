@@ -6,6 +6,9 @@
 #include "core/node.h"
 #include "executable.h"
 
+/* MPICH and its relatives. Some builds of MVAPICH have version 0. */
+#define MPICH_LIBRARIES "libmpich* libmpi.so.12* libmpi.so.0*"
+
 enum severity { FINE, RISKY, BROKEN };
 
 struct doctor {

@@ -18,7 +18,7 @@ static void check_mpi(struct doctor *doctor)
         {"libmpi_gnu* libmpi_cray* libmpi_nvidia* libmpi_intel*", "Cray MPICH"},
         {"libmpi.so.[24]0*", "Open MPI"},
         {"libmpich*", "MPICH"},
-        {"libmpi.so.12*", "MPICH or a relative (MVAPICH, Intel MPI)"},
+        {MPICH_LIBRARIES, "MPICH or a relative (MVAPICH, Intel MPI)"},
         {"libmpi.so* libmpi_*", "an MPI"},
     };
     for (int i = 0; i < COUNT_OF(families); i++) {

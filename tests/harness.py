@@ -119,7 +119,7 @@ class Result:
         return self
 
     def silent(self):
-        assert (self.status, self.out, self.err) == (0, "", "")
+        assert (self.status, self.out, self.err) == (0, "", ""), self.out + self.err
         return self
 
     def stopped(self, *words):
