@@ -5,8 +5,7 @@ import pytest
 from harness import COMMAND, DRIVER, NVML, need, only_for, settings
 
 UNSHARE = "unshare --map-root-user --uts"
-# Open MPI 5's daemons ignore the interface lo, and some builds of UCX refuse it between hosts. They get
-# another with a loopback address, in a namespace that leads nowhere.
+# Open MPI 5's daemons ignore the interface lo, so they get another, in a namespace that leads nowhere.
 PRIVATE_NETWORK = """
 ip link add v0 type veth peer name v1; ip address add 127.1.0.1/24 dev v0
 for link in lo v0 v1; do ip link set $link up; done
@@ -25,15 +24,14 @@ def two_hosts(node, mpi):
     if subprocess.run([*UNSHARE.split(), "true"], capture_output=True).returncode:
         pytest.skip("user namespaces are not allowed")
 
-    is_private = mpi.prefix or (mpi.is_open_mpi and mpi.major >= 5)
-    if is_private:
+    if mpi.is_open_mpi and mpi.major >= 5:
         need("ip")
         node.wrapper = ["unshare", "--map-root-user", "--net", "sh", "-ec", PRIVATE_NETWORK, "sh"]
 
     def flags(remote_gpus=4):
         node.use(mpi)
-        node.env.update(PRTE_MCA_rmaps_default_mapping_policy=None, SIM_TAG="local", UCX_TLS="self,tcp",
-                        UCX_NET_DEVICES="v0" if is_private else "lo")
+        # UCX's other shared memory does not cross user namespaces.
+        node.env.update(PRTE_MCA_rmaps_default_mapping_policy=None, SIM_TAG="local", UCX_TLS="self,sysv")
         agent = node.script("ssh", AGENT.format(gpus=remote_gpus, unshare=UNSHARE,
                                                 libraries=f"{DRIVER}:{NVML}"))
         if mpi.is_open_mpi:
