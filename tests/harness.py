@@ -2,6 +2,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -104,6 +105,8 @@ def settings(**keys):
 
 class Result:
     def __init__(self, status, out, err):
+        # Open MPI prints this when it loses a harmless race with its own ssh agent.
+        err = re.sub(r".* plm:[rs]sh: Warning: setpgid.*\n", "", err)
         self.status, self.out, self.err = status, out, err
         self.lines = out.splitlines()
         self.messages = [line for line in err.splitlines() if line.startswith("gpuaffinity:")]

@@ -42,9 +42,11 @@ def two_hosts(node, mpi):
 
 
 def per_host(node, program, remote_gpus):
-    """Hydra forwards the stand-in's own variables too, so they are set again on arrival."""
+    """Hydra forwards the stand-in's own variables too, so they are set again on arrival.
+
+    The pause is for Open MPI 5, which at times hangs if a remote rank ends at once, preloaded or not."""
     return node.script("app", f'[ "$(hostname)" = other-host ] && export SIM_TAG=remote '
-                              f'SIM_GPUS={remote_gpus}\nexec "{program}" "$@"')
+                              f'SIM_GPUS={remote_gpus}\nsleep 0.4\nexec "{program}" "$@"')
 
 
 def test_run_binds_remote_ranks_and_forwards_every_setting(node, build, mpi, two_hosts):
@@ -58,7 +60,7 @@ def test_run_binds_remote_ranks_and_forwards_every_setting(node, build, mpi, two
 @only_for(lambda mpi: mpi.is_open_mpi)
 def test_open_mpi_leaves_remote_ranks_unbound_without_run(node, build, mpi, two_hosts):
     flags = two_hosts()
-    node.run(mpi.mpirun, *flags, "-n", 4, build.probe(), "work").ok()
+    node.run(mpi.mpirun, *flags, "-n", 4, per_host(node, build.probe(), 4), "work").ok()
     assert node.gpus("work", mpi) == "0 1 0 0"
 
 
@@ -70,7 +72,8 @@ def test_open_mpi_keeps_what_the_user_forwards(node, build, mpi, two_hosts, way)
         node.env["OMPI_MCA_mca_base_env_list"] = "MINE"
     if way == "file":
         node.write(".openmpi/mca-params.conf", "# site\nmca_base_env_list = MINE\n")
-    result = node.command("run", mpi.mpirun, *flags, "-n", 4, build.probe(), "work", "env=MINE", MINE=1)
+    app = per_host(node, build.probe(), 4)
+    result = node.command("run", mpi.mpirun, *flags, "-n", 4, app, "work", "env=MINE", MINE=1)
     assert result.ok().lines == ["MINE=1"] * 4
     assert node.gpus("work", mpi) == "0 1 0 1"
 
