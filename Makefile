@@ -14,8 +14,10 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	-Wno-format-truncation -Wno-unknown-warning-option
 LANGUAGE := -std=c11 -D_GNU_SOURCE -Ishim -I$(BUILD)
+# Valgrind 3.19 refuses to run any program that preloads a library with clang's DWARF 5.
+DEBUG_FORMAT = $(if $(filter -g%,$(CFLAGS)),-gdwarf-4)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -fPIC -fvisibility=hidden -ffunction-sections \
-	-ftls-model=initial-exec -MMD -MP $(CPPFLAGS) $(CFLAGS)
+	-ftls-model=initial-exec -MMD -MP $(DEBUG_FORMAT) $(CPPFLAGS) $(CFLAGS)
 # Parts of libc since glibc 2.34.
 GLIBC_LIBS := -Wl,--as-needed -ldl -lpthread
 

@@ -12,7 +12,7 @@
 .PHONY: fuzz bench lint sim
 
 SIM := $(BUILD)/sim
-SIM_COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -O1 -g -fPIC
+SIM_COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -O1 -gdwarf-4 -fPIC
 SIM_LIBRARY = @mkdir -p $(@D); $(SIM_COMPILE) -shared -Wl,-Bsymbolic,-soname,$(@F) \
 	$(filter %.c,$^) $(GLIBC_LIBS) -o $@
 SIM_HEADERS := $(wildcard tests/sim/*.h tests/sim/include/*.h) shim/core/vendor.h
