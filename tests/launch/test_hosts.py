@@ -15,7 +15,7 @@ AGENT = """
 while case $1 in -*) true ;; *) false ;; esac; do shift; done
 host=$1; shift
 exec env -i PATH="$PATH" HOME="$HOME" SIM_RECORD="$SIM_RECORD" SIM_TAG=remote SIM_GPUS={gpus} \\
-    LD_LIBRARY_PATH="{libraries}" {unshare} sh -c "hostname other-host && $*"
+    TMPDIR="$TMPDIR" LD_LIBRARY_PATH="{libraries}" {unshare} sh -c "hostname other-host && $*"
 """
 
 
@@ -27,6 +27,8 @@ def two_hosts(node, mpi):
     if mpi.is_open_mpi and mpi.major >= 5:
         need("ip")
         node.wrapper = ["unshare", "--map-root-user", "--net", "sh", "-ec", PRIVATE_NETWORK, "sh"]
+
+    node.env["TMPDIR"] = node.directory  # as a namespace's root, a daemon would want the real root's in /tmp
 
     def flags(remote_gpus=4):
         node.use(mpi)
