@@ -16,9 +16,10 @@ def pytest_generate_tests(metafunc):
     if "mpi" not in metafunc.fixturenames:
         return
     applies = getattr(metafunc.function, "applies_to", lambda mpi: True)
-    absent = pytest.mark.skip(reason="this MPI is not installed")
-    cases = [pytest.param(mpi, id=name, marks=[pytest.mark.mpi] + ([] if mpi else [absent]))
-             for name, mpi in MPIS.items() if not mpi or applies(mpi)]
+    installed = {name: mpi for name, mpi in MPIS.items() if mpi}
+    cases = [pytest.param(mpi, id=name, marks=pytest.mark.mpi) for name, mpi in installed.items() if applies(mpi)]
+    if not installed:
+        cases = [pytest.param(None, marks=pytest.mark.skip(reason="no MPI is installed"))]
     metafunc.parametrize("mpi", cases or [pytest.param(None, id="not-applicable")])
 
 

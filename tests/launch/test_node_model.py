@@ -1,6 +1,7 @@
 """The simulated node and our declarations, against what is real."""
 import subprocess
 
+import mpis
 import pytest
 from harness import (BUILD, DRIVER_FILE, NVML, PROGRAMS, ROOT, need, only_for, runtime_flags,
                      toolkit_files)
@@ -34,3 +35,10 @@ def test_the_demo_shows_the_fault_and_the_cure(node, mpi):
     assert [line for line in lines if line.startswith("MPI")] == [
         "MPI starts without a CUDA context in 4 ranks", "MPI starts with a CUDA context in 4 ranks"]
     assert [line[-7:-5] for line in lines if line.startswith("rank")] == ["1A"] * 5 + ["2A", "3A", "4A"]
+
+
+@pytest.mark.parametrize("name", ["mpich", "openmpi"])
+def test_each_mpi_of_the_system_is_the_one_it_is_named_for(name):
+    """Also the one place that says so if an MPI is absent."""
+    mpi = mpis.of_system(name) or pytest.skip(f"{name} is not installed, so no test ran under it")
+    assert mpi.is_open_mpi == (name == "openmpi")
