@@ -223,7 +223,7 @@ def test_this_machines_own_topology_is_split_between_mpi_ranks(node, build, mpi)
     result = node.launch(mpi, 2, build.probe(mpi), "init", "threads", **settings(cpus="near", report="json"))
     shares = [numbers(cpus) for cpus in column(result.warned(times=0), "cpus")]
     assert len(shares) == 2
-    assert {frozenset(map(int, line.split()[1:])) for line in result.lines} >= set(map(frozenset, shares))
+    assert {frozenset(map(int, line.split()[1:])) for line in result.lines} == set(map(frozenset, shares))
 
 
 def test_the_programs_own_hwloc_is_unaffected(live, build):

@@ -1,4 +1,5 @@
 """The simulated node and our declarations, against what is real."""
+import re
 import subprocess
 
 import mpis
@@ -12,6 +13,14 @@ from harness import (BUILD, DRIVER_FILE, NVML, PROGRAMS, ROOT, need, only_for, r
 def test_conformance(node, build, runtime, gpus):
     program = build.program("conformance.c", DRIVER_FILE, NVML / "libnvidia-ml.so.1", *runtime_flags(runtime))
     assert node.run(program, LD_PRELOAD=None, SIM_GPUS=gpus).ok().out.endswith(" passed, 0 failed\n")
+
+
+def test_the_probe_writes_whole_lines_so_that_ranks_cannot_splice_them(node, build, mpi):
+    need("strace")
+    result = node.launch(mpi, 1, "strace", "-o", "trace", "-s", 9999, "-e", "trace=write", build.probe(mpi),
+                         "init", "threads", "hold", "env=LONG", LONG="x" * 500).ok()
+    writes = re.findall(r'^write\(1, "(.*)"', (node.directory / "trace").read_text(), re.M)
+    assert writes == [f"{line}\\n" for line in result.lines] and len(writes) >= 3
 
 
 def test_declarations_agree_with_nvidias_headers():

@@ -14,11 +14,13 @@
 #endif
 
 static char *program;
+/* MPICH makes stdout unbuffered, and a launcher splices the lines that ranks write in pieces. */
+static FILE *out;
 
 static void expect(const char *call, int result)
 {
     if (result != 0)
-        printf("refused %s %d\n", call, result);
+        fprintf(out, "refused %s %d\n", call, result);
 }
 
 static int number(const char *text)
@@ -56,11 +58,11 @@ static void print_threads(void)
         cpu_set_t cpus;
         if (!number(entry->d_name) || sched_getaffinity(number(entry->d_name), sizeof cpus, &cpus))
             continue;
-        printf("thread");
+        fprintf(out, "thread");
         for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
             if (CPU_ISSET(cpu, &cpus))
-                printf(" %d", cpu);
-        printf("\n");
+                fprintf(out, " %d", cpu);
+        fprintf(out, "\n");
     }
     if (threads)
         closedir(threads);
@@ -71,7 +73,7 @@ static void print_memory_policy(void)
     unsigned long nodes[16] = {0};
     int mode = -1;
     syscall(SYS_get_mempolicy, &mode, nodes, sizeof nodes * 8, NULL, 0);
-    printf("memory mode %d nodes %lx\n", mode, nodes[0]);
+    fprintf(out, "memory mode %d nodes %lx\n", mode, nodes[0]);
 }
 
 static void *sleep_for_ever(void *unused)
@@ -150,7 +152,7 @@ static int cuda_step(const char *step, const char *value)
     } else if (strcmp(step, "insist") == 0) {
         expect("count", device_count() != number(value));
     } else if (strcmp(step, "count") == 0) {
-        printf("count %d\n", device_count());
+        fprintf(out, "count %d\n", device_count());
     } else if (strcmp(step, "reset") == 0) {
         expect("cudaDeviceReset", cudaDeviceReset());
     } else {
@@ -163,11 +165,11 @@ static int process_step(const char *step, const char *value)
 {
     pthread_t thread;
     if (strcmp(step, "env") == 0) {
-        printf("%s=%s\n", value, getenv(value) ? getenv(value) : "(unset)");
+        fprintf(out, "%s=%s\n", value, getenv(value) ? getenv(value) : "(unset)");
     } else if (strcmp(step, "system") == 0) {
         expect(step, system(value));        /* NOLINT(cert-env33-c): the test names the command */
     } else if (strcmp(step, "hold") == 0) { /* until standard input ends */
-        printf("holding\n");
+        fprintf(out, "holding\n");
         while (getchar() != EOF)
             continue;
     } else if (strcmp(step, "sleeper") == 0) {
@@ -218,8 +220,8 @@ static void *run_steps(void *steps)
 
 int main(int argc, char **argv)
 {
-    static char buffer[BUFSIZ];
-    setvbuf(stdout, buffer, _IOLBF, sizeof buffer);
+    out = fdopen(STDOUT_FILENO, "w");
+    setlinebuf(out);
     program = argv[0];
     run_steps(argv + (argc > 0));
     finish_mpi();
