@@ -2,6 +2,7 @@
  */
 #include <dlfcn.h>
 #include <stdio.h>
+#include <unhooked.h>
 #include <unistd.h>
 
 #define SAY(text) (void)!write(STDOUT_FILENO, text "\n", sizeof(text))
@@ -21,12 +22,9 @@ int cuInit(unsigned flags)
 #elif defined(DLSYM)
 void *dlsym(void *handle, const char *name)
 {
-    void *(*next)(void *, const char *) = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
-    if (!next)
-        next = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.17");
     if (name[0] == 'c' && name[1] == 'u' && name[2] == 'G')
         SAY("dlsym traced");
-    return next(handle, name);
+    return unhooked(handle, name);
 }
 #elif defined(PROFILER)
 int PMPI_Init(int *argc, char ***argv);

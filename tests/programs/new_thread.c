@@ -4,15 +4,13 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <unhooked.h>
 
 static void *ask(void *unused)
 {
-    void *(*look_up)(void *, const char *) = dlvsym(RTLD_DEFAULT, "dlsym", "GLIBC_2.2.5"),
-                                        *context = NULL;
-    if (!look_up)
-        look_up = dlvsym(RTLD_DEFAULT, "dlsym", "GLIBC_2.17");
+    void *context = NULL;
     cudaGetDevice(&(int){0});
-    ((int (*)(void **))look_up(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxGetCurrent"))(&context);
+    ((int (*)(void **))unhooked(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxGetCurrent"))(&context);
     puts(context ? "has a context" : "has none");
     return unused;
 }

@@ -1,21 +1,13 @@
 /* Linked just ahead of the MPI library, this notes whether a context is current when MPI really
  * starts: in the simulated node's record, or else on standard output. It asks the driver directly.
  */
+#include "include/unhooked.h"
 #include "machine.h"
 
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-static void *unhooked(void *handle, const char *name)
-{
-    void *(*look_up)(void *, const char *) = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
-    if (!look_up)
-        look_up = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.17");
-    void *volatile found = look_up(handle, name);
-    return found;
-}
 
 static void witness(void)
 {
