@@ -14,13 +14,14 @@ exec "$@"
 AGENT = """
 while case $1 in -*) true ;; *) false ;; esac; do shift; done
 host=$1; shift
-exec env -i PATH="$PATH" HOME="$HOME" SIM_RECORD="$SIM_RECORD" SIM_TAG=remote SIM_GPUS={gpus} \\
-    TMPDIR="$TMPDIR" LD_LIBRARY_PATH="{libraries}" {unshare} sh -c "hostname other-host && $*"
+exec env -i PATH="$PATH" HOME="$HOME" SIM_RECORD="$SIM_RECORD" TMPDIR="$TMPDIR" \\
+    LD_LIBRARY_PATH="{libraries}" {unshare} sh -c "hostname other-host && $*"
 """
 
 
 @pytest.fixture
 def two_hosts(node, mpi):
+    """The flags for mpirun that put two ranks on each."""
     if subprocess.run([*UNSHARE.split(), "true"], capture_output=True).returncode:
         pytest.skip("user namespaces are not allowed")
 
@@ -29,52 +30,45 @@ def two_hosts(node, mpi):
         node.wrapper = ["unshare", "--map-root-user", "--net", "sh", "-ec", PRIVATE_NETWORK, "sh"]
 
     node.env["TMPDIR"] = node.directory  # as a namespace's root, a daemon would want the real root's in /tmp
-
-    def flags(remote_gpus=4):
-        node.use(mpi)
-        # UCX's other shared memory does not cross user namespaces.
-        node.env.update(PRTE_MCA_rmaps_default_mapping_policy=None, SIM_TAG="local", UCX_TLS="self,sysv")
-        agent = node.script("ssh", AGENT.format(gpus=remote_gpus, unshare=UNSHARE,
-                                                libraries=f"{DRIVER}:{NVML}"))
-        if mpi.is_open_mpi:
-            name = "plm_rsh_agent" if mpi.major < 5 else "plm_ssh_agent"
-            return ["--mca", name, agent, "--host", "localhost:2,127.0.0.2:2"]
-        return ["-launcher", "ssh", "-launcher-exec", agent, "-hosts", "localhost:2,127.0.0.2:2"]
-    return flags
+    node.use(mpi)
+    # UCX's other shared memory does not cross user namespaces.
+    node.env.update(PRTE_MCA_rmaps_default_mapping_policy=None, UCX_TLS="self,sysv")
+    agent = node.script("ssh", AGENT.format(unshare=UNSHARE, libraries=f"{DRIVER}:{NVML}"))
+    if mpi.is_open_mpi:
+        name = "plm_rsh_agent" if mpi.major < 5 else "plm_ssh_agent"
+        return ["--mca", name, agent, "--host", "localhost:2,127.0.0.2:2"]
+    return ["-launcher", "ssh", "-launcher-exec", agent, "-hosts", "localhost:2,127.0.0.2:2"]
 
 
-def per_host(node, program, remote_gpus):
-    """Hydra forwards the stand-in's own variables too, so they are set again on arrival.
-
-    The pause is for Open MPI 5, which at times hangs if a remote rank ends at once, preloaded or not."""
-    return node.script("app", f'[ "$(hostname)" = other-host ] && export SIM_TAG=remote '
-                              f'SIM_GPUS={remote_gpus}\nsleep 0.4\nexec "{program}" "$@"')
+def per_host(node, program, remote_gpus=4):
+    """The pause is for Open MPI 5, which at times hangs if a remote rank ends at once, preloaded or not."""
+    return node.script("app", f'[ "$(hostname)" = other-host ] && export SIM_GPUS={remote_gpus}\n'
+                              f'sleep 0.4\nexec "{program}" "$@"')
 
 
 def test_run_binds_remote_ranks_and_forwards_every_setting(node, build, mpi, two_hosts):
     node.write("relative.conf", "[host other-host]\ndevices = 3,2,1")
-    app = per_host(node, build.probe(mpi), 4)
-    node.command("run", "--config", "relative.conf", "--map", "1,0", mpi.mpirun, *two_hosts(), "-n", 3,
+    app = per_host(node, build.probe(mpi))
+    node.command("run", "--config", "relative.conf", "--map", "1,0", mpi.mpirun, *two_hosts, "-n", 3,
                  app, "init", "work", ":", "-n", 1, app, "init", "work").silent()
     node.expect("1 0 2 3", mpi)
 
 
 @only_for(lambda mpi: mpi.is_open_mpi)
 def test_open_mpi_leaves_remote_ranks_unbound_without_run(node, build, mpi, two_hosts):
-    flags = two_hosts()
-    node.run(mpi.mpirun, *flags, "-n", 4, per_host(node, build.probe(), 4), "work").ok()
+    node.run(mpi.mpirun, *two_hosts, "-n", 4, per_host(node, build.probe()), "work").ok()
     assert node.gpus("work", mpi) == "0 1 0 0"
 
 
 @only_for(lambda mpi: mpi.is_open_mpi)
 @pytest.mark.parametrize("way", ["-x", "flag", "variable", "file"])
 def test_open_mpi_keeps_what_the_user_forwards(node, build, mpi, two_hosts, way):
-    flags = two_hosts() + {"-x": ["-x", "MINE"], "flag": ["--mca", "mca_base_env_list", "MINE"]}.get(way, [])
+    flags = two_hosts + {"-x": ["-x", "MINE"], "flag": ["--mca", "mca_base_env_list", "MINE"]}.get(way, [])
     if way == "variable":
         node.env["OMPI_MCA_mca_base_env_list"] = "MINE"
     if way == "file":
         node.write(".openmpi/mca-params.conf", "# site\nmca_base_env_list = MINE\n")
-    app = per_host(node, build.probe(), 4)
+    app = per_host(node, build.probe())
     result = node.command("run", mpi.mpirun, *flags, "-n", 4, app, "work", "env=MINE", MINE=1)
     assert result.ok().lines == ["MINE=1"] * 4
     assert node.gpus("work", mpi) == "0 1 0 1"
@@ -82,19 +76,18 @@ def test_open_mpi_keeps_what_the_user_forwards(node, build, mpi, two_hosts, way)
 
 @only_for(lambda mpi: not mpi.is_open_mpi)
 def test_hydra_forwards_despite_genvnone(node, build, mpi, two_hosts):
-    node.command("run", "--map", "2,3", mpi.mpirun, *two_hosts(), "-genvnone", "-n", 4, build.probe(),
+    node.command("run", "--map", "2,3", mpi.mpirun, *two_hosts, "-genvnone", "-n", 4, build.probe(),
                  "work").silent()
     assert node.gpus("work", mpi) == "2 3 2 3"
 
 
 def test_a_host_with_gpus_and_one_without_run_in_silence(node, build, mpi, two_hosts):
-    node.command("run", mpi.mpirun, *two_hosts(0), "-n", 4, per_host(node, build.probe(mpi), 0), "init",
+    node.command("run", mpi.mpirun, *two_hosts, "-n", 4, per_host(node, build.probe(mpi), 0), "init",
                  **settings(map="3,2")).silent()
     assert node.gpus("mpi", mpi) == "3 2 none none"
 
 
 def test_devices_answers_once_for_each_host(node, mpi, two_hosts):
-    flags = two_hosts(0)
-    answers = node.run(mpi.mpirun, *flags, "-n", 4, per_host(node, COMMAND, 0), "devices", "--json").ok()
+    answers = node.run(mpi.mpirun, *two_hosts, "-n", 4, per_host(node, COMMAND, 0), "devices", "--json").ok()
     assert sorted((answer["host"] == "other-host", len(answer["gpus"]))
                   for answer in answers.reports) == [(False, 4), (True, 0)]
