@@ -94,11 +94,10 @@ static void survey_node(const struct invocation *invocation, struct plan *plan,
     driver_open(&node->driver, &plan->notes);
     if (!node_find_gpus(node, getenv(VISIBLE_VARIABLE), any_rank, 0, &plan->notes))
         return;
-    bool is_needed = locality_needed_by(&node->config.settings, &node->scheme) != KEY_COUNT;
-    if (is_needed && !node_load_topology(node, directory, &plan->notes))
-        return;
-    if (node->set.usable.count &&
-        (!invocation->options[OPTION_JSON] || is_needed || invocation->options[OPTION_RANK_CPUS]))
+    if (locality_needed_by(&node->config.settings, &node->scheme) != KEY_COUNT)
+        plan->topology = node_load_topology(node, directory, true, &plan->notes);
+    else if (node->set.usable.count &&
+             (!invocation->options[OPTION_JSON] || invocation->options[OPTION_RANK_CPUS]))
         plan->topology = topology_load(invocation->arena, directory, NULL, true, &problem);
 }
 

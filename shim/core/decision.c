@@ -66,7 +66,8 @@ static void survey_node(struct decision *decision, const struct sources *sources
         decision->inherited = getenv(VISIBLE_VARIABLE); /* the driver has read it for good */
 
     const struct topology *topology =
-        node_load_topology(node, sources->library_directory, &decision->notes);
+        node_load_topology(node, sources->library_directory,
+                           settings->of[KEY_NIC].word != LOCALITY_KEEP, &decision->notes);
     if (topology)
         decision->cpus = affinity_get(&decision->arena);
     locality_build(&node->locality, topology, settings, &node->scheme, rank, &decision->notes);

@@ -32,18 +32,16 @@ void node_warn_no_locality(const struct node *node, enum key key, const char *pr
 }
 
 const struct topology *node_load_topology(const struct node *node, const char *library_directory,
-                                          struct notes *notes)
+                                          bool wants_nics, struct notes *notes)
 {
-    const struct settings *settings = &node->config.settings;
-    enum key key = locality_needed_by(settings, &node->scheme);
+    enum key key = locality_needed_by(&node->config.settings, &node->scheme);
     if (key == KEY_COUNT || !node->set.usable.count)
         return NULL;
 
     const char *problem = "without NVML a GPU's PCI address is unknown; install libnvidia-ml.so.1";
     const struct topology *topology = NULL;
     if (node->set.source != SET_INHERITED || node->set.node_is_known)
-        topology = topology_load(notes->arena, library_directory, NULL,
-                                 settings->of[KEY_NIC].word != LOCALITY_KEEP, &problem);
+        topology = topology_load(notes->arena, library_directory, NULL, wants_nics, &problem);
     if (!topology)
         node_warn_no_locality(node, key, problem, notes);
     return topology;

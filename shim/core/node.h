@@ -25,6 +25,6 @@ void node_warn_no_locality(const struct node *node, enum key key, const char *pr
 
 /* This node's topology if a setting needs it, else NULL. Failing to load it is a warning. */
 const struct topology *node_load_topology(const struct node *node, const char *library_directory,
-                                          struct notes *notes);
+                                          bool wants_nics, struct notes *notes);
 
 #endif
