@@ -8,10 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum {
-    LOWEST_DESCRIPTOR = 100, /* shell scripts reuse the low ones without asking */
-    INHERITED_DESCRIPTORS = 1024,
-};
+enum { INHERITED_DESCRIPTORS = 1024 };
 
 void standby_report(struct decision *decision, const struct report *report)
 {

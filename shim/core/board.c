@@ -16,8 +16,6 @@ enum {
     /* Ranks that leave open gaps. Counting stops after this many free slots in a row, which is
      * twice the contexts that MPS allows on a GPU. */
     WIDEST_GAP = 128,
-    /* Shell scripts reuse the low descriptors without asking. */
-    LOWEST_DESCRIPTOR = 100,
     MOST_CLAIMS = 64,
 };
 

@@ -5,6 +5,9 @@
 
 #include "claim.h"
 
+/* For a descriptor that must outlive exec: shell scripts reuse the low ones without asking. */
+enum { LOWEST_DESCRIPTOR = 100 };
+
 /* Claims are closed in a forked child, and on exec unless they are `kept_on_exec`. */
 struct board *board_of_node(bool kept_on_exec);
 

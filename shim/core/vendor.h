@@ -80,9 +80,8 @@ struct nv_memory {
     X(nvmlDeviceGetComputeRunningProcesses, void *, unsigned *, void *)
 
 /* For those lists: a struct's member, and loading it from `handle` into `table`. */
-#define VENDOR_MEMBER(name, ...)                                    \
-    int (*name)(__VA_ARGS__); /* NOLINT(bugprone-macro-parentheses) \
-                               */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name */
+#define VENDOR_MEMBER(name, ...) int (*name)(__VA_ARGS__);
 #define VENDOR_LOAD(name, ...) table->name = (int (*)(__VA_ARGS__))loader_symbol(handle, #name);
 
 #endif

@@ -16,6 +16,11 @@ static atomic_bool context_exists, adoption_failed, warned_of_leaving;
 static _Thread_local int not_the_program;
 static _Thread_local bool thread_had_context;
 
+static int home_device(const struct decision *decision)
+{
+    return picked_device == UNKNOWN ? decision->marker.stance.ordinal : picked_device;
+}
+
 static bool make_current(const struct driver *driver, int device, void **context,
                          struct notes *notes)
 {
@@ -67,7 +72,7 @@ static int prepare_for_mpi(const struct decision *decision, struct notes *notes)
     if (is_live)
         return device;
     if (device == UNKNOWN)
-        device = picked_device == UNKNOWN ? decision->marker.stance.ordinal : picked_device;
+        device = home_device(decision);
     return is_early && make_current(&node->driver, device, &(void *){NULL}, notes) ? device
                                                                                    : UNKNOWN;
 }
@@ -105,9 +110,7 @@ static const struct decision *selecting(void)
 int context_home(void)
 {
     const struct decision *decision = selecting();
-    if (!decision)
-        return UNKNOWN;
-    return picked_device == UNKNOWN ? decision->marker.stance.ordinal : picked_device;
+    return decision ? home_device(decision) : UNKNOWN;
 }
 
 void *context_adopt(bool may_create)
