@@ -25,8 +25,7 @@ static _Noreturn void stand_by(struct decision *decision, const struct report *r
     struct pollfd events[] = {{.fd = door, .events = POLLIN}, {.fd = lifeline, .events = POLLIN}};
     while (poll(events, COUNT_OF(events), -1) < 0 && errno == EINTR)
         continue;
-    close(door);
-    if (!events[0].revents)
+    if (board_knock(marker_report_name(&decision->arena, report->pid)))
         standby_report(decision, report);
     _exit(0);
 }
@@ -35,7 +34,7 @@ bool standby_start(struct decision *decision)
 {
     struct report report = decision_report(decision);
     int ends[2], status = -1;
-    int door = board_bind(marker_report_name(&decision->arena, report.pid));
+    int door = board_open_door(marker_report_name(&decision->arena, report.pid));
     if (door < 0 || pipe2(ends, O_CLOEXEC) != 0)
         return false;
     if (fcntl(ends[1], F_DUPFD, LOWEST_DESCRIPTOR) < 0) /* the command holds this until it ends */

@@ -37,15 +37,16 @@ static struct address address_of(const char *name)
     return address;
 }
 
-static int new_socket(void)
+static int new_socket(int type)
 {
-    return socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    return socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 }
 
-int board_bind(const char *name)
+/* A socket that holds `name` on this node until it is closed, or -1 with errno set. */
+static int hold_name(const char *name, int type)
 {
     struct address address = address_of(name);
-    int holder = new_socket();
+    int holder = new_socket(type);
     if (holder < 0 || bind(holder, (struct sockaddr *)&address.socket, address.length) == 0)
         return holder;
     int error = errno;
@@ -54,16 +55,25 @@ int board_bind(const char *name)
     return -1;
 }
 
+int board_open_door(const char *name)
+{
+    /* A backlog of 0 has room for one connection, and as nobody accepts it, for no second. */
+    int door = hold_name(name, SOCK_STREAM);
+    if (door < 0 || listen(door, 0) == 0)
+        return door;
+    close(door);
+    return -1;
+}
+
 bool board_knock(const char *name)
 {
     struct address address = address_of(name);
-    int sender = new_socket();
-    if (sender < 0)
+    int visitor = new_socket(SOCK_STREAM);
+    if (visitor < 0)
         return false;
-    bool heard = sendto(sender, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL,
-                        (struct sockaddr *)&address.socket, address.length) == 1;
-    close(sender);
-    return heard;
+    bool is_first = connect(visitor, (struct sockaddr *)&address.socket, address.length) == 0;
+    close(visitor);
+    return is_first;
 }
 
 struct slot_name {
@@ -80,7 +90,7 @@ static struct slot_name slot_name(const char *name, int slot)
 static int count_holders(struct board *board, const char *name, int *free_slot)
 {
     (void)board;
-    int holders = 0, probe = new_socket();
+    int holders = 0, probe = new_socket(SOCK_DGRAM);
     *free_slot = 0;
     if (probe < 0)
         return 0;
@@ -110,7 +120,7 @@ static void close_claims(void)
 static enum slot_result take_slot(struct board *board, const char *name, int slot)
 {
     (void)board;
-    int claim = board_bind(slot_name(name, slot).text);
+    int claim = hold_name(slot_name(name, slot).text, SOCK_DGRAM);
     if (claim < 0)
         return errno == EADDRINUSE ? SLOT_IN_USE : SLOT_FAILED;
     int moved = fcntl(claim, F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR);

@@ -11,10 +11,10 @@ enum { LOWEST_DESCRIPTOR = 100 };
 /* Claims are closed in a forked child, and on exec unless they are `kept_on_exec`. */
 struct board *board_of_node(bool kept_on_exec);
 
-/* A datagram socket that holds `name` on this node until it is closed, or -1 with errno set. */
-int board_bind(const char *name);
+/* A descriptor that holds `name` on this node and is readable after a knock, or -1. */
+int board_open_door(const char *name);
 
-/* Sends a byte to the holder of `name`. False if there is none. */
+/* True for the first to knock at the door `name`; false for all others, and if there is no door. */
 bool board_knock(const char *name);
 
 #endif

@@ -1,6 +1,10 @@
 """Children, wrappers, nested launchers and spawned jobs: the right GPU, and one report a rank."""
+import json
+import os
+import signal
+
 import pytest
-from harness import COMMAND, LIBRARY, as_rank, only_for, settings
+from harness import COMMAND, LIBRARY, TIMEOUT, as_rank, only_for, settings
 
 
 @pytest.fixture(autouse=True)
@@ -100,6 +104,19 @@ def test_run_reports_once_whether_or_not_the_library_gets_to_act(node, build, co
     argv = [str(word).format(build.probe()) for word in command]
     reports = node.command("run", *argv, **as_rank(2)).ok().reports
     assert [report["visible"] for report in reports] == ["2"]
+
+
+def test_only_one_program_takes_the_report_over_however_slow_runs_standby_is(node, build):
+    rank = node.start(COMMAND, "run", "sh", "-c", 'echo holding; read _; "$0" work; "$0" work', build.probe(),
+                      **as_rank(2))
+    assert rank.stdout.readline() == "holding\n"
+    os.killpg(rank.pid, signal.SIGSTOP)  # the standby is in the rank's process group
+    rank.send_signal(signal.SIGCONT)
+    print(file=rank.stdin, flush=True)
+    rank.wait(TIMEOUT)
+    os.killpg(rank.pid, signal.SIGCONT)
+    assert [json.loads(line)["visible"] for line in rank.stderr] == ["2"]
+    assert node.gpus("work") == "2 2"
 
 
 def test_run_on_top_of_a_preload(node, build, mpi):
