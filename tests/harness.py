@@ -104,6 +104,8 @@ def settings(**keys):
 
 
 class Result:
+    stop_statuses = {125}
+
     def __init__(self, status, out, err):
         # Open MPI prints this when it loses a harmless race with its own ssh agent.
         err = re.sub(r".* plm:[rs]sh: Warning: setpgid.*\n", "", err)
@@ -126,7 +128,7 @@ class Result:
         return self
 
     def stopped(self, *words):
-        assert self.status == 125, f"status {self.status}\n{self.out}\n{self.err}"
+        assert self.status in self.stop_statuses, f"status {self.status}\n{self.out}\n{self.err}"
         assert any(": error: " in line and all(word in line for word in words)
                    for line in self.messages), self.err
         return self
@@ -183,7 +185,10 @@ class Node:
 
     def launch(self, mpi, ranks, *argv, **variables):
         self.use(mpi)
-        return self.run(mpi.mpirun, "-n", ranks, *argv, **variables)
+        result = self.run(mpi.mpirun, "-n", ranks, *argv, **variables)
+        if mpi.is_intel:  # whose mpiexec at times dies of SIGPIPE on an abort, with any program
+            result.stop_statuses = {125, 141}
+        return result
 
     def command(self, *argv, **variables):
         return self.run(COMMAND, *argv, **{"LD_PRELOAD": None, **variables})

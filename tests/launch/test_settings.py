@@ -185,9 +185,7 @@ def test_a_bad_file_stops_every_rank_with_file_and_line(node, build, mpi):
 def test_one_rank_at_fault_stops_the_whole_job(node, build, mpi):
     faulty = node.script("faulty", f'[ "${mpi.rank_variable}" = 2 ] && export GPUAFFINITY_MAP=x\n'
                                    f'exec "{build.probe(mpi)}" init')
-    result = node.launch(mpi, 4, faulty, timeout=30)
-    assert result.status != 0 and "rank 2: error: GPUAFFINITY_MAP" in result.err
-    assert result.status == 125 or mpi.is_intel
+    node.launch(mpi, 4, faulty, timeout=30).stopped("rank 2: error: GPUAFFINITY_MAP")
 
 
 @only_for(lambda mpi: not mpi.is_open_mpi and not mpi.is_intel)
