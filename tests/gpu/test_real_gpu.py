@@ -43,9 +43,10 @@ def test_a_kernel_built_with_plain_nvcc_gives_the_right_sum(node, build, mpi, me
 @pytest.mark.parametrize("steps, variables, expected", [
     ("init work", {"LD_PRELOAD": None}, "MPI starts without a CUDA context"),
     ("init thread work", settings(method="mask"), CONTEXT),
+    ("init thread set=current work", settings(method="select"), CONTEXT),
     ("set=0 init reset thread set=current work", settings(method="select"), CONTEXT),
     ("ask=0 init work", settings(context="lazy", method="select"), "MPI starts without a CUDA context"),
-], ids=["bare", "mask", "select", "lazy"])
+], ids=["bare", "mask", "select", "picked-first", "lazy"])
 def test_the_context_is_current_when_mpi_starts(node, build, mpi, runtime, steps, variables, expected):
     result = node.launch(mpi, 2, build.probe(mpi, runtime), *steps.split(), **variables).warned(times=0)
     assert set(result.lines) == {expected}
