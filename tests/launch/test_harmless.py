@@ -4,8 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import (COMMAND, DRIVER_FILE, LIBRARY, NVML, PROGRAMS, as_rank, need, only_for, runtime_flags,
-                     settings, shared_runtime)
+from harness import COMMAND, DRIVER_FILE, LIBRARY, NVML, PROGRAMS, as_rank, need, only_for, runtime_flags, settings
 
 RUNTIME_CALLS = ["cudaGetDeviceCount", "cudaSetDevice", "cudaGetDeviceProperties",
                  "cudaDeviceGetAttribute"]
@@ -185,8 +184,7 @@ def test_a_cuinit_from_inside_nvml_does_not_start_the_driver(node, build):
 
 
 def race(build, mpi=None):
-    return build.program("race.c", DRIVER_FILE, shared_runtime(), f"-Wl,-rpath,{shared_runtime().parent}",
-                         *(["-DWITH_MPI"] if mpi else []), mpi=mpi)
+    return build.program("race.c", DRIVER_FILE, *runtime_flags("13"), *(["-DWITH_MPI"] if mpi else []), mpi=mpi)
 
 
 @only_for(lambda mpi: not mpi.is_open_mpi and not mpi.prefix)  # the quickest to start, 200 times
