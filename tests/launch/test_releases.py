@@ -1,0 +1,28 @@
+"""Every build against every release: old files load, and old statuses and fields keep their values."""
+import json
+
+import pytest
+from harness import need_locality
+from released_jobs import RELEASES, repeat
+
+PINNED = [pytest.param(path.parent, job, id=f"{path.parent.name}: {job['job'][-70:]}")
+          for path in sorted(RELEASES.glob("*/jobs.jsonl")) for job in map(json.loads, path.read_text().splitlines())]
+
+
+def old_fields(new, old):
+    """`new` without the fields that were added since."""
+    if isinstance(new, dict) and isinstance(old, dict):
+        return {name: old_fields(value, old[name]) for name, value in new.items() if name in old}
+    if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
+        return list(map(old_fields, new, old))
+    return new
+
+
+def test_there_are_pinned_jobs():
+    assert len(PINNED) > 50
+
+
+@pytest.mark.parametrize("release, pinned", PINNED)
+def test_a_released_job_gives_what_it_gave(node, build, release, pinned):
+    need_locality()
+    assert old_fields(repeat(node, build, release, pinned["job"]), pinned) == pinned
