@@ -1,11 +1,13 @@
 # make            builds into build/ with nothing but a C compiler; adds locality if hwloc 2 is there
-# make install    honours PREFIX, DESTDIR, LIBDIR and SYSCONFDIR; make uninstall undoes it
+# make install    honours PREFIX, DESTDIR, BINDIR, LIBDIR, MANDIR and SYSCONFDIR; make uninstall undoes it
 # make dist       a tarball of the sources
-# tests/tests.mk has demo, check, bench and lint.
+# tests/tests.mk has demo, check, test, bench and lint.
 
 VERSION := 0.1.0
 
 PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+MANDIR ?= $(PREFIX)/share/man
 LIBDIR ?= $(PREFIX)/lib
 SYSCONFDIR ?= $(PREFIX)/etc
 BUILD ?= build
@@ -17,12 +19,13 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -Ishim -I$(BUILD)
 # Valgrind 3.19 refuses to run any program that preloads a library with clang's DWARF 5.
 DEBUG_FORMAT = $(if $(filter -g%,$(CFLAGS)),-gdwarf-4)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -fPIC -fvisibility=hidden -ffunction-sections \
-	-ftls-model=initial-exec -MMD -MP $(DEBUG_FORMAT) $(CPPFLAGS) $(CFLAGS)
+	-ftls-model=initial-exec -MMD -MP $(DEBUG_FORMAT) $(CPPFLAGS) $(CFLAGS) $(FILE_FLAGS)
 # Parts of libc since glibc 2.34.
 GLIBC_LIBS := -Wl,--as-needed -ldl -lpthread
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
-CORE := $(call objects,$(wildcard shim/core/*.c))
+CORE_SOURCES := $(wildcard $(addprefix shim/,$(addsuffix /*.c,util config gpu rank placement mps core)))
+CORE := $(call objects,$(CORE_SOURCES))
 HOOKS := $(call objects,$(wildcard shim/hooks/*.c shim/hooks/*.S))
 LAUNCHER := $(call objects,$(wildcard launcher/*.c))
 
@@ -40,7 +43,7 @@ MODULE := $(if $(filter yes,$(HWLOC)),$(BUILD)/libgpuaffinity-locality.so)
 all: $(LIBRARY) $(COMMAND) $(MODULE)
 
 # Paths reach recipes as variables of the shell, so that they stay text whatever they hold.
-export PREFIX LIBDIR SYSCONFDIR DESTDIR
+export PREFIX BINDIR LIBDIR MANDIR SYSCONFDIR DESTDIR
 
 # Rewritten only when something changed, so `make install PREFIX=...` rebuilds what it must.
 $(BUILD)/paths.h: FORCE
@@ -56,19 +59,23 @@ $(BUILD)/obj/%.o: %.S
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
 
-$(BUILD)/obj/shim/core/config.o: conf/built-in.conf
+$(BUILD)/obj/shim/config/config.o: conf/built-in.conf
+
+# Link-time optimisation does not look into asm statements, and drops what only they name.
+$(call objects,shim/config/config.c shim/hooks/cuda_runtime.c): FILE_FLAGS := -fno-lto
 
 # Every process maps this library, and fewer segments make that cheaper.
 $(LIBRARY): $(HOOKS) $(CORE) shim/hooks/exports.map
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F),--version-script=shim/hooks/exports.map \
-		-Wl,--gc-sections,-z,defs,-z,nodelete,-z,noseparate-code $(HOOKS) $(CORE) $(GLIBC_LIBS) -o $@
+	$(CC) $(CFLAGS) -shared -Wl,-soname,$(@F),--version-script=shim/hooks/exports.map \
+		-Wl,--gc-sections,--exclude-libs,ALL,-z,defs,-z,nodelete,-z,noseparate-code \
+		$(LDFLAGS) $(HOOKS) $(CORE) $(GLIBC_LIBS) -o $@
 
 $(COMMAND): $(LAUNCHER) $(CORE)
-	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections $^ $(GLIBC_LIBS) -o $@
+	$(CC) $(CFLAGS) -Wl,--gc-sections $(LDFLAGS) $^ $(GLIBC_LIBS) -o $@
 
-$(BUILD)/obj/shim/locality/module.o: CPPFLAGS += $(HWLOC_CFLAGS)
+$(BUILD)/obj/shim/locality/module.o: FILE_FLAGS := $(HWLOC_CFLAGS)
 $(BUILD)/libgpuaffinity-locality.so: $(BUILD)/obj/shim/locality/module.o
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs $< $(HWLOC_LIBS) -o $@
+	$(CC) $(CFLAGS) -shared -Wl,--exclude-libs,ALL,-z,defs $(LDFLAGS) $< $(HWLOC_LIBS) -o $@
 
 install: all
 	sh scripts/install install $(BUILD) $(MODULE)
@@ -77,11 +84,14 @@ uninstall:
 	sh scripts/install uninstall
 
 DIST := gpuaffinity-$(VERSION)
+# The same sources give the same bytes: times are the last commit's, or in a tarball its files' own.
+SOURCE_DATE_EPOCH ?= $(shell { test -e .git && git log -1 --format=%ct; } || stat -c %Y Makefile)
 dist:
 	@mkdir -p $(BUILD)
-	tar -czf $(BUILD)/$(DIST).tar.gz --transform 's,^,$(DIST)/,' --owner=0 --group=0 --sort=name \
-		--exclude=__pycache__ Makefile README.md COPYING .ci .clang-format .clang-tidy .flake8 \
-		.gitignore conf docs launcher scripts shim tests
+	tar -c --use-compress-program='gzip -n' -f $(BUILD)/$(DIST).tar.gz --transform 's,^,$(DIST)/,' \
+		--format=gnu --sort=name --owner=0 --group=0 --numeric-owner --mode=u+w,go=rX \
+		--mtime=@$(SOURCE_DATE_EPOCH) --exclude=__pycache__ Makefile README.md COPYING .ci \
+		.clang-format .clang-tidy .flake8 .gitignore conf docs launcher scripts shim tests
 
 clean:
 	rm -rf $(BUILD)

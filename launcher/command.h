@@ -2,9 +2,8 @@
 #ifndef GPUAFFINITY_COMMAND_H
 #define GPUAFFINITY_COMMAND_H
 
-#include "core/config.h"
-#include "core/stop.h"
-#include "core/text.h"
+#include "config/config.h"
+#include "util/text.h"
 
 #define LIBRARY_NAME "libgpuaffinity.so"
 
@@ -31,17 +30,28 @@ struct invocation {
     char **arguments;                  /* what follows the flags, up to a NULL */
 };
 
+struct subcommand_row {
+    const char *name;
+    int (*run)(const struct invocation *invocation); /* returns the exit status */
+    int most_arguments;
+    bool takes_command; /* its flags end at the first other word */
+    const char *usage, *purpose, *examples;
+};
+
+extern const struct subcommand_row subcommand_table[COMMAND_COUNT];
+
 int command_run(const struct invocation *invocation);
 int command_devices(const struct invocation *invocation);
 int command_plan(const struct invocation *invocation);
 int command_doctor(const struct invocation *invocation);
 
 /* Prints an error and exits. Under `run` it ends the other ranks too. */
-_Noreturn void command_fail(const struct invocation *invocation, int status, const char *format,
-                            ...) PRINTF_LIKE(3, 4);
+_Noreturn void command_fail(const struct invocation *invocation, int status, const char *cause,
+                            const char *cure);
 
-/* Prints the warnings, and fails if the notes hold an error. */
-void command_deliver(const struct invocation *invocation, const struct notes *notes);
+/* Prints the warnings, and fails in the same way if they are fatal. `strict` may be NULL. */
+void command_deliver(const struct invocation *invocation, struct diagnostics *diagnostics,
+                     const char *strict);
 
 /* Writes to standard output in one call. */
 void command_print(const struct invocation *invocation, const struct text *text);

@@ -1,6 +1,7 @@
 /* gpuaffinity devices: this node's GPUs. */
 #include "command.h"
 #include "core/report.h"
+#include "core/survey.h"
 #include "draw.h"
 #include "layout.h"
 
@@ -11,7 +12,6 @@ enum { MIB = 1024 * 1024 };
 struct listing {
     struct text text;
     struct node node;
-    const struct topology *topology;
 };
 
 static const char *compute_mode(const struct gpu *gpu)
@@ -28,14 +28,14 @@ static const char *mig_state(const struct gpu *gpu)
 
 static const char *numa_nodes(const struct listing *listing, const struct gpu *gpu)
 {
-    if (!listing->topology)
+    if (!listing->node.topology)
         return NULL;
-    struct span span = topology_span(listing->topology, (struct group){&gpu, 1});
-    struct numbers nodes = {0};
+    struct span span = topology_span(listing->node.topology, (struct gpu_group){&gpu, 1});
+    struct number_set nodes = {0};
     for (int core = span.first; core < span.first + span.count; core++)
-        numbers_add(listing->text.arena, &nodes, listing->topology->cores[core].numa);
-    numbers_settle(&nodes);
-    return numbers_format(listing->text.arena, &nodes);
+        number_set_add(listing->text.arena, &nodes, listing->node.topology->cores[core].numa);
+    number_set_sort(&nodes);
+    return number_set_format(listing->text.arena, &nodes);
 }
 
 /* NULL if the job may use it. */
@@ -46,9 +46,9 @@ static const char *why_unusable(const struct node *node, const struct gpu *gpu)
         return "only through its instances";
     if (gpu->compute_mode == COMPUTE_PROHIBITED)
         return "prohibited";
-    if (!gpus_find_uuid(&node->set.usable, gpu_identity(gpu), &member))
+    if (!gpu_list_find_uuid(&node->set.usable, gpu_identity(gpu), &member))
         return "outside " VISIBLE_VARIABLE;
-    return group_holds(node->scheme.pool, member) ? NULL : "outside 'devices'";
+    return gpu_group_holds(node->groups.pool, member) ? NULL : "outside 'devices'";
 }
 
 static void add_json(struct listing *listing)
@@ -56,7 +56,7 @@ static void add_json(struct listing *listing)
     struct text *text = &listing->text;
     const struct node *node = &listing->node;
     text_add(text, "{\"host\":");
-    text_json(text, node->subject.host);
+    text_json(text, node->names.host);
     text_add(text, ",\"gpus\":[");
     for (int i = 0; i < node->set.node.count; i++) {
         const struct gpu *gpu = &node->set.node.items[i];
@@ -70,7 +70,7 @@ static void add_json(struct listing *listing)
         text_printf(text, ",\"usable\":%s}", why_unusable(node, gpu) ? "false" : "true");
     }
     text_add(text, "],\"reason\":");
-    text_json(text, node->set.usable.count ? NULL : set_why_empty(&node->set, &node->driver));
+    text_json(text, node->set.usable.count ? NULL : gpu_set_why_empty(&node->set, &node->driver));
     text_add(text, "}\n");
 }
 
@@ -95,46 +95,43 @@ static void add_text(struct listing *listing)
     layout_wrap(text, "", "  ",
                 node->set.usable.count
                     ? arena_printf(text->arena, "%s: the job may use %d CUDA device%s",
-                                   node->subject.host, node->scheme.pool.count,
-                                   node->scheme.pool.count > 1 ? "s" : "")
-                    : arena_printf(text->arena, "%s has no CUDA device%s: %s", node->subject.host,
+                                   node->names.host, node->groups.pool.count,
+                                   node->groups.pool.count > 1 ? "s" : "")
+                    : arena_printf(text->arena, "%s has no CUDA device%s: %s", node->names.host,
                                    node->set.node.count ? " for this job" : "",
-                                   set_why_empty(&node->set, &node->driver)));
+                                   gpu_set_why_empty(&node->set, &node->driver)));
     for (int i = 0; i < node->set.node.count; i++)
         add_gpu(listing, &node->set.node.items[i]);
-    if (listing->topology) {
+    if (listing->node.topology) {
         text_add(text, "\n");
-        draw_node(text, listing->topology, &node->set.node, NULL, 0);
+        draw_node(text, listing->node.topology, &node->set.node, NULL, 0);
     }
 }
 
 int command_devices(const struct invocation *invocation)
 {
     struct arena *arena = invocation->arena;
-    struct notes notes = {.arena = arena};
-    struct listing listing = {.text = text_new(arena), .node.subject.host = subject_host(arena)};
+    struct diagnostics diagnostics = {0};
+    struct listing listing = {.text = text_new(arena),
+                              .node.names.host = process_names_host(arena)};
     struct node *node = &listing.node;
     struct settings *settings = &node->config.settings;
-    config_load(&node->config, &invocation->sources, &node->subject, &notes);
-    if (rank_detect(settings_name(settings, KEY_LOCAL_RANK_VAR), &notes).local > 0)
+    config_load(arena, &node->config, &invocation->sources, &node->names, &diagnostics);
+    if (rank_detect(arena, settings_name(settings, KEY_LOCAL_RANK_VAR), &diagnostics).local > 0)
         return 0;
 
-    driver_open(&node->driver, &notes);
-    node->set = set_discover(getenv(VISIBLE_VARIABLE), &node->driver, NVML_MEMORY, &notes);
-    if (node->set.source != SET_NO_DRIVER && !node->set.node_is_known)
-        set_ask_driver(&node->set, &node->driver, &notes);
-    scheme_build(&node->scheme, settings, &node->set, &NO_RANK, &notes);
+    survey_node(arena, node,
+                &(struct survey){.visible = getenv(VISIBLE_VARIABLE),
+                                 .rank = &NO_RANK,
+                                 .library_directory = invocation->sources.library_directory,
+                                 .nvml_extras = NVML_MEMORY,
+                                 .only_lists = true,
+                                 .wants_topology = true},
+                &diagnostics);
 
     /* This is where users look up what to write, so it answers despite a bad setting. */
-    if (notes.error)
-        notes_add(&notes, NOTE_NODE, "%s", notes.error);
-    notes.error = NULL;
-    command_deliver(invocation, &notes);
-
-    const char *problem = NULL;
-    if (node->set.node.count)
-        listing.topology =
-            topology_load(arena, invocation->sources.library_directory, NULL, true, &problem);
+    diagnostics_forgive(&diagnostics);
+    command_deliver(invocation, &diagnostics, NULL);
     (invocation->options[OPTION_JSON] ? add_json : add_text)(&listing);
     command_print(invocation, &listing.text);
     return 0;

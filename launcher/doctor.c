@@ -1,63 +1,24 @@
 /* gpuaffinity doctor: the node, the launcher, the settings and the library. */
-#include "doctor.h"
+#include "core/survey.h"
+#include "doctor_program.h"
 
 #include "core/affinity.h"
-#include "core/environment.h"
-#include "core/outcome.h"
 #include "forward.h"
-#include "layout.h"
-#include "paper_board.h"
+#include "memory_claim_store.h"
+#include "placement/placement.h"
 #include "self.h"
+#include "util/environment.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
-void doctor_say(struct doctor *doctor, enum severity severity, const char *topic, const char *cure,
-                const char *format, ...)
-{
-    static const char *const labels[] = {[FINE] = "ok", [RISKY] = "risk", [BROKEN] = "BROKEN"};
-    static const char indent[] = "                 ";
-    va_list arguments;
-    va_start(arguments, format);
-    layout_wrap(&doctor->text, arena_printf(doctor->arena, "%-6s %-9s ", labels[severity], topic),
-                indent, arena_vprintf(doctor->arena, format, arguments));
-    va_end(arguments);
-    if (cure) /* unbroken, so that it can be copied */
-        text_printf(&doctor->text, "%scure: %s\n", indent, cure);
-    doctor->found_broken |= severity == BROKEN;
-}
-
-/* The core's messages end in "; " and their cure. */
-static void relay(struct doctor *doctor, enum severity severity, const char *topic,
-                  const char *text)
-{
-    const char *cure = strrchr(text, ';');
-    doctor_say(doctor, severity, topic, cure ? text_skip_spaces(cure + 1) : NULL, "%.*s",
-               (int)(cure ? (size_t)(cure - text) : strlen(text)), text);
-}
-
-/* Reports the notes and empties them. Returns whether there were none. */
-static bool relay_notes(struct doctor *doctor, enum severity of_warnings, const char *topic,
-                        struct notes *notes)
-{
-    bool was_empty = !notes->count && !notes->error;
-    if (doctor->node.config.settings.of[KEY_STRICT].word == STRICT_YES)
-        of_warnings = BROKEN;
-    for (int i = 0; i < notes->count; i++)
-        relay(doctor, notes->items[i].kind == NOTE_REPORT ? RISKY : of_warnings, topic,
-              notes->items[i].text);
-    if (notes->error)
-        relay(doctor, BROKEN, topic, notes->error);
-    *notes = (struct notes){.arena = doctor->arena};
-    return was_empty;
-}
-
 static void check_config(struct doctor *doctor)
 {
     struct config *config = &doctor->node.config;
-    struct notes notes = {.arena = doctor->arena};
-    config_load(config, &doctor->invocation->sources, &doctor->node.subject, &notes);
+    struct diagnostics diagnostics = {0};
+    config_load(doctor->arena, config, &doctor->invocation->sources, &doctor->node.names,
+                &diagnostics);
     for (int i = 0; i < config->files.count; i++)
         doctor_say(doctor, FINE, "config", NULL, "read %s", config->files.items[i]);
     if (!config->files.count)
@@ -70,17 +31,18 @@ static void check_config(struct doctor *doctor)
             doctor_say(doctor, is_off ? RISKY : FINE, "setting", is_off ? "enable = yes" : NULL,
                        "%s", settings_cite(doctor->arena, &config->settings, key));
     }
-    relay_notes(doctor, RISKY, "config", &notes);
+    doctor_relay(doctor, RISKY, "config", &diagnostics);
 }
 
 static void check_launcher(struct doctor *doctor)
 {
-    struct notes notes = {.arena = doctor->arena};
+    struct diagnostics diagnostics = {0};
     const struct rank *rank = &doctor->rank;
     doctor->rank =
-        rank_detect(settings_name(&doctor->node.config.settings, KEY_LOCAL_RANK_VAR), &notes);
+        rank_detect(doctor->arena, settings_name(&doctor->node.config.settings, KEY_LOCAL_RANK_VAR),
+                    &diagnostics);
     const char *mpirun = executable_find(doctor->arena, "mpirun");
-    if (relay_notes(doctor, BROKEN, "launcher", &notes) && rank->launcher)
+    if (doctor_relay(doctor, BROKEN, "launcher", &diagnostics) && rank->launcher)
         doctor_say(doctor, FINE, "launcher", NULL, "%s gives local rank %d", rank->launcher,
                    rank->local);
     else if (!rank->launcher)
@@ -109,7 +71,7 @@ static void check_launcher(struct doctor *doctor)
 
 static void check_inherited_list(struct doctor *doctor, const char *list)
 {
-    const struct set *set = &doctor->node.set;
+    const struct gpu_set *set = &doctor->node.set;
     const char *quoted = text_quote(doctor->arena, list);
     int entries = *list != '\0';
     for (const char *at = list; *at; at++)
@@ -127,8 +89,8 @@ static void check_inherited_list(struct doctor *doctor, const char *list)
 
 static bool uses_mpich(const struct doctor *doctor)
 {
-    if (doctor->node.subject.libraries.count)
-        return names_match(&doctor->node.subject.libraries, MPICH_LIBRARIES);
+    if (doctor->node.names.libraries.count)
+        return string_list_find(&doctor->node.names.libraries, MPICH_LIBRARIES);
     if (doctor->rank.launcher)
         return text_matches_any("hydra mvapich", doctor->rank.launcher);
     const char *mpirun = executable_find(doctor->arena, "mpirun");
@@ -138,24 +100,28 @@ static bool uses_mpich(const struct doctor *doctor)
 static void check_gpus(struct doctor *doctor)
 {
     struct node *node = &doctor->node;
-    struct notes notes = {.arena = doctor->arena};
+    struct diagnostics diagnostics = {0};
     const char *list = getenv(VISIBLE_VARIABLE);
-    driver_open(&node->driver, &notes);
+    struct survey survey = {.visible = list,
+                            .rank = &doctor->rank,
+                            .library_directory = doctor->invocation->sources.library_directory,
+                            .wants_topology = true};
+    survey_node(doctor->arena, node, &survey, &diagnostics);
     if (node->driver.state == DRIVER_ABSENT || node->driver.state == DRIVER_STUB) {
         bool is_stub = node->driver.state == DRIVER_STUB;
-        if (relay_notes(doctor, BROKEN, "driver", &notes))
-            doctor_say(
-                doctor, is_stub ? RISKY : FINE, "driver",
-                is_stub ? "on GPU nodes, take the stubs directory out of LD_LIBRARY_PATH" : NULL,
-                "%s, so programs run here as they are", set_why_empty(&node->set, &node->driver));
+        if (doctor_relay(doctor, BROKEN, "driver", &diagnostics))
+            doctor_say(doctor, is_stub ? RISKY : FINE, "driver",
+                       is_stub ? "on GPU nodes, take the stubs directory out of LD_LIBRARY_PATH"
+                               : NULL,
+                       "%s, so programs run here as they are",
+                       gpu_set_why_empty(&node->set, &node->driver));
         return;
     }
-    driver_start(&node->driver, &notes);
-    if (relay_notes(doctor, BROKEN, "driver", &notes))
+    struct diagnostics of_driver = {0};
+    driver_start(&node->driver, &of_driver);
+    if (doctor_relay(doctor, BROKEN, "driver", &of_driver))
         doctor_say(doctor, FINE, "driver", NULL, "libcuda.so.1 loads and answers");
-
-    node_find_gpus(node, list, &doctor->rank, 0, &notes);
-    relay_notes(doctor, BROKEN, "GPUs", &notes);
+    doctor_relay(doctor, BROKEN, "GPUs", &diagnostics);
     if (node->set.node_is_known)
         doctor_say(doctor, FINE, "NVML", NULL,
                    "it answers; the job may use %d of the node's GPUs%s", node->set.usable.count,
@@ -175,22 +141,19 @@ static void check_gpus(struct doctor *doctor)
 static void check_locality(struct doctor *doctor)
 {
     struct node *node = &doctor->node;
-    const struct settings *settings = &node->config.settings;
-    struct notes notes = {.arena = doctor->arena};
-    const char *problem = NULL;
-    const struct topology *topology = topology_load(
-        doctor->arena, doctor->invocation->sources.library_directory, NULL, true, &problem);
-    if (!topology) {
-        relay(doctor, locality_needed_by(settings, &node->scheme) == KEY_COUNT ? RISKY : BROKEN,
-              "locality", problem);
-        return;
-    }
-    struct numbers cpus = affinity_get(doctor->arena);
-    if (node->scheme.group_count && node->set.usable.count &&
-        locality_build(&node->locality, topology, settings, &node->scheme, &doctor->rank, &notes))
-        outcome_decide(node, &doctor->rank, &cpus, paper_board_new(doctor->arena),
-                       (struct held_claim){0}, &notes);
-    if (relay_notes(doctor, RISKY, "locality", &notes))
+    struct diagnostics diagnostics = {0};
+    const struct topology *topology = node->topology;
+    if (!topology) /* the survey leaves it out on a node with no GPU, and does not say why it failed
+                    */
+        topology = topology_load(doctor->arena, doctor->invocation->sources.library_directory, NULL,
+                                 true, &diagnostics);
+    diagnostics_forgive(&diagnostics);
+    struct number_set cpus = affinity_get(doctor->arena);
+    if (node->locality.topology && node->groups.count && !doctor->found_broken)
+        placement_decide(doctor->arena, node, &doctor->rank, &cpus,
+                         memory_claim_store_new(doctor->arena), (struct held_claim){0},
+                         &diagnostics);
+    if (doctor_relay(doctor, RISKY, "locality", &diagnostics) && topology)
         doctor_say(doctor, FINE, "locality", NULL,
                    "hwloc finds %d cores, %d GPUs and %d RDMA cards", topology->core_count,
                    topology->gpu_count, topology->nic_count);
@@ -200,8 +163,8 @@ static void check_library(struct doctor *doctor)
 {
     const char *directory = doctor->invocation->sources.library_directory;
     const char *path = arena_printf(doctor->arena, "%s/" LIBRARY_NAME, directory);
-    const char *problem = self_preload_problem(doctor->arena, directory);
-    struct names preloaded = self_preloaded(doctor->arena);
+    struct diagnostics diagnostics = {0};
+    struct string_list preloaded = self_preloaded(doctor->arena);
     for (int i = 0; i < preloaded.count; i++) {
         const char *entry = preloaded.items[i];
         if (strcmp(text_file_name(entry), LIBRARY_NAME) != 0)
@@ -216,8 +179,8 @@ static void check_library(struct doctor *doctor)
                        "%s is preloaded first, and hides cuInit if it hooks dlsym",
                        preloaded.items[0]);
     }
-    if (problem)
-        relay(doctor, BROKEN, "library", problem);
+    if (!self_can_preload(doctor->arena, directory, &diagnostics))
+        doctor_relay(doctor, BROKEN, "library", &diagnostics);
     else if (!dlopen(path, RTLD_NOW | RTLD_LOCAL))
         doctor_say(doctor, BROKEN, "library",
                    "build gpuaffinity on this system and install it again", "%s", dlerror());
@@ -230,15 +193,15 @@ int command_doctor(const struct invocation *invocation)
     struct arena *arena = invocation->arena;
     struct doctor doctor = {.invocation = invocation, .arena = arena, .text = text_new(arena)};
     const char *const *argv = (const char *const *)invocation->arguments;
-    doctor.node.subject.host = subject_host(arena);
+    doctor.node.names.host = process_names_host(arena);
     if (argv[0]) {
         const char *path = executable_find(arena, argv[0]);
         doctor.program = executable_read(arena, path ? path : argv[0]);
-        doctor.node.subject = executable_subject(arena, &doctor.program, argv);
-        doctor.node.subject.libraries =
+        doctor.node.names = executable_names(arena, &doctor.program, argv);
+        doctor.node.names.libraries =
             executable_libraries(arena, &doctor.program, &doctor.missing_libraries);
     }
-    text_printf(&doctor.text, "gpuaffinity doctor on %s\n", doctor.node.subject.host);
+    text_printf(&doctor.text, "gpuaffinity doctor on %s\n", doctor.node.names.host);
     check_library(&doctor);
     check_config(&doctor);
     check_launcher(&doctor);

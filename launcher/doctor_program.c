@@ -1,13 +1,5 @@
 /* gpuaffinity doctor PROGRAM: what the program's file says. */
-#include "doctor.h"
-
-static const char *find_library(const struct names *libraries, const char *patterns)
-{
-    for (int i = 0; i < libraries->count; i++)
-        if (text_matches_any(patterns, text_file_name(libraries->items[i])))
-            return libraries->items[i];
-    return NULL;
-}
+#include "doctor_program.h"
 
 static void check_mpi(struct doctor *doctor)
 {
@@ -22,13 +14,13 @@ static void check_mpi(struct doctor *doctor)
         {"libmpi.so* libmpi_*", "an MPI"},
     };
     for (int i = 0; i < COUNT_OF(families); i++) {
-        const char *path = find_library(&doctor->node.subject.libraries, families[i].libraries);
+        const char *path = string_list_find(&doctor->node.names.libraries, families[i].libraries);
         if (path) {
             doctor_say(doctor, FINE, "MPI", NULL, "it links %s: %s", families[i].name, path);
             return;
         }
     }
-    if (!find_library(&doctor->missing_libraries, "libmpi*") &&
+    if (!string_list_find(&doctor->missing_libraries, "libmpi*") &&
         executable_mentions(&doctor->program, "PMPI_Init"))
         doctor_say(doctor, RISKY, "MPI", "link it to a shared MPI library",
                    "its MPI seems to be static: it gets its GPU, but no context before MPI starts");
@@ -39,8 +31,8 @@ static void check_mpi(struct doctor *doctor)
 static void check_cuda(struct doctor *doctor)
 {
     const struct executable *program = &doctor->program;
-    const struct names *libraries = &doctor->node.subject.libraries;
-    const char *shared = find_library(libraries, "libcudart*");
+    const struct string_list *libraries = &doctor->node.names.libraries;
+    const char *shared = string_list_find(libraries, "libcudart*");
     bool is_static = executable_mentions(program, "libcuda.so") &&
                      (executable_mentions(program, "cuGetProcAddress") ||
                       executable_mentions(program, "cudaErrorInsufficientDriver"));

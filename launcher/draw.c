@@ -14,7 +14,7 @@ struct place {
 struct picture {
     struct text *text;
     const struct topology *topology;
-    const struct gpus *gpus;
+    const struct gpu_list *gpus;
     const struct drawn_rank *ranks;
     int rank_count;
     int *core_of_cpu; /* indexed by CPU number, up to highest_cpu; the core's place + 1 */
@@ -43,7 +43,7 @@ static struct place place_of_span(const struct topology *topology, struct span s
     return place;
 }
 
-static struct place place_of_cpus(const struct picture *picture, const struct numbers *cpus)
+static struct place place_of_cpus(const struct picture *picture, const struct number_set *cpus)
 {
     struct place place = {ANY, ANY};
     bool is_first = true;
@@ -58,15 +58,15 @@ static struct place place_of_cpus(const struct picture *picture, const struct nu
     return place;
 }
 
-struct numbers draw_ranks_on(struct arena *arena, const struct gpu *gpu,
-                             const struct drawn_rank *ranks, int rank_count)
+struct number_set draw_ranks_on(struct arena *arena, const struct gpu *gpu,
+                                const struct drawn_rank *ranks, int rank_count)
 {
-    struct numbers holders = {0};
+    struct number_set holders = {0};
     for (int rank = 0; rank < rank_count; rank++) {
         for (int i = 0; i < ranks[rank].group.count; i++) {
             const struct gpu *held = ranks[rank].group.gpus[i];
             if (held == gpu || (gpu->index >= 0 && held->index == gpu->index && !gpu->is_instance))
-                numbers_add(arena, &holders, rank);
+                number_set_add(arena, &holders, rank);
         }
     }
     return holders;
@@ -78,16 +78,16 @@ static void draw_line(const struct picture *picture, const char *indent, const c
     layout_wrap(picture->text, indent, arena_printf(arena, "%s    ", indent), line);
 }
 
-static const char *ranks_phrase(struct arena *arena, const struct numbers *ranks)
+static const char *ranks_phrase(struct arena *arena, const struct number_set *ranks)
 {
     return arena_printf(arena, "rank%s %s", ranks->count > 1 ? "s" : "",
-                        numbers_format(arena, ranks));
+                        number_set_format(arena, ranks));
 }
 
 static void draw_gpu(const struct picture *picture, const char *indent, const struct gpu *gpu)
 {
     struct arena *arena = picture->text->arena;
-    struct numbers ranks = draw_ranks_on(arena, gpu, picture->ranks, picture->rank_count);
+    struct number_set ranks = draw_ranks_on(arena, gpu, picture->ranks, picture->rank_count);
     struct text line = text_new(arena);
     text_printf(&line, "GPU %-2d %s", gpu->index, gpu->pci ? gpu->pci : "");
     if (picture->rank_count)
@@ -99,17 +99,17 @@ static void draw_contents(const struct picture *picture, struct place place, con
 {
     struct arena *arena = picture->text->arena;
     const struct topology *topology = picture->topology;
-    struct numbers ranks = {0};
+    struct number_set ranks = {0};
     for (int rank = 0; rank < picture->rank_count; rank++)
         if (picture->ranks[rank].cpus.count && same_place(picture->rank_places[rank], place))
-            numbers_add(arena, &ranks, rank);
+            number_set_add(arena, &ranks, rank);
     if (ranks.count)
         draw_line(picture, indent,
                   arena_printf(arena, "on these cores: %s", ranks_phrase(arena, &ranks)));
 
     for (int i = 0; i < picture->gpus->count; i++) {
         const struct gpu *gpu = &picture->gpus->items[i];
-        struct span span = topology_span(topology, (struct group){&gpu, 1});
+        struct span span = topology_span(topology, (struct gpu_group){&gpu, 1});
         if (!gpu->is_instance && same_place(place_of_span(topology, span), place))
             draw_gpu(picture, indent, gpu);
     }
@@ -123,14 +123,14 @@ static void draw_contents(const struct picture *picture, struct place place, con
     }
 }
 
-static struct numbers cores_at(struct arena *arena, const struct topology *topology,
-                               struct place place)
+static struct number_set cores_at(struct arena *arena, const struct topology *topology,
+                                  struct place place)
 {
-    struct numbers cores = {0};
+    struct number_set cores = {0};
     for (int i = 0; i < topology->core_count; i++)
         if (topology->cores[i].package == place.package &&
             (place.numa == ANY || topology->cores[i].numa == place.numa))
-            numbers_add(arena, &cores, i);
+            number_set_add(arena, &cores, i);
     return cores;
 }
 
@@ -138,10 +138,10 @@ static void draw_socket(const struct picture *picture, int package)
 {
     struct arena *arena = picture->text->arena;
     const struct topology *topology = picture->topology;
-    struct numbers own = cores_at(arena, topology, (struct place){package, ANY}), nodes = {0};
+    struct number_set own = cores_at(arena, topology, (struct place){package, ANY}), nodes = {0};
     for (int i = 0; i < own.count; i++)
-        numbers_add(arena, &nodes, topology->cores[own.items[i]].numa);
-    numbers_settle(&nodes);
+        number_set_add(arena, &nodes, topology->cores[own.items[i]].numa);
+    number_set_sort(&nodes);
     if (!nodes.count)
         return;
 
@@ -149,17 +149,17 @@ static void draw_socket(const struct picture *picture, int package)
     draw_contents(picture, (struct place){package, ANY}, "|   ");
     for (int i = 0; i < nodes.count; i++) {
         struct place place = {package, nodes.items[i]};
-        struct numbers cores = cores_at(arena, topology, place);
-        struct numbers cpus = topology_cpus_of(arena, topology, &cores);
+        struct number_set cores = cores_at(arena, topology, place);
+        struct number_set cpus = topology_cpus_of(arena, topology, &cores);
         const char *indent = i + 1 < nodes.count ? "|     " : "      ";
         layout_wrap(picture->text, i + 1 < nodes.count ? "|-- " : "`-- ", indent,
                     arena_printf(arena, "NUMA node %d: %d core%s, CPUs %s", place.numa, cores.count,
-                                 cores.count > 1 ? "s" : "", numbers_format(arena, &cpus)));
+                                 cores.count > 1 ? "s" : "", number_set_format(arena, &cpus)));
         draw_contents(picture, place, indent);
     }
 }
 
-void draw_node(struct text *text, const struct topology *topology, const struct gpus *gpus,
+void draw_node(struct text *text, const struct topology *topology, const struct gpu_list *gpus,
                const struct drawn_rank *ranks, int rank_count)
 {
     struct picture picture = {text, topology, gpus, ranks, rank_count, NULL, 0, NULL};

@@ -3,20 +3,20 @@
 #ifndef GPUAFFINITY_DRAW_H
 #define GPUAFFINITY_DRAW_H
 
-#include "core/text.h"
-#include "core/topology.h"
+#include "gpu/topology.h"
+#include "util/text.h"
 
 struct drawn_rank {
-    struct group group;
-    struct numbers cpus; /* empty if it is not bound */
+    struct gpu_group group;
+    struct number_set cpus; /* empty if it is not bound */
 };
 
 /* `ranks` is indexed by local rank, and may be empty. */
-void draw_node(struct text *text, const struct topology *topology, const struct gpus *gpus,
+void draw_node(struct text *text, const struct topology *topology, const struct gpu_list *gpus,
                const struct drawn_rank *ranks, int rank_count);
 
 /* The local ranks that have this GPU, or an instance of it. */
-struct numbers draw_ranks_on(struct arena *arena, const struct gpu *gpu,
-                             const struct drawn_rank *ranks, int rank_count);
+struct number_set draw_ranks_on(struct arena *arena, const struct gpu *gpu,
+                                const struct drawn_rank *ranks, int rank_count);
 
 #endif

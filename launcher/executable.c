@@ -1,7 +1,7 @@
 #include "executable.h"
 
-#include "core/environment.h"
-#include "core/text.h"
+#include "util/environment.h"
+#include "util/text.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -138,17 +138,17 @@ bool executable_may_trigger(const struct executable *executable)
     return false;
 }
 
-struct subject executable_subject(struct arena *arena, const struct executable *executable,
-                                  const char *const *argv)
+struct process_names executable_names(struct arena *arena, const struct executable *executable,
+                                      const char *const *argv)
 {
-    struct subject subject = {.host = subject_host(arena)};
+    struct process_names names = {.host = process_names_host(arena)};
     char *real = arena_alloc(arena, PATH_MAX, 1);
-    subject_add_command(arena, &subject, argv);
+    process_names_add_command(arena, &names, argv);
     if (executable->interpreter)
-        names_add(arena, &subject.programs, text_file_name(executable->interpreter));
+        string_list_add(arena, &names.programs, text_file_name(executable->interpreter));
     else if (realpath(executable->path, real))
-        names_add(arena, &subject.programs, text_file_name(real));
-    return subject;
+        string_list_add(arena, &names.programs, text_file_name(real));
+    return names;
 }
 
 /* Starts this system's loader, never the one that the file names, in its listing mode. */
@@ -159,25 +159,25 @@ static FILE *start_listing(const char *path, pid_t *child)
     if (!dladdr((void *)getauxval(AT_BASE), &loader) || pipe2(ends, O_CLOEXEC) != 0)
         return NULL;
     struct arena arena = {0};
-    struct changes changes = {.arena = &arena};
-    changes_set(&changes, "LD_PRELOAD", NULL);
+    struct env_changes changes = {.arena = &arena};
+    env_changes_set(&changes, "LD_PRELOAD", NULL);
     const char *argv[] = {loader.dli_fname, path, NULL};
-    changes_set(&changes, "LD_TRACE_LOADED_OBJECTS", "1");
+    env_changes_set(&changes, "LD_TRACE_LOADED_OBJECTS", "1");
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
-    posix_spawn(child, argv[0], &actions, NULL, (char *const *)argv, changes_preview(&changes));
+    posix_spawn(child, argv[0], &actions, NULL, (char *const *)argv, env_changes_preview(&changes));
     posix_spawn_file_actions_destroy(&actions);
     arena_free(&arena);
     close(ends[1]);
     return fdopen(ends[0], "r");
 }
 
-struct names executable_libraries(struct arena *arena, const struct executable *executable,
-                                  struct names *missing)
+struct string_list executable_libraries(struct arena *arena, const struct executable *executable,
+                                        struct string_list *missing)
 {
-    struct names libraries = {0};
+    struct string_list libraries = {0};
     pid_t child = -1;
     FILE *listing = executable->kind == EXECUTABLE_DYNAMIC
                         ? start_listing(absolute_path(arena, executable->path), &child)
@@ -188,11 +188,12 @@ struct names executable_libraries(struct arena *arena, const struct executable *
     for (char line[2 * PATH_MAX]; fgets(line, sizeof line, listing);) {
         const char *arrow = strstr(line, " => "), *address = strrchr(line, '(');
         if (arrow && address && address > arrow + strlen(" => "))
-            names_add(
+            string_list_add(
                 arena, &libraries,
                 arena_strndup(arena, arrow + strlen(" => "), address - arrow - strlen(" =>  ")));
         else if (arrow)
-            names_add(arena, missing, text_skip_spaces(arena_strndup(arena, line, arrow - line)));
+            string_list_add(arena, missing,
+                            text_skip_spaces(arena_strndup(arena, line, arrow - line)));
     }
     fclose(listing);
     if (child > 0)

@@ -2,7 +2,7 @@
 #ifndef GPUAFFINITY_EXECUTABLE_H
 #define GPUAFFINITY_EXECUTABLE_H
 
-#include "core/subject.h"
+#include "config/process_names.h"
 
 enum executable_kind {
     EXECUTABLE_UNREADABLE,
@@ -36,11 +36,11 @@ bool executable_mentions(const struct executable *executable, const char *text);
 bool executable_may_trigger(const struct executable *executable);
 
 /* The names that config sections will see when `argv` runs it. */
-struct subject executable_subject(struct arena *arena, const struct executable *executable,
-                                  const char *const *argv);
+struct process_names executable_names(struct arena *arena, const struct executable *executable,
+                                      const char *const *argv);
 
 /* All shared libraries that it needs, as this system's loader lists them. */
-struct names executable_libraries(struct arena *arena, const struct executable *executable,
-                                  struct names *missing);
+struct string_list executable_libraries(struct arena *arena, const struct executable *executable,
+                                        struct string_list *missing);
 
 #endif

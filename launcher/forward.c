@@ -1,8 +1,8 @@
 #include "forward.h"
 
-#include "core/environment.h"
-#include "core/file.h"
 #include "executable.h"
+#include "util/environment.h"
+#include "util/file.h"
 
 #include <libgen.h>
 #include <limits.h>
@@ -14,9 +14,9 @@
 
 struct line {
     struct arena *arena;
-    struct names words;
+    struct string_list words;
     bool *is_option; /* false for the programs and their arguments */
-    const struct names *variables;
+    const struct string_list *variables;
 };
 
 static char *real_path(struct arena *arena, const char *path)
@@ -75,14 +75,14 @@ static int find_flag(const struct line *line, const char *patterns)
 }
 
 /* Puts `extra` after the launcher's name, and after each colon if `each_segment`. */
-static void insert(struct line *line, const struct names *extra, bool each_segment)
+static void insert(struct line *line, const struct string_list *extra, bool each_segment)
 {
-    struct names words = {0};
+    struct string_list words = {0};
     for (int i = 0; i < line->words.count; i++) {
-        names_add(line->arena, &words, line->words.items[i]);
+        string_list_add(line->arena, &words, line->words.items[i]);
         if (i == 0 || (each_segment && is_separator(line->words.items[i])))
             for (int j = 0; j < extra->count; j++)
-                names_add(line->arena, &words, extra->items[j]);
+                string_list_add(line->arena, &words, extra->items[j]);
     }
     line->words = words;
 }
@@ -156,10 +156,10 @@ static void forward_open_mpi(struct line *line, const char *launcher)
             setenv("OMPI_MCA_" ENV_LIST, list, 1);
         return;
     }
-    struct names extra = {0};
+    struct string_list extra = {0};
     for (int i = 0; i < line->variables->count; i++) {
-        names_add(line->arena, &extra, "-x");
-        names_add(line->arena, &extra, line->variables->items[i]);
+        string_list_add(line->arena, &extra, "-x");
+        string_list_add(line->arena, &extra, line->variables->items[i]);
     }
     insert(line, &extra, true);
 }
@@ -168,11 +168,11 @@ static void forward_hydra(struct line *line)
 {
     if (!find_flag(line, "-genvnone -genvlist -envnone -envlist"))
         return;
-    struct names extra = {0};
+    struct string_list extra = {0};
     for (int i = 0; i < line->variables->count; i++) {
-        names_add(line->arena, &extra, "-genv");
-        names_add(line->arena, &extra, line->variables->items[i]);
-        names_add(line->arena, &extra, getenv(line->variables->items[i]));
+        string_list_add(line->arena, &extra, "-genv");
+        string_list_add(line->arena, &extra, line->variables->items[i]);
+        string_list_add(line->arena, &extra, getenv(line->variables->items[i]));
     }
     insert(line, &extra, false);
 }
@@ -199,11 +199,11 @@ static void forward_slurm(struct line *line)
 }
 
 const char **forward_command(struct arena *arena, const char *path, const char *const *argv,
-                             const struct names *variables)
+                             const struct string_list *variables)
 {
     struct line line = {.arena = arena, .variables = variables};
     do
-        names_add(arena, &line.words, *argv);
+        string_list_add(arena, &line.words, *argv);
     while (*++argv);
     find_programs(&line);
 
@@ -213,9 +213,9 @@ const char **forward_command(struct arena *arena, const char *path, const char *
     else if (text_matches_any("srun sbatch", name))
         forward_slurm(&line);
     else if (strcmp(name, "mpirun_rsh") == 0 && !find_flag(&line, "-export*"))
-        insert(&line, &(struct names){(const char *[]){"-export"}, 1}, false);
+        insert(&line, &(struct string_list){(const char *[]){"-export"}, 1}, false);
     else
         forward_hydra(&line);
-    names_add(arena, &line.words, NULL);
+    string_list_add(arena, &line.words, NULL);
     return line.words.items;
 }

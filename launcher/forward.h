@@ -2,7 +2,7 @@
 #ifndef GPUAFFINITY_FORWARD_H
 #define GPUAFFINITY_FORWARD_H
 
-#include "core/subject.h"
+#include "config/process_names.h"
 
 /* Whether the launcher at this path is Open MPI's. */
 bool forward_is_open_mpi(struct arena *arena, const char *path);
@@ -10,6 +10,6 @@ bool forward_is_open_mpi(struct arena *arena, const char *path);
 /* The launcher's command line, up to a NULL, changed so that it forwards the named variables and
  * names its programs by absolute paths. May also set variables that the launcher reads. */
 const char **forward_command(struct arena *arena, const char *path, const char *const *argv,
-                             const struct names *variables);
+                             const struct string_list *variables);
 
 #endif

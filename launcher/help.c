@@ -1,23 +1,5 @@
 #include "options.h"
 
-static const struct {
-    const char *usage, *purpose, *examples;
-} pages[COMMAND_COUNT] = {
-    [COMMAND_RUN] = {"run [flags] [--] command...",
-                     "Starts a launcher, or one rank, so that each rank gets its own GPU.",
-                     "  gpuaffinity run mpirun -n 8 ./app\n"
-                     "  srun gpuaffinity run --cpus near --report text ./app\n"},
-    [COMMAND_DEVICES] = {"devices [--json]",
-                         "Lists this node's GPUs, and those that the job may use.",
-                         "  srun gpuaffinity devices\n"},
-    [COMMAND_PLAN] = {"plan -n RANKS [flags]", "Shows what each rank of a node would get, and why.",
-                      "  gpuaffinity plan -n 8 --gpus 4 --policy block\n"
-                      "  gpuaffinity plan -n 4 --topology node.xml --cpus near\n"},
-    [COMMAND_DOCTOR] = {"doctor [flags] [program]",
-                        "Checks the node, the settings and a program, and names the cures.",
-                        "  gpuaffinity doctor ./app\n"},
-};
-
 static void add_flags(struct text *text, enum subcommand subcommand)
 {
     text_add(text, "\nFlags:\n");
@@ -43,9 +25,9 @@ struct text help_text(struct arena *arena, enum subcommand subcommand)
     for (enum subcommand page = 0; page < COMMAND_COUNT; page++) {
         if (subcommand != COMMAND_COUNT && subcommand != page)
             continue;
-        text_printf(&text, "  gpuaffinity %s\n        %s\n", pages[page].usage,
-                    pages[page].purpose);
-        text_add(&examples, pages[page].examples);
+        text_printf(&text, "  gpuaffinity %s %s\n        %s\n", subcommand_table[page].name,
+                    subcommand_table[page].usage, subcommand_table[page].purpose);
+        text_add(&examples, subcommand_table[page].examples);
     }
     text_printf(&text, "  gpuaffinity --help | --version\n\nExamples:\n%s", examples.data);
     add_flags(&text, subcommand);

@@ -2,7 +2,7 @@
 #ifndef GPUAFFINITY_LAYOUT_H
 #define GPUAFFINITY_LAYOUT_H
 
-#include "core/text.h"
+#include "util/text.h"
 
 /* Adds `lead` and `line`, broken after spaces and commas to fit 80 columns. The later pieces start
  * with `indent`. */

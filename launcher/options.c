@@ -8,8 +8,6 @@
 
 #define PLAN (1U << COMMAND_PLAN)
 
-const char *const subcommand_names[COMMAND_COUNT] = {"run", "devices", "plan", "doctor"};
-
 const struct option_row option_table[OPTION_COUNT] = {
     [OPTION_CONFIG] = {"config", "FILE", ~0U, "read this file after the site's and the user's"},
     [OPTION_JSON] = {"json", NULL, PLAN | 1U << COMMAND_DEVICES, "write JSON, an object per line"},
@@ -39,13 +37,21 @@ static enum subcommand find_subcommand(struct invocation *invocation, const char
 {
     if (word)
         answer_help_or_version(invocation, strcmp(word, "help") == 0 ? "--help" : word);
-    for (enum subcommand subcommand = 0; word && subcommand < COMMAND_COUNT; subcommand++)
-        if (strcmp(word, subcommand_names[subcommand]) == 0)
+    struct text names = text_new(invocation->arena);
+    for (enum subcommand subcommand = 0; subcommand < COMMAND_COUNT; subcommand++) {
+        if (text_same(word, subcommand_table[subcommand].name))
             return subcommand;
-    command_fail(invocation, STOP_STATUS,
-                 "%s is no subcommand; start with run, devices, plan or doctor, as in 'gpuaffinity "
-                 "run mpirun -n 4 ./app', or see 'gpuaffinity --help'",
-                 word ? text_quote(invocation->arena, word) : "nothing");
+        text_join(&names, subcommand + 1 < COMMAND_COUNT ? ", " : " or ",
+                  subcommand_table[subcommand].name);
+    }
+    command_fail(
+        invocation, STATUS_MISTAKE,
+        arena_printf(invocation->arena, "%s is no subcommand",
+                     word ? text_quote(invocation->arena, word) : "nothing"),
+        arena_printf(
+            invocation->arena,
+            "start with %s, as in 'gpuaffinity run mpirun -n 4 ./app', or see 'gpuaffinity --help'",
+            names.data));
 }
 
 static enum option find_option(const struct invocation *invocation, const char *name)
@@ -65,21 +71,23 @@ static _Noreturn void refuse_flag(const struct invocation *invocation, const cha
         if (find_option(invocation, option_table[option].name) == option &&
             text_distance(name, option_table[option].name) < text_distance(name, nearest))
             nearest = option_table[option].name;
-    const char *subcommand = subcommand_names[invocation->subcommand];
-    command_fail(
-        invocation, STOP_STATUS,
-        "%s is no flag of '%s'; the nearest is --%s, and 'gpuaffinity %s --help' lists all",
-        text_quote(invocation->arena, word), subcommand, nearest, subcommand);
+    const char *subcommand = subcommand_table[invocation->subcommand].name;
+    command_fail(invocation, STATUS_MISTAKE,
+                 arena_printf(invocation->arena, "%s is no flag of '%s'",
+                              text_quote(invocation->arena, word), subcommand),
+                 arena_printf(invocation->arena,
+                              "the nearest is --%s, and 'gpuaffinity %s --help' lists all", nearest,
+                              subcommand));
 }
 
 /* As in `run --strict ./app`, where the next word is no value. */
 static bool stands_alone(const struct invocation *invocation, enum key key, const char *next)
 {
-    if (key != KEY_STRICT && key != KEY_REPORT)
+    if (key == KEY_COUNT || !setting_table[key].flag_needs_no_value)
         return false;
-    struct notes ignored = {.arena = invocation->arena};
+    struct diagnostics ignored = {0};
     return !next || *next == '-' ||
-           (!settings_set(NULL, key, next, (struct origin){0}, &ignored) &&
+           (!settings_set(invocation->arena, NULL, key, next, (struct origin){0}, &ignored) &&
             (strchr(next, '/') || executable_find(invocation->arena, next)));
 }
 
@@ -101,14 +109,18 @@ static char **parse_flag(struct invocation *invocation, char **words, struct fla
 
     bool is_switch = option != OPTION_COUNT && !option_table[option].value;
     if (is_switch && value)
-        command_fail(invocation, STOP_STATUS, "--%s takes no value", name);
+        command_fail(invocation, STATUS_MISTAKE, arena_printf(arena, "--%s takes no value", name),
+                     NULL);
     if (!value)
         value = is_switch || stands_alone(invocation, key, *words) ? "yes"
                 : *words                                           ? *words++
                                                                    : NULL;
     if (!value)
-        command_fail(invocation, STOP_STATUS, "--%s needs a value: %s", name,
-                     key == KEY_COUNT ? option_table[option].meaning : setting_table[key].accepts);
+        command_fail(invocation, STATUS_MISTAKE,
+                     arena_printf(arena, "--%s needs a value: %s", name,
+                                  key == KEY_COUNT ? option_table[option].meaning
+                                                   : setting_table[key].accepts),
+                     NULL);
 
     if (key == KEY_COUNT)
         invocation->options[option] = value;
@@ -123,10 +135,11 @@ void options_parse(struct invocation *invocation, char **words)
     int count = 0;
     bool flags_ended = false;
     invocation->subcommand = find_subcommand(invocation, *words++);
+    const struct subcommand_row *row = &subcommand_table[invocation->subcommand];
     while (*words) {
         if (flags_ended || **words != '-') {
             ARENA_PUSH(invocation->arena, invocation->arguments, count, *words++);
-            flags_ended |= invocation->subcommand == COMMAND_RUN;
+            flags_ended |= row->takes_command;
         } else if (strcmp(*words, "--") == 0) {
             flags_ended = *words++;
         } else {
@@ -134,12 +147,12 @@ void options_parse(struct invocation *invocation, char **words)
             words = parse_flag(invocation, words, &flags);
         }
     }
-    int most =
-        invocation->subcommand == COMMAND_RUN ? count : invocation->subcommand == COMMAND_DOCTOR;
-    if (count > most)
-        command_fail(invocation, STOP_STATUS, "unexpected argument %s; see 'gpuaffinity %s --help'",
-                     text_quote(invocation->arena, invocation->arguments[most]),
-                     subcommand_names[invocation->subcommand]);
+    if (count > row->most_arguments)
+        command_fail(
+            invocation, STATUS_MISTAKE,
+            arena_printf(invocation->arena, "unexpected argument %s",
+                         text_quote(invocation->arena, invocation->arguments[row->most_arguments])),
+            arena_printf(invocation->arena, "see 'gpuaffinity %s --help'", row->name));
     ARENA_PUSH(invocation->arena, invocation->arguments, count, NULL);
     invocation->sources.flags = flags;
     invocation->sources.config_flag = invocation->options[OPTION_CONFIG];
@@ -149,8 +162,10 @@ int options_count(const struct invocation *invocation, enum option option, int l
 {
     int count = 0;
     if (!text_to_number(invocation->options[option], &count) || count < least || count > most)
-        command_fail(invocation, STOP_STATUS, "--%s %s: use a number from %d to %d",
-                     option_table[option].name,
-                     text_quote(invocation->arena, invocation->options[option]), least, most);
+        command_fail(invocation, STATUS_MISTAKE,
+                     arena_printf(invocation->arena, "--%s %s is out of range",
+                                  option_table[option].name,
+                                  text_quote(invocation->arena, invocation->options[option])),
+                     arena_printf(invocation->arena, "use a number from %d to %d", least, most));
     return count;
 }

@@ -12,7 +12,6 @@ struct option_row {
 };
 
 extern const struct option_row option_table[OPTION_COUNT];
-extern const char *const subcommand_names[COMMAND_COUNT];
 
 /* `words` is argv without the command's name. Exits after --help, --version or a mistake. */
 void options_parse(struct invocation *invocation, char **words);

@@ -5,20 +5,20 @@
 #include "core/report.h"
 
 struct planned_rank {
-    struct outcome outcome;
-    struct numbers launcher_cpus;
-    struct notes notes; /* its own, without the node's */
+    struct placement placement;
+    struct number_set launcher_cpus;
+    struct diagnostics diagnostics; /* its own, without the node's */
 };
 
 struct plan {
     struct node node;
-    struct notes notes;
-    const struct topology *topology; /* also where no setting needs it; may be NULL */
+    struct diagnostics diagnostics;
     struct planned_rank *ranks;
     int rank_count;
 };
 
-/* The plan for people: settings, a row per rank, idle and shared GPUs, notes and the drawing. */
+/* The plan for people: settings, a row per rank, idle and shared GPUs, diagnostics and the drawing.
+ */
 void plan_show(struct text *text, const struct plan *plan);
 
 #endif

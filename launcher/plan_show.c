@@ -7,12 +7,12 @@ static void show_settings(struct text *text, const struct plan *plan)
 {
     struct arena *arena = text->arena;
     const struct node *node = &plan->node;
-    const struct outcome *sample = NULL;
+    const struct placement *sample = NULL;
     for (int i = plan->rank_count - 1; i >= 0; i--)
-        sample = plan->ranks[i].outcome.group.count ? &plan->ranks[i].outcome : sample;
-    text_printf(text, "%s: %d rank%s on %d GPU%s\n", node->subject.host, plan->rank_count,
-                plan->rank_count == 1 ? "" : "s", node->scheme.pool.count,
-                node->scheme.pool.count == 1 ? "" : "s");
+        sample = plan->ranks[i].placement.group.count ? &plan->ranks[i].placement : sample;
+    text_printf(text, "%s: %d rank%s on %d GPU%s\n", node->names.host, plan->rank_count,
+                plan->rank_count == 1 ? "" : "s", node->groups.pool.count,
+                node->groups.pool.count == 1 ? "" : "s");
     for (enum key key = 0; key < KEY_COUNT; key++) {
         const struct value *value = &node->config.settings.of[key];
         if (!value->text && key != KEY_METHOD && key != KEY_CONTEXT)
@@ -27,7 +27,7 @@ static void show_settings(struct text *text, const struct plan *plan)
     }
 }
 
-static const char *gpu_cell(struct arena *arena, struct group group)
+static const char *gpu_cell(struct arena *arena, struct gpu_group group)
 {
     struct text cell = text_new(arena);
     for (int i = 0; i < group.count; i++) {
@@ -49,13 +49,14 @@ static void show_ranks(struct text *text, const struct plan *plan, const struct 
     rows[0] = (struct row){{"RANK", "GPU", "CPUS", "MEMORY", "NIC", "DECIDED BY"}};
     const char *reasons[2][2] = {{NULL}}; /* ranks differ only in these two respects */
     for (int i = 0; i < plan->rank_count; i++) {
-        const struct outcome *outcome = &plan->ranks[i].outcome;
-        const char **reason = &reasons[outcome->choice.is_cpu_rank][outcome->choice.is_cpu_only];
-        *reason = *reason ? *reason : outcome_reason(arena, &plan->node, outcome);
-        rows[i + 1] = (struct row){{arena_printf(arena, "%d", i), gpu_cell(arena, outcome->group),
-                                    numbers_format(arena, &drawn[i].cpus),
-                                    numbers_format(arena, &outcome->binding.numa),
-                                    outcome->binding.ucx_devices, *reason}};
+        const struct placement *placement = &plan->ranks[i].placement;
+        const char **reason =
+            &reasons[placement->choice.is_cpu_rank][placement->choice.is_cpu_only];
+        *reason = *reason ? *reason : placement_reason(arena, &plan->node, placement);
+        rows[i + 1] = (struct row){{arena_printf(arena, "%d", i), gpu_cell(arena, placement->group),
+                                    number_set_format(arena, &drawn[i].cpus),
+                                    number_set_format(arena, &placement->binding.numa),
+                                    placement->binding.ucx_devices, *reason}};
     }
     text_add(text, "\n");
     layout_table(text, (const char *const *)rows, plan->rank_count + 1, COUNT_OF(rows->cells));
@@ -64,11 +65,11 @@ static void show_ranks(struct text *text, const struct plan *plan, const struct 
 static void show_loads(struct text *text, const struct plan *plan, const struct drawn_rank *drawn)
 {
     struct arena *arena = text->arena;
-    const struct gpus *gpus = &plan->node.set.usable;
+    const struct gpu_list *gpus = &plan->node.set.usable;
     struct text idle = text_new(arena), shared = text_new(arena);
     for (int i = 0; i < gpus->count; i++) {
         const char *label = gpu_label(arena, &gpus->items[i]);
-        struct numbers ranks = draw_ranks_on(arena, &gpus->items[i], drawn, plan->rank_count);
+        struct number_set ranks = draw_ranks_on(arena, &gpus->items[i], drawn, plan->rank_count);
         if (!ranks.count)
             text_join(&idle, ", ", label);
         else if (ranks.count > 1)
@@ -83,14 +84,16 @@ static void show_notes(struct text *text, const struct plan *plan)
 {
     if (plan->node.set.source == SET_NO_DRIVER)
         text_add(text, "Note:   to plan for another node, add --gpus N or --topology FILE.xml\n");
-    for (int i = 0; i < plan->notes.count; i++)
-        if (plan->notes.items[i].kind == NOTE_REPORT)
-            layout_wrap(text, "Note:   ", "        ", plan->notes.items[i].text);
-    for (int rank = 0; rank < plan->rank_count; rank++)
-        for (int i = 0; i < plan->ranks[rank].notes.count; i++)
+    for (int i = 0; i < plan->diagnostics.count; i++)
+        if (plan->diagnostics.items[i].level == LEVEL_NOTE)
             layout_wrap(text, "Note:   ", "        ",
-                        arena_printf(text->arena, "rank %d: %s", rank,
-                                     plan->ranks[rank].notes.items[i].text));
+                        diagnostic_text(text->arena, &plan->diagnostics.items[i]));
+    for (int rank = 0; rank < plan->rank_count; rank++)
+        for (int i = 0; i < plan->ranks[rank].diagnostics.count; i++)
+            layout_wrap(text, "Note:   ", "        ",
+                        arena_printf(
+                            text->arena, "rank %d: %s", rank,
+                            diagnostic_text(text->arena, &plan->ranks[rank].diagnostics.items[i])));
 }
 
 void plan_show(struct text *text, const struct plan *plan)
@@ -98,16 +101,16 @@ void plan_show(struct text *text, const struct plan *plan)
     struct drawn_rank *drawn = arena_alloc(text->arena, plan->rank_count, sizeof *drawn);
     for (int i = 0; i < plan->rank_count; i++) {
         const struct planned_rank *rank = &plan->ranks[i];
-        const struct numbers *bound = &rank->outcome.binding.cpus;
+        const struct number_set *bound = &rank->placement.binding.cpus;
         drawn[i] =
-            (struct drawn_rank){rank->outcome.group, bound->count ? *bound : rank->launcher_cpus};
+            (struct drawn_rank){rank->placement.group, bound->count ? *bound : rank->launcher_cpus};
     }
     show_settings(text, plan);
     show_ranks(text, plan, drawn);
     show_loads(text, plan, drawn);
     show_notes(text, plan);
-    if (plan->topology) {
+    if (plan->node.topology) {
         text_add(text, "\n");
-        draw_node(text, plan->topology, &plan->node.set.node, drawn, plan->rank_count);
+        draw_node(text, plan->node.topology, &plan->node.set.node, drawn, plan->rank_count);
     }
 }

@@ -1,9 +1,9 @@
 /* gpuaffinity run: sets the environment up and becomes the command. */
 #include "command.h"
 #include "executable.h"
+#include "fallback_reporter.h"
 #include "forward.h"
 #include "self.h"
-#include "standby.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -15,10 +15,10 @@ enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
 static void preload(const struct invocation *invocation)
 {
     struct arena *arena = invocation->arena;
-    const char *problem = self_preload_problem(arena, invocation->sources.library_directory);
-    if (problem)
-        command_fail(invocation, STOP_STATUS, "%s", problem);
-    struct names others = self_preloaded(arena);
+    struct diagnostics diagnostics = {0};
+    if (!self_can_preload(arena, invocation->sources.library_directory, &diagnostics))
+        command_deliver(invocation, &diagnostics, NULL);
+    struct string_list others = self_preloaded(arena);
     struct text list = text_new(arena);
     text_printf(&list, "%s/" LIBRARY_NAME, invocation->sources.library_directory);
     for (int i = 0; i < others.count; i++)
@@ -42,14 +42,15 @@ static const char *absolute_pattern(struct arena *arena, const char *pattern)
 static void set_variable(struct arena *arena, enum key key, const char *text)
 {
     struct settings parsed = {0};
+    struct diagnostics ignored = {0};
     const char *name = settings_variable(arena, key), *earlier = environment_get(name);
-    if (!settings_set(&parsed, key, text, (struct origin){0}, &(struct notes){.arena = arena}))
+    if (!settings_set(arena, &parsed, key, text, (struct origin){0}, &ignored))
         return; /* only under enable = no, which is to work whatever else is broken */
     text = parsed.of[key].text;
     if (key == KEY_REPORT_FILE && parsed.of[key].word == WORD_OTHER)
         text = absolute_pattern(arena, text);
     if (key == KEY_EXPORT && parsed.of[key].word == WORD_OTHER && earlier &&
-        settings_set(&parsed, key, earlier, (struct origin){0}, &(struct notes){.arena = arena}) &&
+        settings_set(arena, &parsed, key, earlier, (struct origin){0}, &ignored) &&
         parsed.of[key].word == WORD_OTHER)
         text = arena_printf(arena, "%s %s", parsed.of[key].text, text);
     if (key == KEY_POLICY)
@@ -73,28 +74,27 @@ static void turn_flags_into_variables(const struct invocation *invocation)
         set_variable(arena, sources->flags[i].key, sources->flags[i].text);
 }
 
-static struct names variables_to_forward(struct arena *arena)
+static struct string_list variables_to_forward(struct arena *arena)
 {
-    struct names names = {0};
+    struct string_list names = {0};
     for (char **entry = environ; *entry; entry++) {
         const char *name = arena_strndup(arena, *entry, list_variable_length(*entry));
         if (text_matches_any("LD_PRELOAD XDG_CONFIG_HOME GPUAFFINITY_*", name) &&
             environment_get(name))
-            names_add(arena, &names, name);
+            string_list_add(arena, &names, name);
     }
     return names;
 }
 
 /* The ranks give the warnings, each node for itself. */
-static void check_settings(const struct invocation *invocation, const struct subject *subject)
+static void check_settings(const struct invocation *invocation, const struct process_names *names)
 {
     struct config config = {0};
-    struct notes notes = {.arena = invocation->arena};
-    config_load(&config, &invocation->sources, subject, &notes);
-    for (int i = 0; i < notes.count && config.settings.of[KEY_STRICT].word == STRICT_YES; i++)
-        notes_fail(&notes, "%s", notes.items[i].text);
-    if (notes.error)
-        command_fail(invocation, STOP_STATUS, "%s", notes.error);
+    struct diagnostics diagnostics = {0};
+    config_load(invocation->arena, &config, &invocation->sources, names, &diagnostics);
+    const char *strict = settings_strict(invocation->arena, &config.settings);
+    if (strict || diagnostics_failed(&diagnostics))
+        command_deliver(invocation, &diagnostics, strict);
 }
 
 static void report_or_hand_over(struct decision *decision, const struct executable *executable)
@@ -102,26 +102,26 @@ static void report_or_hand_over(struct decision *decision, const struct executab
     struct report report = decision_report(decision);
     if (decision->node.config.settings.of[KEY_REPORT].word == REPORT_OFF)
         return;
-    decision->marker.reported = REPORTED_BY_RUN;
-    if (decision_take_report_turn(decision, &decision->arena)) {
-        if (executable_may_trigger(executable) && standby_start(decision))
-            decision->marker.reported = REPORTED_IF_NOBODY_DOES;
+    decision->state.reported = REPORTED_BY_RUN;
+    if (decision_take_report_turn(decision)) {
+        if (executable_may_trigger(executable) && fallback_reporter_start(decision))
+            decision->state.reported = REPORTED_IF_NOBODY_DOES;
         else
-            standby_report(decision, &report);
+            decision_write_report(decision, &report);
     }
-    setenv(MARKER_VARIABLE, marker_encode(&decision->arena, decision->marker), 1);
+    setenv(STATE_VARIABLE, inherited_state_encode(&decision->arena, decision->state), 1);
 }
 
 static void choose_for_rank(const struct invocation *invocation,
-                            const struct executable *executable, const struct subject *subject)
+                            const struct executable *executable, const struct process_names *names)
 {
     static struct decision decision;
-    decision_prepare(&decision, TRIGGER_RUN, &invocation->sources, subject);
-    if (decision.role != ROLE_RANK)
-        check_settings(invocation, subject);
-    if (decision.role != ROLE_BYSTANDER)
+    decision_prepare(&decision, TRIGGER_RUN, &invocation->sources, names);
+    if (decision.role.kind != ROLE_RANK)
+        check_settings(invocation, names);
+    if (decision.role.kind != ROLE_BYSTANDER)
         decision_commit(&decision);
-    if (decision.role == ROLE_RANK)
+    if (decision.role.kind == ROLE_RANK)
         report_or_hand_over(&decision, executable);
 }
 
@@ -132,7 +132,8 @@ static _Noreturn void become(const struct invocation *invocation, const char *pa
     int error = errno;
     bool exists = strchr(path, '/') && access(path, F_OK) == 0;
     command_fail(invocation, error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN,
-                 "cannot run %s: %s; %s", text_quote(invocation->arena, argv[0]), strerror(error),
+                 arena_printf(invocation->arena, "cannot run %s: %s",
+                              text_quote(invocation->arena, argv[0]), strerror(error)),
                  error != ENOENT ? "it must be an executable file for this machine"
                  : exists        ? "its interpreter is missing, or its first line ends in CRLF"
                                  : "check the name and PATH; a program here is written ./NAME");
@@ -143,8 +144,8 @@ int command_run(const struct invocation *invocation)
     struct arena *arena = invocation->arena;
     const char **argv = (const char **)invocation->arguments;
     if (!argv[0])
-        command_fail(invocation, STOP_STATUS,
-                     "'run' needs a command, as in 'gpuaffinity run mpirun -n 4 ./app'");
+        command_fail(invocation, STATUS_MISTAKE, "'run' needs a command",
+                     "write it as in 'gpuaffinity run mpirun -n 4 ./app'");
     const char *path = executable_find(arena, argv[0]);
     if (!path)
         become(invocation, argv[0], argv); /* to fail with the kernel's reason */
@@ -152,15 +153,15 @@ int command_run(const struct invocation *invocation)
         argv[0] = path;
 
     struct executable executable = executable_read(arena, path);
-    struct subject subject = executable_subject(arena, &executable, argv);
-    bool is_launcher = rank_is_launcher(&subject.programs);
+    struct process_names names = executable_names(arena, &executable, argv);
+    bool is_launcher = rank_is_launcher(&names.programs);
     if (!config_is_switched_off(&invocation->sources)) {
         preload(invocation);
-        choose_for_rank(invocation, &executable, &subject);
+        choose_for_rank(invocation, &executable, &names);
     }
     turn_flags_into_variables(invocation);
     if (is_launcher) {
-        struct names variables = variables_to_forward(arena);
+        struct string_list variables = variables_to_forward(arena);
         argv = forward_command(arena, path, argv, &variables);
     }
     become(invocation, path, argv);

@@ -1,7 +1,6 @@
 #include "self.h"
 
 #include "command.h"
-#include "core/environment.h"
 #include "paths.h"
 
 #include <errno.h>
@@ -25,32 +24,27 @@ const char *self_library_directory(struct arena *arena)
     return access(LIBDIR "/" LIBRARY_NAME, F_OK) == 0 ? LIBDIR : relative;
 }
 
-const char *self_preload_problem(struct arena *arena, const char *library_directory)
+bool self_can_preload(struct arena *arena, const char *library_directory,
+                      struct diagnostics *diagnostics)
 {
     const char *path = arena_printf(arena, "%s/" LIBRARY_NAME, library_directory);
-    if (access(path, R_OK) != 0) {
-        const char *reason = strerror(errno);
-        return arena_printf(arena,
-                            "cannot read %s: %s; install gpuaffinity again with 'make install'",
-                            text_quote(arena, path), reason);
-    }
+    const char *quoted = text_quote(arena, path);
+    if (access(path, R_OK) != 0)
+        return diagnostics_fail(diagnostics, "no-library",
+                                arena_printf(arena, "cannot read %s: %s", quoted, strerror(errno)),
+                                "install gpuaffinity again with 'make install'");
     if (strpbrk(path, " :") || text_matches_any("*$ORIGIN/* *$LIB/* *$PLATFORM/* *${*", path))
-        return arena_printf(
-            arena,
-            "LD_PRELOAD cannot hold %s: the loader splits at spaces and colons, and "
-            "expands $; move gpuaffinity to a path without them",
-            text_quote(arena, path));
-    return NULL;
+        return diagnostics_fail(
+            diagnostics, "no-library",
+            arena_printf(
+                arena,
+                "LD_PRELOAD cannot hold %s: the loader splits at spaces and colons, and expands $",
+                quoted),
+            "move gpuaffinity to a path without them");
+    return true;
 }
 
-struct names self_preloaded(struct arena *arena)
+struct string_list self_preloaded(struct arena *arena)
 {
-    const char *list = environment_get("LD_PRELOAD");
-    struct names libraries = {0};
-    for (char *rest = list ? arena_strndup(arena, list, strlen(list)) : NULL; rest;) {
-        const char *library = strsep(&rest, " :");
-        if (*library)
-            names_add(arena, &libraries, library);
-    }
-    return libraries;
+    return string_list_split(arena, getenv("LD_PRELOAD"), " :");
 }

@@ -1,21 +1,22 @@
 # make demo          an ordinary MPI + CUDA program, without and with the library
 # make check         the units and the launch tests; PYTEST_FLAGS='-k NAME' picks some
+# make test          the same, but it never installs a package
 # make check-mpi     the launch tests under the MPI installed in MPI=/its/prefix
 # make check-slurm   under a real Slurm in a namespace of its own; needs root
 # make check-gpu     on a real GPU; needs nvcc
 # make check-aarch64 cross-compiles, and runs the hooks under qemu
 # make fuzz          each fuzz target for FUZZ_SECONDS; needs clang
 # make bench         the benchmarks; BENCH='NAME...' picks some
-# make lint          clang-format, clang-tidy, shellcheck and flake8
+# make lint          clang-format, clang-tidy, shellcheck, flake8, and which folder may include which
 
-.PHONY: demo check check-unit check-launch check-mpi check-slurm check-aarch64 check-gpu
+.PHONY: demo check test check-unit check-launch check-mpi check-slurm check-aarch64 check-gpu
 .PHONY: fuzz bench lint sim
 
 SIM := $(BUILD)/sim
 SIM_COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -O1 -gdwarf-4 -fPIC
 SIM_LIBRARY = @mkdir -p $(@D); $(SIM_COMPILE) -shared -Wl,-Bsymbolic,-soname,$(@F) \
 	$(filter %.c,$^) $(GLIBC_LIBS) -o $@
-SIM_HEADERS := $(wildcard tests/sim/*.h tests/sim/include/*.h) shim/core/vendor.h
+SIM_HEADERS := $(wildcard tests/sim/*.h tests/sim/include/*.h) shim/gpu/vendor.h
 SIM_RUNTIMES := $(addprefix $(SIM)/runtime/libcudart.so.,11.0 12 13)
 
 sim: $(SIM)/driver/libcuda.so.1 $(SIM)/nvml/libnvidia-ml.so.1 $(SIM_RUNTIMES) \
@@ -40,10 +41,13 @@ demo:
 
 check:
 	@sh scripts/need-packages mpi check hwloc pytest
+	@$(MAKE) --no-print-directory test
+
+test:
 	@$(MAKE) --no-print-directory -s check-unit
 	@$(MAKE) --no-print-directory -s check-launch
 
-UNITS := $(call objects,$(wildcard tests/unit/*.c) launcher/paper_board.c)
+UNITS := $(call objects,$(wildcard tests/unit/*.c) launcher/memory_claim_store.c)
 $(BUILD)/units: $(UNITS) $(CORE)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(shell pkg-config --libs check) $(GLIBC_LIBS) -o $@
 
@@ -81,10 +85,10 @@ bench: all sim
 FUZZ_SECONDS ?= 600
 FUZZ_FLAGS ?= -max_total_time=$(FUZZ_SECONDS)
 FUZZERS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
-$(BUILD)/fuzz/%: tests/fuzz/%.c $(wildcard shim/core/*) | $(BUILD)/paths.h
+$(BUILD)/fuzz/%: tests/fuzz/%.c $(wildcard shim/*/*) | $(BUILD)/paths.h
 	@mkdir -p $(@D)
 	clang $(LANGUAGE) -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-		$< shim/core/*.c -o $@
+		$< $(CORE_SOURCES) -o $@
 
 .PRECIOUS: $(BUILD)/fuzz/%
 fuzz: $(addprefix fuzz-,$(FUZZERS))

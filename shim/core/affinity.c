@@ -1,6 +1,6 @@
 #include "affinity.h"
 
-#include "text.h"
+#include "util/text.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -21,7 +21,7 @@ struct mask {
     unsigned long words[MASK_BITS / WORD_BITS];
 };
 
-static struct mask mask_of(const struct numbers *numbers)
+static struct mask mask_of(const struct number_set *numbers)
 {
     struct mask mask = {0};
     for (int i = 0; i < numbers->count && numbers->items[i] < MASK_BITS; i++)
@@ -29,14 +29,14 @@ static struct mask mask_of(const struct numbers *numbers)
     return mask;
 }
 
-struct numbers affinity_get(struct arena *arena)
+struct number_set affinity_get(struct arena *arena)
 {
     struct mask mask = {0};
-    struct numbers cpus = {0};
+    struct number_set cpus = {0};
     sched_getaffinity(getpid(), sizeof mask, (cpu_set_t *)&mask);
     for (int cpu = 0; cpu < MASK_BITS; cpu++)
         if (mask.words[cpu / WORD_BITS] >> cpu % WORD_BITS & 1)
-            numbers_add(arena, &cpus, cpu);
+            number_set_add(arena, &cpus, cpu);
     return cpus;
 }
 
@@ -57,19 +57,21 @@ static int move_threads(const struct mask *mask)
     return error;
 }
 
-bool affinity_set(const struct numbers *cpus, struct notes *notes)
+bool affinity_set(struct arena *arena, const struct number_set *cpus,
+                  struct diagnostics *diagnostics)
 {
     struct mask mask = mask_of(cpus);
     int error = move_threads(&mask);
     if (error)
-        notes_add(
-            notes, NOTE_RANK,
-            "cannot move to CPUs %s: %s; ask the scheduler for those cores, or set cpus = keep",
-            numbers_format(notes->arena, cpus), strerror(error));
+        diagnostics_warn(diagnostics, SCOPE_RANK, "bind-failed",
+                         arena_printf(arena, "cannot move to CPUs %s: %s",
+                                      number_set_format(arena, cpus), strerror(error)),
+                         "ask the scheduler for those cores, or set cpus = keep");
     return !error;
 }
 
-bool affinity_prefer_memory(const struct numbers *nodes, struct notes *notes)
+bool affinity_prefer_memory(struct arena *arena, const struct number_set *nodes,
+                            struct diagnostics *diagnostics)
 {
     /* Before Linux 5.15 only one node can be preferred, and the kernel takes the first. */
     struct mask mask = mask_of(nodes);
@@ -78,9 +80,9 @@ bool affinity_prefer_memory(const struct numbers *nodes, struct notes *notes)
         syscall(SYS_set_mempolicy, POLICY_PREFERRED, &mask, MASK_BITS) == 0)
         return true;
     const char *reason = strerror(errno);
-    notes_add(notes, NOTE_RANK,
-              "cannot prefer the memory of NUMA node %s: %s; let the job use that node and call "
-              "set_mempolicy, or set memory = keep",
-              numbers_format(notes->arena, nodes), reason);
+    diagnostics_warn(diagnostics, SCOPE_RANK, "bind-failed",
+                     arena_printf(arena, "cannot prefer the memory of NUMA node %s: %s",
+                                  number_set_format(arena, nodes), reason),
+                     "let the job use that node and call set_mempolicy, or set memory = keep");
     return false;
 }

@@ -14,127 +14,132 @@ static bool openmp_has_fixed_places(void)
 
 static void bind_process(struct decision *decision)
 {
-    struct binding *binding = &decision->outcome.binding;
-    const char *cpus = numbers_format(&decision->arena, &binding->cpus);
-    bool run_has_done_it =
-        decision->kinship == KIN_AFTER_RUN && marker_same(cpus, decision->found.cpus);
+    struct binding *binding = &decision->placement.binding;
+    const char *cpus = number_set_format(&decision->arena, &binding->cpus);
+    bool run_has_done_it = decision->role.follows_run && text_same(cpus, decision->inherited.cpus);
     if (cpus && !run_has_done_it) {
         bool too_late = decision->trigger != TRIGGER_RUN && openmp_has_fixed_places();
         if (too_late)
-            notes_add(&decision->notes, NOTE_NODE,
-                      "%s is skipped: OMP_PROC_BIND or OMP_PLACES has fixed the threads' places "
-                      "already; start each rank with 'gpuaffinity run'",
-                      settings_cite(&decision->arena, &decision->node.config.settings, KEY_CPUS));
-        if (too_late || !affinity_set(&binding->cpus, &decision->notes))
+            diagnostics_warn(&decision->diagnostics, SCOPE_NODE, "openmp-places",
+                             arena_printf(&decision->arena,
+                                          "%s is skipped: OMP_PROC_BIND or OMP_PLACES has fixed "
+                                          "the threads' places already",
+                                          settings_cite(&decision->arena,
+                                                        &decision->node.config.settings, KEY_CPUS)),
+                             "start each rank with 'gpuaffinity run'");
+        if (too_late || !affinity_set(&decision->arena, &binding->cpus, &decision->diagnostics))
             binding->cpus.count = 0;
     }
-    decision->marker.cpus = binding->cpus.count ? cpus : NULL;
-    if (binding->numa.count && !affinity_prefer_memory(&binding->numa, &decision->notes))
+    decision->state.cpus = binding->cpus.count ? cpus : NULL;
+    if (binding->numa.count &&
+        !affinity_prefer_memory(&decision->arena, &binding->numa, &decision->diagnostics))
         binding->numa.count = 0;
 }
 
-static bool was_set_by_us(const struct decision *decision, enum courtesy courtesy)
+static bool was_set_by_us(const struct decision *decision, enum default_variable variable)
 {
-    const char *value = environment_get(courtesy_variable(courtesy));
-    return value && marker_same(value, decision->found.courtesies[courtesy]);
+    const char *value = environment_get(default_variable_name(variable));
+    return value && text_same(value, decision->inherited.defaults[variable]);
 }
 
-/* Sets the variable, or with NULL takes back an earlier offer. False if the user has set it. */
-static bool offer(struct decision *decision, struct changes *changes, enum courtesy courtesy,
-                  const char *value)
+/* Sets the variable, or with NULL takes back our earlier value. False if the user has set it. */
+static bool set_default(struct decision *decision, struct env_changes *changes,
+                        enum default_variable variable, const char *value)
 {
-    const char *name = courtesy_variable(courtesy);
-    if (environment_get(name) && !was_set_by_us(decision, courtesy))
+    const char *name = default_variable_name(variable);
+    if (environment_get(name) && !was_set_by_us(decision, variable))
         return false;
     if (value || environment_get(name))
-        changes_set(changes, name, value);
-    decision->marker.courtesies[courtesy] = value;
+        env_changes_set(changes, name, value);
+    decision->state.defaults[variable] = value;
     return true;
 }
 
-static void offer_nic(struct decision *decision, struct changes *changes)
+static void set_nic(struct decision *decision, struct env_changes *changes)
 {
-    struct binding *binding = &decision->outcome.binding;
+    struct binding *binding = &decision->placement.binding;
     bool is_cray = environment_get("CRAY_MPICH_VERSION") ||
-                   names_match(&decision->node.subject.libraries, "libmpi_gtl_cuda*");
+                   string_list_find(&decision->node.names.libraries, "libmpi_gtl_cuda*");
     bool wants_near = decision->node.config.settings.of[KEY_NIC].word == LOCALITY_NEAR;
-    offer(decision, changes, COURTESY_CRAY,
-          is_cray && wants_near && decision->outcome.group.count ? "GPU" : NULL);
-    if (!offer(decision, changes, COURTESY_UCX, binding->ucx_devices) && binding->nics.count) {
-        notes_add(&decision->notes, NOTE_REPORT, "nic is skipped: UCX_NET_DEVICES is set already");
+    set_default(decision, changes, DEFAULT_CRAY,
+                is_cray && wants_near && decision->placement.group.count ? "GPU" : NULL);
+    if (!set_default(decision, changes, DEFAULT_UCX, binding->ucx_devices) && binding->nics.count) {
+        diagnostics_note(&decision->diagnostics, "skipped",
+                         "nic is skipped: UCX_NET_DEVICES is set already", NULL);
         binding->nics.count = 0;
     }
 }
 
 /* OpenMP and OpenACC runtimes read these when they load, so only `run` can be in time. */
-static void offer_default_device(struct decision *decision, struct changes *changes)
+static void set_default_device(struct decision *decision, struct env_changes *changes)
 {
-    const struct stance *stance = &decision->marker.stance;
+    const struct device_view *view = &decision->state.view;
     const char *ordinal =
-        stance->selects ? arena_printf(&decision->arena, "%d", stance->ordinal) : NULL;
-    for (enum courtesy courtesy = COURTESY_ACC; courtesy <= COURTESY_OMP; courtesy++)
-        if (decision->trigger == TRIGGER_RUN || was_set_by_us(decision, courtesy))
-            offer(decision, changes, courtesy, ordinal);
+        view->selects ? arena_printf(&decision->arena, "%d", view->ordinal) : NULL;
+    for (enum default_variable variable = DEFAULT_ACC; variable <= DEFAULT_OMP; variable++)
+        if (decision->trigger == TRIGGER_RUN || was_set_by_us(decision, variable))
+            set_default(decision, changes, variable, ordinal);
 }
 
-static void add_exports(struct decision *decision, struct changes *changes)
+static void add_exports(struct decision *decision, struct env_changes *changes)
 {
     struct arena *arena = &decision->arena;
-    const struct outcome *outcome = &decision->outcome;
+    const struct placement *placement = &decision->placement;
     const struct list *exports = &decision->node.config.settings.exports;
-    int index = outcome->group.count ? outcome->group.gpus[0]->index : UNKNOWN;
+    int index = placement->group.count ? placement->group.gpus[0]->index : UNKNOWN;
     const char *values[] = {
-        outcome->rank.local == UNKNOWN ? NULL : arena_printf(arena, "%d", outcome->rank.local),
+        placement->rank.local == UNKNOWN ? NULL : arena_printf(arena, "%d", placement->rank.local),
         index == UNKNOWN ? NULL : arena_printf(arena, "%d", index)};
     for (int i = 0; i < exports->item_count; i++) {
         const char *assignment = text_expand(arena, exports->items[i].name, "lg", values);
         if (assignment)
-            changes_put(changes, assignment);
+            env_changes_put(changes, assignment);
     }
 }
 
-static void fill_marker(struct decision *decision)
+static void fill_state(struct decision *decision)
 {
-    const struct outcome *outcome = &decision->outcome;
-    struct marker *marker = &decision->marker;
-    marker->host = decision->node.subject.host;
-    marker->pid = getpid();
-    marker->by_run = decision->trigger == TRIGGER_RUN;
-    marker->launcher = outcome->rank.launcher;
-    marker->local = outcome->rank.local;
-    marker->world = outcome->rank.world;
-    marker->original = decision->inherited;
-    marker->written = outcome->visible ? outcome->visible : decision->inherited;
-    if (!outcome->group.count)
+    const struct placement *placement = &decision->placement;
+    struct inherited_state *state = &decision->state;
+    state->host = decision->node.names.host;
+    state->pid = getpid();
+    state->by_run = decision->trigger == TRIGGER_RUN;
+    state->launcher = placement->rank.launcher;
+    state->local = placement->rank.local;
+    state->world = placement->rank.world;
+    state->original = decision->role.visible;
+    state->written = placement->visible ? placement->visible : decision->role.visible;
+    if (!placement->group.count)
         return;
-    bool selects = outcome->method == METHOD_SELECT;
-    marker->stance = (struct stance){outcome->group.count, outcome->ordinals[0], selects,
-                                     selects ? 0 : decision->node.set.device_count};
-    if (policy_needs_claim(outcome->choice.policy)) {
-        marker->claimed = gpu_identity(outcome->group.gpus[0]);
-        marker->slot = outcome->claim.slot;
+    bool selects = placement->method == METHOD_SELECT;
+    state->view = (struct device_view){placement->group.count, placement->ordinals[0], selects,
+                                       selects ? 0 : decision->node.set.device_count};
+    if (policy_needs_claim(placement->choice.policy)) {
+        state->claimed = gpu_identity(placement->group.gpus[0]);
+        state->slot = placement->claim.slot;
     }
 }
 
-void apply_outcome(struct decision *decision)
+void apply_placement(struct decision *decision)
 {
-    struct changes changes = {.arena = &decision->arena};
-    fill_marker(decision);
+    struct env_changes changes = {.arena = &decision->arena};
+    fill_state(decision);
     bind_process(decision);
-    changes_set(&changes, VISIBLE_VARIABLE, decision->marker.written);
-    if (decision->node.set.source == SET_NODE && decision->outcome.group.count)
-        changes_set(&changes, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
-    offer_nic(decision, &changes);
-    offer_default_device(decision, &changes);
+    env_changes_set(&changes, VISIBLE_VARIABLE, decision->state.written);
+    if (decision->node.set.source == SET_NODE && decision->placement.group.count)
+        env_changes_set(&changes, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
+    set_nic(decision, &changes);
+    set_default_device(decision, &changes);
     add_exports(decision, &changes);
-    changes_set(&changes, MARKER_VARIABLE, marker_encode(&decision->arena, decision->marker));
-    changes_publish(&changes);
+    env_changes_set(&changes, STATE_VARIABLE,
+                    inherited_state_encode(&decision->arena, decision->state));
+    env_changes_publish(&changes);
 }
 
 void apply_nothing(struct decision *decision)
 {
-    struct changes changes = {.arena = &decision->arena};
-    if (!marker_same(decision->inherited, getenv(VISIBLE_VARIABLE)))
-        changes_set(&changes, VISIBLE_VARIABLE, decision->inherited);
-    changes_publish(&changes);
+    struct env_changes changes = {.arena = &decision->arena};
+    if (!text_same(decision->role.visible, getenv(VISIBLE_VARIABLE)))
+        env_changes_set(&changes, VISIBLE_VARIABLE, decision->role.visible);
+    env_changes_publish(&changes);
 }

@@ -1,12 +1,13 @@
-/* The last step of a commit: making the outcome true for this process. */
+/* Makes a placement true for this process: binds it, and sets CUDA_VISIBLE_DEVICES and the other
+ * variables. What the kernel refuses is a warning. */
 #ifndef GPUAFFINITY_APPLY_H
 #define GPUAFFINITY_APPLY_H
 
-#include "decision.h"
+#include "decision_data.h"
 
-/* Binds CPUs and memory, fills decision->marker, and publishes all variables at once. What cannot
- * be applied is taken out of the outcome, so that the report stays true. */
-void apply_outcome(struct decision *decision);
+/* Binds CPUs and memory, fills decision->state, and publishes all variables at once. What cannot
+ * be applied is taken out of the placement, so that the report stays true. */
+void apply_placement(struct decision *decision);
 
 /* For a process that is left alone: gives back the set that `run` or an outer rank narrowed. */
 void apply_nothing(struct decision *decision);

@@ -1,7 +1,7 @@
 #include "report.h"
 
-#include "environment.h"
-#include "file.h"
+#include "util/environment.h"
+#include "util/file.h"
 
 #include <errno.h>
 #include <string.h>
@@ -34,16 +34,16 @@ void report_json_gpu(struct text *text, const struct gpu *gpu)
 
 void report_json(struct text *text, const struct report *report)
 {
-    const struct outcome *outcome = report->outcome;
-    const struct binding *binding = &outcome->binding;
-    string_member(text, "{\"host\":", report->node->subject.host);
+    const struct placement *placement = report->placement;
+    const struct binding *binding = &placement->binding;
+    string_member(text, "{\"host\":", report->node->names.host);
     number_member(text, ",\"pid\":", report->pid);
-    string_member(text, ",\"launcher\":", outcome->rank.launcher);
-    number_member(text, ",\"rank\":", outcome->rank.world);
-    number_member(text, ",\"local_rank\":", outcome->rank.local);
-    number_member(text, ",\"local_size\":", outcome->rank.local_size);
-    string_member(text, ",\"policy\":", policy_name(outcome->choice.policy));
-    string_member(text, ",\"method\":", word_of(report, KEY_METHOD, outcome->method));
+    string_member(text, ",\"launcher\":", placement->rank.launcher);
+    number_member(text, ",\"rank\":", placement->rank.world);
+    number_member(text, ",\"local_rank\":", placement->rank.local);
+    number_member(text, ",\"local_size\":", placement->rank.local_size);
+    string_member(text, ",\"policy\":", policy_name(placement->choice.policy));
+    string_member(text, ",\"method\":", word_of(report, KEY_METHOD, placement->method));
     string_member(text, ",\"context\":",
                   word_of(report, KEY_CONTEXT, report->node->config.settings.of[KEY_CONTEXT].word));
     string_member(text, ",\"visible\":", report->visible);
@@ -53,14 +53,15 @@ void report_json(struct text *text, const struct report *report)
         report_json_gpu(text, report->gpus.gpus[i]);
         text_add(text, "}");
     }
-    string_member(text, "],\"cpus\":", numbers_format(text->arena, &binding->cpus));
-    string_member(text, ",\"numa\":", numbers_format(text->arena, &binding->numa));
+    string_member(text, "],\"cpus\":", number_set_format(text->arena, &binding->cpus));
+    string_member(text, ",\"numa\":", number_set_format(text->arena, &binding->numa));
     text_add(text, ",\"nics\":");
     for (int i = 0; i < binding->nics.count; i++)
         string_member(text, i ? "," : "[", binding->nics.items[i]);
     text_add(text, binding->nics.count ? "],\"warnings\":[" : "null,\"warnings\":[");
-    for (int i = 0; i < report->notes->count; i++)
-        string_member(text, i ? "," : "", report->notes->items[i].text);
+    for (int i = 0; i < report->diagnostics->count; i++)
+        string_member(text, i ? "," : "",
+                      diagnostic_text(text->arena, &report->diagnostics->items[i]));
     text_add(text, "]}\n");
 }
 
@@ -77,9 +78,9 @@ static const char *context_phrase(const struct report *report)
 void report_text(struct text *text, const struct report *report)
 {
     struct arena *arena = text->arena;
-    const struct outcome *outcome = report->outcome;
-    const struct binding *binding = &outcome->binding;
-    text_printf(text, "%s: %s", report_speaker(arena, report->node->subject.host, &outcome->rank),
+    const struct placement *placement = report->placement;
+    const struct binding *binding = &placement->binding;
+    text_printf(text, "%s: %s", report_speaker(arena, report->node->names.host, &placement->rank),
                 report->gpus.count ? "" : "no GPU");
     for (int i = 0; i < report->gpus.count; i++) {
         const struct gpu *gpu = report->gpus.gpus[i];
@@ -87,19 +88,20 @@ void report_text(struct text *text, const struct report *report)
         if (gpu->name && gpu->pci)
             text_printf(text, " (%s, %s)", gpu->name, gpu->pci);
     }
-    text_printf(text, ", %s", outcome_reason(arena, report->node, outcome));
+    text_printf(text, ", %s", placement_reason(arena, report->node, placement));
     if (report->gpus.count)
-        text_printf(text, ", method %s, %s", word_of(report, KEY_METHOD, outcome->method),
+        text_printf(text, ", method %s, %s", word_of(report, KEY_METHOD, placement->method),
                     context_phrase(report));
     if (binding->cpus.count)
-        text_printf(text, ", CPUs %s", numbers_format(arena, &binding->cpus));
+        text_printf(text, ", CPUs %s", number_set_format(arena, &binding->cpus));
     if (binding->numa.count)
-        text_printf(text, ", memory on NUMA node %s", numbers_format(arena, &binding->numa));
+        text_printf(text, ", memory on NUMA node %s", number_set_format(arena, &binding->numa));
     for (int i = 0; i < binding->nics.count; i++)
         text_printf(text, "%s%s", i ? " + " : ", card ", binding->nics.items[i]);
-    for (int i = 0; i < report->notes->count; i++)
-        if (report->notes->items[i].kind == NOTE_REPORT)
-            text_printf(text, "; note: %s", report->notes->items[i].text);
+    for (int i = 0; i < report->diagnostics->count; i++)
+        if (report->diagnostics->items[i].level == LEVEL_NOTE)
+            text_printf(text, "; note: %s",
+                        diagnostic_text(text->arena, &report->diagnostics->items[i]));
     text_add(text, "\n");
 }
 
@@ -115,31 +117,33 @@ const char *report_line(struct arena *arena, const struct report *report)
 
 static const char *report_path(struct arena *arena, const struct report *report)
 {
-    const struct rank *rank = &report->outcome->rank;
+    const struct rank *rank = &report->placement->rank;
     const char *pattern = report->node->config.settings.of[KEY_REPORT_FILE].text;
     const char *home = strncmp(pattern, "~/", 2) == 0 ? environment_get("HOME") : NULL;
     int number = rank->world == UNKNOWN ? rank->local : rank->world;
-    const char *values[] = {report->node->subject.host,
+    const char *values[] = {report->node->names.host,
                             number == UNKNOWN ? "none" : arena_printf(arena, "%d", number),
                             arena_printf(arena, "%d", report->pid)};
     return arena_printf(arena, "%s%s", home ? home : "",
                         text_expand(arena, home ? pattern + 1 : pattern, "hrp", values));
 }
 
-void report_write(const char *line, const struct report *report, struct notes *notes)
+void report_write(struct arena *arena, const char *line, const struct report *report,
+                  struct diagnostics *diagnostics)
 {
     const struct settings *settings = &report->node->config.settings;
     if (settings->of[KEY_REPORT_FILE].word == WORD_OTHER) {
-        const char *path = report_path(notes->arena, report);
+        const char *path = report_path(arena, report);
         int error = file_append(path, line);
         if (!error)
             return;
-        notes_add(notes, NOTE_RANK,
-                  "%s: cannot write to %s: %s, so the report goes to standard error; %s",
-                  settings_cite(notes->arena, settings, KEY_REPORT_FILE),
-                  text_quote(notes->arena, path), strerror(error),
-                  error == EMFILE ? "raise ulimit -n"
-                                  : "name a file in a directory that every node can write to");
+        diagnostics_warn(
+            diagnostics, SCOPE_RANK, "report-file",
+            arena_printf(arena, "%s: cannot write to %s: %s, so the report goes to standard error",
+                         settings_cite(arena, settings, KEY_REPORT_FILE), text_quote(arena, path),
+                         strerror(error)),
+            error == EMFILE ? "raise ulimit -n"
+                            : "name a file in a directory that every node can write to");
     }
     file_write(STDERR_FILENO, line);
 }

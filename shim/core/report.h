@@ -2,19 +2,19 @@
 #ifndef GPUAFFINITY_REPORT_H
 #define GPUAFFINITY_REPORT_H
 
-#include "outcome.h"
-#include "text.h"
+#include "placement/placement.h"
+#include "util/text.h"
 
 /* What had become of the context when the report was made. */
 enum progress { CONTEXT_NOT_YET, CONTEXT_CAME_FIRST, CONTEXT_MISSED_MPI };
 
 struct report {
     const struct node *node;
-    const struct outcome *outcome;
-    const struct notes *notes;
-    int pid;             /* UNKNOWN in a plan */
-    const char *visible; /* CUDA_VISIBLE_DEVICES as the program finds it */
-    struct group gpus;   /* the outcome's, or what the driver says instead */
+    const struct placement *placement;
+    const struct diagnostics *diagnostics;
+    int pid;               /* UNKNOWN in a plan */
+    const char *visible;   /* CUDA_VISIBLE_DEVICES as the program finds it */
+    struct gpu_group gpus; /* the placement's, or what the driver says instead */
     enum progress progress;
 };
 
@@ -29,7 +29,8 @@ void report_json_gpu(struct text *text, const struct gpu *gpu);
 const char *report_line(struct arena *arena, const struct report *report);
 
 /* Writes it in one call. If the file fails, it goes to standard error, with a warning. */
-void report_write(const char *line, const struct report *report, struct notes *notes);
+void report_write(struct arena *arena, const char *line, const struct report *report,
+                  struct diagnostics *diagnostics);
 
 /* How messages start: "gpuaffinity: HOST rank N". */
 const char *report_speaker(struct arena *arena, const char *host, const struct rank *rank);

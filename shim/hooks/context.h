@@ -8,7 +8,7 @@
 /* Around a call that starts MPI. Entering chooses the GPU, makes the context current, and reports.
  * They nest, as when a profiler's MPI_Init calls PMPI_Init. */
 void context_enter_mpi(void);
-void context_leave_mpi(void);
+int context_leave_mpi(int result); /* returns it */
 
 /* Under select, the device for threads with no context: ours, until the program picks one. -1
  * under mask, where device 0 is right anyway. */

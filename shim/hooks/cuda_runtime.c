@@ -2,46 +2,41 @@
 #include "hook.h"
 #include "process.h"
 
-enum { NO_DEVICE_ARGUMENT, DEVICE_IN_A, DEVICE_IN_B, DEVICE_IN_C };
-
 /* A number that was valid before the mask folds onto the rank's GPUs. */
-static word folded(const struct decision *decision, word argument)
+static int fold(int device)
 {
-    int device = (int)argument;
-    if (!decision || device < decision->marker.stance.gpu_count ||
-        device >= decision->marker.stance.fold_below || !decision->marker.stance.gpu_count)
-        return argument;
-    return device % decision->marker.stance.gpu_count;
-}
-
-static inline int call(wrapped *real, int where, word a, word b, word c)
-{
-    if (!real)
-        return CU_NO_DEVICE;
-    const struct decision *decision = process_decide(TRIGGER_CUDA);
-    return real(where == DEVICE_IN_A ? folded(decision, a) : a,
-                where == DEVICE_IN_B ? folded(decision, b) : b,
-                where == DEVICE_IN_C ? folded(decision, c) : c, 0, 0);
+    const struct decision *decision = process_decision();
+    const struct device_view *view = decision ? &decision->state.view : NULL;
+    return view && view->gpu_count && device >= 0 && device < view->fold_below
+               ? device % view->gpu_count
+               : device;
 }
 
 /* One wrapper for each runtime, under that runtime's symbol version: a process may hold several,
  * and after a tail call the return address does not tell which one the caller is linked to. */
-#define VERSIONED(name, where, tag, version)                              \
-    EXPORTED int versioned_##name##_##tag(word a, word b, word c);        \
-    __asm__(".symver versioned_" #name "_" #tag "," #name "@" version);   \
-    int versioned_##name##_##tag(word a, word b, word c)                  \
-    {                                                                     \
-        static wrapped *_Atomic cache;                                    \
-        return call(next_cached(&cache, #name, version), where, a, b, c); \
+#define VERSIONED(tag, version, name, parameters, arguments)                              \
+    EXPORTED int versioned_##name##_##tag parameters;                                     \
+    __asm__(".symver versioned_" #name "_" #tag "," #name "@" version);                   \
+    int versioned_##name##_##tag parameters                                               \
+    {                                                                                     \
+        static void *_Atomic cache;                                                       \
+        __typeof__(versioned_##name##_##tag) *real = next_cached(&cache, #name, version); \
+        if (!real)                                                                        \
+            return CU_NO_DEVICE;                                                          \
+        process_decide(TRIGGER_CUDA);                                                     \
+        return real arguments;                                                            \
     }
 
-#define RUNTIME(tag, version)                                       \
-    VERSIONED(cudaGetDeviceCount, NO_DEVICE_ARGUMENT, tag, version) \
-    VERSIONED(cudaSetDevice, DEVICE_IN_A, tag, version)             \
-    VERSIONED(cudaGetDeviceProperties, DEVICE_IN_B, tag, version)   \
-    VERSIONED(cudaDeviceGetAttribute, DEVICE_IN_C, tag, version)
+#define RUNTIME(tag, version)                                                                \
+    VERSIONED(tag, version, cudaGetDeviceCount, (int *count), (count))                       \
+    VERSIONED(tag, version, cudaSetDevice, (int device), (fold(device)))                     \
+    VERSIONED(tag, version, cudaGetDeviceProperties, (void *properties, int device),         \
+              (properties, fold(device)))                                                    \
+    VERSIONED(tag, version, cudaDeviceGetAttribute, (int *value, int attribute, int device), \
+              (value, attribute, fold(device)))
 
 RUNTIME(11, "libcudart.so.11.0")
 RUNTIME(12, "libcudart.so.12")
 RUNTIME(13, "libcudart.so.13")
-VERSIONED(cudaGetDeviceProperties_v2, DEVICE_IN_B, 12, "libcudart.so.12")
+VERSIONED(12, "libcudart.so.12", cudaGetDeviceProperties_v2, (void *properties, int device),
+          (properties, fold(device)))

@@ -2,19 +2,48 @@
 #include "context.h"
 #include "hook.h"
 
+#include <stdint.h>
+
 enum { MPI_ERROR = 15 /* MPI_ERR_OTHER in MPICH; any non-zero value says failure */ };
 
-int on_mpi_init(wrapped *real, WORDS)
+/* An int in some MPIs and a pointer in others; both travel in one register. */
+typedef uintptr_t mpi_handle;
+
+static int on_init(int (*real)(int *, char ***), int *argc, char ***argv)
 {
     context_enter_mpi();
-    int result = real(a, b, c, d, e);
-    context_leave_mpi();
-    return result;
+    return context_leave_mpi(real(argc, argv));
 }
 
-WRAPPER(MPI_Init, on_mpi_init, MPI_ERROR)
-WRAPPER(MPI_Init_thread, on_mpi_init, MPI_ERROR)
-WRAPPER(MPI_Session_init, on_mpi_init, MPI_ERROR)
-WRAPPER(PMPI_Init, on_mpi_init, MPI_ERROR)
-WRAPPER(PMPI_Init_thread, on_mpi_init, MPI_ERROR)
-WRAPPER(PMPI_Session_init, on_mpi_init, MPI_ERROR)
+static int on_init_thread(int (*real)(int *, char ***, int, int *), int *argc, char ***argv,
+                          int required, int *provided)
+{
+    context_enter_mpi();
+    return context_leave_mpi(real(argc, argv, required, provided));
+}
+
+static int on_session_init(int (*real)(mpi_handle, mpi_handle, void *), mpi_handle info,
+                           mpi_handle error_handler, void *session)
+{
+    context_enter_mpi();
+    return context_leave_mpi(real(info, error_handler, session));
+}
+
+#define MPI_WRAPPERS(name, parameters, handler, arguments)   \
+    WRAPPER(name, parameters, handler, arguments, MPI_ERROR) \
+    WRAPPER(P##name, parameters, handler, arguments, MPI_ERROR)
+
+MPI_WRAPPERS(MPI_Init, (int *argc, char ***argv), on_init, (argc, argv))
+MPI_WRAPPERS(MPI_Init_thread, (int *argc, char ***argv, int required, int *provided),
+             on_init_thread, (argc, argv, required, provided))
+MPI_WRAPPERS(MPI_Session_init, (mpi_handle info, mpi_handle error_handler, void *session),
+             on_session_init, (info, error_handler, session))
+
+any_handler *mpi_handler(const char *name)
+{
+    name += name[0] == 'P';
+    HANDLE(name, MPI_Init, on_init);
+    HANDLE(name, MPI_Init_thread, on_init_thread);
+    HANDLE(name, MPI_Session_init, on_session_init);
+    return NULL;
+}

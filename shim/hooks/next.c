@@ -1,11 +1,12 @@
 /* Finding the function that a wrapper stands in front of. */
-#include "core/loader.h"
-#include "core/subject.h"
+#include "config/process_names.h"
 #include "fork_gate.h"
 #include "hook.h"
+#include "util/loader.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <stdint.h>
 #include <string.h>
 
 /* The linker defines both. */
@@ -14,7 +15,7 @@ extern const char _etext[] __attribute__((visibility("hidden")));       /* NOLIN
 
 bool is_our_code(const void *address)
 {
-    return (word)address >= (word)__ehdr_start && (word)address < (word)_etext;
+    return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)_etext;
 }
 
 static void *find_in(void *handle, const char *name, const char *version)
@@ -28,7 +29,7 @@ static void *find_in(void *handle, const char *name, const char *version)
 static void *find_in_local_scopes(const char *name, const char *version)
 {
     struct arena arena = {0};
-    struct names libraries = subject_loaded_libraries(&arena);
+    struct string_list libraries = process_names_loaded_libraries(&arena);
     Dl_info self = {0};
     void *found = NULL;
     int i = 0;

@@ -1,7 +1,7 @@
 #include "process.h"
 
-#include "announce.h"
 #include "fork_gate.h"
+#include "rank/job_abort.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -46,6 +46,7 @@ static const char *own_directory(struct arena *arena)
  * prepare would deadlock against a constructor that calls CUDA while it holds the loader's lock. */
 static void decide(enum trigger trigger)
 {
+    arena_on_exhaustion(job_abort);
     struct arena holder = {0};
     struct decision *decision = arena_alloc(&holder, 1, sizeof *decision);
     decision->arena = holder; /* it holds itself, so that leak checkers can reach everything */
@@ -53,20 +54,19 @@ static void decide(enum trigger trigger)
     decision_prepare(decision, trigger, &sources, NULL);
 
     process_lock();
-    bool commits = !decided && decision->role != ROLE_BYSTANDER;
+    bool commits = !decided && decision->role.kind != ROLE_BYSTANDER;
     if (commits) {
         decision_commit(decision);
         decided = decision;
     }
     process_unlock();
 
-    if (decision->role == ROLE_BYSTANDER)
+    if (decision->role.kind == ROLE_BYSTANDER)
         is_bystander = true;
     if (!commits) {
+        diagnostics_free(&decision->diagnostics);
         holder = decision->arena;
         arena_free(&holder);
-    } else if (!decision->marker.stance.gpu_count) {
-        announce(UNKNOWN, CONTEXT_NOT_YET);
     }
 }
 
@@ -100,13 +100,13 @@ bool process_is_choosing(void)
     return choosing;
 }
 
-void process_deliver(struct notes *notes)
+void process_deliver(struct diagnostics *diagnostics)
 {
-    if (notes->count || notes->error) {
+    if (diagnostics->count || diagnostics_failed(diagnostics)) {
         process_lock();
-        notes_merge(&decided->notes, notes);
+        diagnostics_merge(&decided->diagnostics, diagnostics);
         decision_deliver(decided);
         process_unlock();
     }
-    arena_free(notes->arena);
+    diagnostics_free(diagnostics);
 }

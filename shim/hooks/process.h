@@ -1,4 +1,5 @@
-/* The one decision of this process. Safe for any threads, across fork, and from constructors. */
+/* Holds the one decision of the process that the library is in, and makes it at the first MPI or
+ * CUDA call. Safe for any threads, across fork, and from constructors. */
 #ifndef GPUAFFINITY_PROCESS_H
 #define GPUAFFINITY_PROCESS_H
 
@@ -14,12 +15,14 @@ const struct decision *process_decision(void);
 /* Whether this thread is inside process_decide. */
 bool process_is_choosing(void);
 
-/* Guards the decision's notes. Nothing that loads a library or calls the driver may run under it.
+/* Guards the decision's diagnostics. Nothing that loads a library or calls the driver may run under
+ * it.
  */
 void process_lock(void);
 void process_unlock(void);
 
-/* Adds notes to the decision's, prints the new ones, and frees their arena. May stop the job. */
-void process_deliver(struct notes *notes);
+/* Adds diagnostics to the decision's, prints the new ones, and frees them. May stop the job.
+ */
+void process_deliver(struct diagnostics *diagnostics);
 
 #endif

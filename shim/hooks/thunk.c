@@ -2,27 +2,35 @@
  * another. Each gets a thunk of its own, so that a call reaches the one that was looked up. */
 #include "hook.h"
 
-#include <stddef.h>
+#include <stdint.h>
 
-enum { THUNK_COUNT = 48 };
+enum { THUNK_COUNT = 128 };
 
-static struct {
-    handler *handle;
-    wrapped *_Atomic real; /* set last: the slot is complete once this is not NULL */
+/* Every hooked function returns an int and takes at most eight integers or pointers. A thunk passes
+ * on eight whatever their types; both ABIs let the handler ignore those that it does not have. */
+typedef uintptr_t word;
+#define PARAMETERS word w0, word w1, word w2, word w3, word w4, word w5, word w6, word w7
+#define ARGUMENTS w0, w1, w2, w3, w4, w5, w6, w7
+
+static struct slot {
+    int (*handler)(void *real, PARAMETERS);
+    void *_Atomic real; /* set last: the slot is complete once this is not NULL */
 } slots[THUNK_COUNT];
 static atomic_int slots_used;
 
 /* clang-format off */
 #define EIGHT(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
-#define EACH_OCTAL(X) EIGHT(X, 00) EIGHT(X, 01) EIGHT(X, 02) EIGHT(X, 03) EIGHT(X, 04) EIGHT(X, 05)
-#define DEFINE(n) static int thunk_##n(WORDS) { return slots[n].handle(slots[n].real, a, b, c, d, e); }
-#define CASE(n) case n: return thunk_##n;
+#define SIXTY_FOUR(X, n) EIGHT(X, n##0) EIGHT(X, n##1) EIGHT(X, n##2) EIGHT(X, n##3) \
+                         EIGHT(X, n##4) EIGHT(X, n##5) EIGHT(X, n##6) EIGHT(X, n##7)
+#define EACH_OCTAL(X) SIXTY_FOUR(X, 00) SIXTY_FOUR(X, 01)
+#define DEFINE(n) static int thunk_##n(PARAMETERS) { return slots[n].handler(slots[n].real, ARGUMENTS); }
+#define CASE(n) case n: return (void *)thunk_##n;
 /* clang-format on */
 
 EACH_OCTAL(DEFINE)
 
 /* A switch needs no relocations, unlike a table of pointers. */
-static wrapped *thunk_at(int slot)
+static void *thunk_at(int slot)
 {
     switch (slot) {
         EACH_OCTAL(CASE)
@@ -31,17 +39,17 @@ static wrapped *thunk_at(int slot)
     }
 }
 
-void *thunk_for(handler *handle, void *real)
+void *thunk_for(any_handler *handler, void *real)
 {
     if (!real || is_our_code(real))
         return real;
     for (int i = 0; i < THUNK_COUNT; i++)
-        if (slots[i].real == (wrapped *)real && slots[i].handle == handle)
-            return (void *)thunk_at(i);
+        if (slots[i].real == real && (any_handler *)slots[i].handler == handler)
+            return thunk_at(i);
     int slot = slots_used < THUNK_COUNT ? slots_used++ : THUNK_COUNT;
     if (slot >= THUNK_COUNT)
         return real;
-    slots[slot].handle = handle;
-    slots[slot].real = (wrapped *)real;
-    return (void *)thunk_at(slot);
+    slots[slot].handler = (int (*)(void *, PARAMETERS))handler;
+    slots[slot].real = real;
+    return thunk_at(slot);
 }

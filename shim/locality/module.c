@@ -1,6 +1,6 @@
 /* Reads a topology with hwloc 2 and hands it over as the plain data of core/topology.h. It runs in
  * a link-map namespace of its own, with its own libc, and is unloaded straight afterwards. */
-#include "core/topology.h"
+#include "gpu/topology.h"
 
 #include <errno.h>
 #include <hwloc.h>
@@ -27,10 +27,10 @@ static const char *copy(const struct reader *reader, const char *text)
     return text ? memcpy(allocate(reader, strlen(text) + 1, 1), text, strlen(text)) : NULL;
 }
 
-static struct numbers numbers_of(const struct reader *reader, hwloc_const_bitmap_t bitmap)
+static struct number_set numbers_of(const struct reader *reader, hwloc_const_bitmap_t bitmap)
 {
     int weight = hwloc_bitmap_weight(bitmap);
-    struct numbers numbers = {allocate(reader, weight > 0 ? weight : 0, sizeof(int)), 0};
+    struct number_set numbers = {allocate(reader, weight > 0 ? weight : 0, sizeof(int)), 0};
     for (int bit = -1; numbers.count < weight;)
         numbers.items[numbers.count++] = bit = hwloc_bitmap_next(bitmap, bit);
     return numbers;
@@ -76,7 +76,7 @@ static struct span span_of(const struct topology *topology, hwloc_const_cpuset_t
 {
     struct span span = {0};
     for (int i = 0; i < topology->core_count; i++) {
-        const struct numbers *cpus = &topology->cores[i].cpus;
+        const struct number_set *cpus = &topology->cores[i].cpus;
         if (cpus->count && hwloc_bitmap_isset(cpuset, cpus->items[0])) {
             span.first = span.count ? span.first : i;
             span.count = i - span.first + 1;

@@ -1,6 +1,7 @@
 // Two ranks pass a device buffer back and forth. Prints GB/s for each size in bytes that it is
-// given. With -DPATCHED it picks its GPU and makes its context before MPI_Init, as one would by
-// hand.
+// given.
+#include "hand_patch.h"
+
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,12 +25,7 @@ static double seconds_per_message(char *buffer, int bytes, int rank)
 
 int main(int argc, char **argv)
 {
-#ifdef PATCHED
-    int count = 1;
-    cudaGetDeviceCount(&count);
-    cudaSetDevice(atoi(getenv("OMPI_COMM_WORLD_LOCAL_RANK")) % count);
-    cudaFree(0);
-#endif
+    pick_gpu_by_hand();
     int rank = 0;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

@@ -1,19 +1,13 @@
-// Prints the monotonic clock once MPI and every rank's context are ready. -DPATCHED as in
-// bandwidth.cu.
+// Prints the monotonic clock once MPI and every rank's context are ready.
+#include "hand_patch.h"
+
 #include <mpi.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <time.h>
 
 int main(int argc, char **argv)
 {
-#ifdef PATCHED
-    int count = 1;
-    const char *local = getenv("OMPI_COMM_WORLD_LOCAL_RANK");
-    cudaGetDeviceCount(&count);
-    cudaSetDevice(atoi(local ? local : getenv("MPI_LOCALRANKID")) % count);
-    cudaFree(0);
-#endif
+    pick_gpu_by_hand();
     int rank = 0;
     struct timespec now;
     MPI_Init(&argc, &argv);

@@ -1,6 +1,6 @@
 /* libFuzzer target: any bytes as a config file, and then the settings on a node with four GPUs. */
-#include "core/choose.h"
-#include "core/ini.h"
+#include "config/ini.h"
+#include "placement/policy.h"
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -10,24 +10,26 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct arena arena = {0};
-    struct notes notes = {.arena = &arena};
+    struct diagnostics diagnostics = {0};
     struct settings settings = {0};
-    struct subject subject = {"gpu-a1.example.org", {(const char *[]){"solver"}, 1}, {NULL, 0}};
-    ini_read((const char *)data, size, (struct origin){LAYER_USER, "fuzz", 0}, &subject, &settings,
-             &(struct names){0}, &notes);
+    struct process_names names = {"gpu-a1.example.org", {(const char *[]){"solver"}, 1}, {NULL, 0}};
+    ini_read(&arena, (const char *)data, size, (struct origin){LAYER_USER, "fuzz", 0}, &names,
+             &settings, &(struct string_list){0}, &diagnostics);
 
-    struct set set = set_build("3,2,1,0", NULL, false, &notes);
+    struct gpu_set set = gpu_set_build(&arena, "3,2,1,0", NULL, false, &diagnostics);
     struct rank rank = {"fuzz", 2, 6, 8, 12};
-    struct scheme scheme;
-    if (scheme_build(&scheme, &settings, &set, &rank, &notes)) {
-        struct choice choice = choose(&arena, &scheme, &rank, NULL);
+    struct gpu_groups groups;
+    if (gpu_groups_build(&arena, &groups, &settings, &set, &rank, &diagnostics)) {
+        struct policy_choice choice = policy_apply(&arena, &groups, &rank, NULL);
         if (!choice.count != choice.is_cpu_only ||
-            scheme_visible(&arena, &scheme).count != scheme.pool.count)
+            gpu_groups_visible(&arena, &groups).count != groups.pool.count)
             abort();
     }
-    if (notes.error &&
-        (strncmp(notes.error, "fuzz:", strlen("fuzz:")) != 0 || strchr(notes.error, '\n')))
+    const char *error =
+        diagnostics_failed(&diagnostics) ? diagnostic_text(&arena, &diagnostics.error) : NULL;
+    if (error && (strncmp(error, "fuzz:", strlen("fuzz:")) != 0 || strchr(error, '\n')))
         abort();
+    diagnostics_free(&diagnostics);
     arena_free(&arena);
     return 0;
 }

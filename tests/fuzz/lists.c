@@ -1,10 +1,10 @@
-/* libFuzzer target: any text as each kind of list, an inherited list, Slurm's counts and a marker.
+/* libFuzzer target: any text as each kind of list, an inherited list, Slurm's counts and a state.
  */
-#include "core/list.h"
-#include "core/marker.h"
-#include "core/set.h"
-#include "core/slurm.h"
-#include "core/text.h"
+#include "config/list.h"
+#include "gpu/gpu_set.h"
+#include "rank/inherited_state.h"
+#include "rank/slurm.h"
+#include "util/text.h"
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -28,7 +28,7 @@ static void parse_twice(struct arena *arena, enum list_syntax syntax, const char
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct arena arena = {0};
-    struct notes notes = {.arena = &arena};
+    struct diagnostics diagnostics = {0};
     const char *text = arena_strndup(&arena, (const char *)data, size);
     for (enum list_syntax syntax = LIST_MAP; syntax <= LIST_ASSIGNMENTS; syntax++)
         parse_twice(&arena, syntax, text);
@@ -36,20 +36,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct gpu gpus[] = {{.index = 0, .uuid = "GPU-0a"},
                          {.index = 1, .uuid = "GPU-0b", .in_mig_mode = true},
                          {.index = 1, .uuid = "MIG-1", .is_instance = true}};
-    set_build(text, &(struct gpus){gpus, COUNT_OF(gpus)}, false, &notes);
-    set_build(text, NULL, false, &notes);
+    gpu_set_build(&arena, text, &(struct gpu_list){gpus, COUNT_OF(gpus)}, false, &diagnostics);
+    gpu_set_build(&arena, text, NULL, false, &diagnostics);
 
     char **real_environment = environ;
     environ = (char *[]){arena_printf(&arena, "SLURM_STEP_TASKS_PER_NODE=%s", text),
                          "SLURM_NODEID=2", NULL};
-    slurm_local_size(&notes);
+    slurm_local_size(&arena, &diagnostics);
     environ = real_environment;
 
-    struct marker marker = {.host = text}, decoded;
-    if (!marker_decode(&arena, marker_encode(&arena, marker), &decoded) ||
-        !marker_same(decoded.host, text))
+    struct inherited_state state = {.host = text}, decoded;
+    if (!inherited_state_decode(&arena, inherited_state_encode(&arena, state), &decoded) ||
+        !text_same(decoded.host, text))
         abort();
-    marker_decode(&arena, text, &decoded);
+    inherited_state_decode(&arena, text, &decoded);
+    diagnostics_free(&diagnostics);
     arena_free(&arena);
     return 0;
 }

@@ -6,7 +6,7 @@ import resource
 import pytest
 from harness import DRIVER, DRIVER_FILE, NVML, ROOT, as_rank, only_for, settings
 
-FUNCTIONS = re.findall(r"^    X\((\w+),", (ROOT / "shim/core/vendor.h").read_text(), re.M)
+FUNCTIONS = re.findall(r"^    X\((\w+),", (ROOT / "shim/gpu/vendor.h").read_text(), re.M)
 ONE_MPI = only_for(lambda mpi: not mpi.is_open_mpi and not mpi.prefix)
 
 

@@ -178,6 +178,12 @@ def test_weak_references_get_an_error_and_nothing_else(loud, build):
     assert (result.out, result.err) == ("0 0 0\n", "")
 
 
+def test_a_setuid_program_ignores_its_callers_settings(loud, build):
+    program = build.probe(None, "13", "-DSETUID", "-rdynamic", PROGRAMS / "interposer.c")
+    result = loud.run(program, "count", **settings(report_file="made")).ok()
+    assert (result.out, result.err, (loud.directory / "made").exists()) == ("count 4\n", "", False)
+
+
 def test_a_cuinit_from_inside_nvml_does_not_start_the_driver(node, build):
     node.run(build.probe(), "work", SIM_NVML_CALLS_CUINIT=1, **as_rank(2)).silent()
     node.expect("2", before_mpi=False)

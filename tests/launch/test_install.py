@@ -80,3 +80,39 @@ def test_odd_paths_no_hwloc_and_an_edited_site_file(node, tmp_path_factory):
     assert result.warned("locality is unavailable").lines == ["2"]
     make("uninstall", *places, cwd=source)
     assert (files(root), site.read_text()) == (set(), "map = 2\ncpus = near\n")
+
+
+def test_a_packagers_directories_and_flags(tmp_path):
+    need("readelf")
+    need_locality()
+    source, stage = unpack(tmp_path), tmp_path / "stage"
+    (tmp_path / "marker.h").write_text('__attribute__((used)) static const char marker[] = "from HWLOC_CFLAGS";')
+    make("install", "PREFIX=/usr", "BINDIR=/usr/games", "MANDIR=/usr/man", f"DESTDIR={stage}", "CPPFLAGS=-DNDEBUG",
+         f"HWLOC_CFLAGS=-include {tmp_path}/marker.h", "LDFLAGS=-Wl,-z,separate-code", cwd=source)
+    assert {"usr/games/gpuaffinity", "usr/man/man1/gpuaffinity.1"} <= files(stage)
+    assert b"from HWLOC_CFLAGS" in (stage / "usr/lib/libgpuaffinity-locality.so").read_bytes()
+    assert sh("readelf", "-lW", "usr/lib/libgpuaffinity.so", cwd=stage).count(" LOAD ") == 4
+    assert sh("usr/games/gpuaffinity", "run", "printenv", "LD_PRELOAD", cwd=stage) == \
+        f"{stage}/usr/lib/libgpuaffinity.so\n"
+    notes = sh("readelf", "-n", "build/obj/shim/hooks/dlsym_entry.o", cwd=source)
+    assert "IBT, SHSTK" in notes or "BTI" in notes
+
+
+def test_the_tarball_depends_on_the_sources_alone(tmp_path):
+    source = unpack(tmp_path)
+    os.utime(source / "README.md")
+    (source / "COPYING").chmod(0o600)
+    make("dist", cwd=source)
+    tarball, = tmp_path.glob("*.tar.gz")
+    assert (source / "build" / tarball.name).read_bytes() == tarball.read_bytes()
+
+
+@pytest.mark.parametrize("path, header, complaint", [
+    ("shim/util/text.c", "config/list.h", "may not use"), ("shim/hooks/process.c", "reporting.h", "loop")])
+def test_lint_refuses_an_include_against_the_layout(tmp_path, path, header, complaint):
+    source = unpack(tmp_path)
+    sh("sh", "scripts/check-layers", cwd=source)
+    with open(source / path, "a") as file:
+        print(f'#include "{header}"', file=file)
+    with pytest.raises(AssertionError, match=complaint):
+        sh("sh", "scripts/check-layers", cwd=source)

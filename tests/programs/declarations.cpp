@@ -1,5 +1,5 @@
-// Compiles only if shim/core/vendor.h agrees with NVIDIA's headers.
-#include "core/vendor.h"
+// Compiles only if shim/gpu/vendor.h agrees with NVIDIA's headers.
+#include "gpu/vendor.h"
 
 #include <cstddef>
 #include <cuda.h>

@@ -61,6 +61,13 @@ int start(void)
 {
     return MPI_Init(NULL, NULL);
 }
+#elif defined(SETUID) /* what the kernel tells a setuid program */
+#include <sys/auxv.h>
+
+unsigned long getauxval(unsigned long type)
+{
+    return type == AT_SECURE;
+}
 #elif defined(OWN_HWLOC)
 int hwloc_topology_init(void *topology)
 {

@@ -1,8 +1,8 @@
 /* The parts of the core that meet other threads or processes. */
 #include "unit.h"
 
-#include "core/board.h"
-#include "core/environment.h"
+#include "placement/claim_store.h"
+#include "util/environment.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -13,12 +13,12 @@ UNIT(publishing_leaves_the_old_environment_intact)
 {
     set_variables("KEPT=1 CHANGED=old GONE=1 CHANGED_TOO=1");
     char **before = environ;
-    struct changes changes = {.arena = arena};
-    changes_set(&changes, "CHANGED", "first");
-    changes_set(&changes, "GONE", NULL);
-    changes_put(&changes, "NEW=a=b");
-    changes_set(&changes, "CHANGED", "last");
-    changes_publish(&changes);
+    struct env_changes changes = {.arena = arena};
+    env_changes_set(&changes, "CHANGED", "first");
+    env_changes_set(&changes, "GONE", NULL);
+    env_changes_put(&changes, "NEW=a=b");
+    env_changes_set(&changes, "CHANGED", "last");
+    env_changes_publish(&changes);
     ck_assert_str_eq(arena_printf(arena, "%s %s %s %s", getenv("KEPT"), getenv("CHANGED"),
                                   getenv("NEW"), getenv("CHANGED_TOO")),
                      "1 last a=b 1");
@@ -30,13 +30,13 @@ UNIT(publishing_leaves_the_old_environment_intact)
 static void *load_and_choose(void *result)
 {
     struct arena own = {0};
-    struct notes own_notes = {.arena = &own};
-    struct node node = {.subject = subject_of_this_process(&own)};
-    config_load(&node.config, &(struct sources){0}, &node.subject, &own_notes);
-    struct rank rank = rank_detect(NULL, &own_notes);
-    node.set = set_build("4,5,6", NULL, false, &own_notes);
-    scheme_build(&node.scheme, &node.config.settings, &node.set, &rank, &own_notes);
-    *(int *)result = choose(&own, &node.scheme, &rank, NULL).candidates[0].group;
+    struct diagnostics own_diagnostics = {0};
+    struct node node = {.names = process_names_of_this_process(&own)};
+    config_load(&own, &node.config, &(struct sources){0}, &node.names, &own_diagnostics);
+    struct rank rank = rank_detect(&own, NULL, &own_diagnostics);
+    node.set = gpu_set_build(&own, "4,5,6", NULL, false, &own_diagnostics);
+    gpu_groups_build(&own, &node.groups, &node.config.settings, &node.set, &rank, &own_diagnostics);
+    *(int *)result = policy_apply(&own, &node.groups, &rank, NULL).candidates[0].group;
     arena_free(&own);
     return NULL;
 }
@@ -52,20 +52,20 @@ UNIT(threads_prepare_side_by_side)
         ck_assert(pthread_join(threads[i], NULL) == 0 && groups[i] == 2);
 }
 
-/* Processes that all start at once, on the real board: 14 on 4 GPUs, all nearest to the first two.
+/* Processes that all start at once, on the real store: 14 on 4 GPUs, all nearest to the first two.
  */
 UNIT_EACH(racing_claims_end_even, 20)
 {
     enum { GPUS = 4, RANKS = 14 };
-    struct gpus gpus = some_gpus(GPUS);
+    struct gpu_list gpus = some_gpus(GPUS);
     for (int i = 0; i < GPUS; i++)
         gpus.items[i].uuid = arena_printf(arena, "unit-%d-%d", getpid(), i);
     struct settings settings = settings_from(_i % 2 ? "policy = nearest" : "policy = first-free");
-    struct set set = set_build(NULL, &gpus, false, notes);
-    struct scheme scheme;
-    scheme_build(&scheme, &settings, &set, &NO_RANK, notes);
-    struct choice choice =
-        choose(arena, &scheme, &(struct rank){"t", 0, RANKS, 0, RANKS}, (int[]){0, 0, 9, 9});
+    struct gpu_set set = gpu_set_build(arena, NULL, &gpus, false, diagnostics);
+    struct gpu_groups groups;
+    gpu_groups_build(arena, &groups, &settings, &set, &NO_RANK, diagnostics);
+    struct policy_choice choice =
+        policy_apply(arena, &groups, &(struct rank){"t", 0, RANKS, 0, RANKS}, (int[]){0, 0, 9, 9});
 
     int start[2] = {0}, results[2] = {0}, end[2] = {0}, loads[GPUS] = {0}, group = 0;
     ck_assert(!pipe(start) && !pipe(results) && !pipe(end));
@@ -75,7 +75,9 @@ UNIT_EACH(racing_claims_end_even, 20)
         close(start[1]);
         close(end[1]);
         if (read(start[0], &group, 1) == 0)
-            group = claim_best(board_of_node(false), &scheme, &choice, false, 0, notes).group;
+            group = claim_best(arena, claim_store_of_node(false), &groups, &choice, false, 0,
+                               diagnostics)
+                        .group;
         _exit(write(results[1], &group, sizeof group) < 0 || read(end[0], &group, 1));
     }
     close(start[1]);

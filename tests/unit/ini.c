@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "core/ini.h"
+#include "config/ini.h"
 
 static const char *summary(struct settings settings)
 {
@@ -9,8 +9,8 @@ static const char *summary(struct settings settings)
     text_printf(&text, "policy %d strict %d count %d map", settings.of[KEY_POLICY].word,
                 settings.of[KEY_STRICT].word, settings_count(&settings, KEY_GPUS_PER_RANK));
     for (int i = 0; i < map.entry_count; i++) {
-        struct numbers entry = list_numbers(arena, &map, map.entries[i]);
-        text_printf(&text, " [%s]", entry.count ? numbers_format(arena, &entry) : "");
+        struct number_set entry = list_numbers(arena, &map, map.entries[i]);
+        text_printf(&text, " [%s]", entry.count ? number_set_format(arena, &entry) : "");
     }
     return text.data;
 }
@@ -38,7 +38,7 @@ static const char *const typed_files[] = {
 UNIT_EACH(a_typed_file_reads_like_a_clean_one, COUNT_OF(typed_files))
 {
     struct settings settings = settings_from(typed_files[_i]);
-    ck_assert_pstr_eq(notes->error, NULL);
+    ck_assert_pstr_eq(error_text(), NULL);
     ck_assert_str_eq(summary(settings), "policy 2 strict 1 count 2 map [3] [] [0,2]");
 }
 
@@ -91,15 +91,16 @@ static const struct {
 UNIT_EACH(a_bad_file_names_line_value_and_cure, COUNT_OF(bad_files))
 {
     settings_from(bad_files[_i].content);
-    assert_contains(notes->error, bad_files[_i].start);
-    assert_contains(notes->error, bad_files[_i].cure);
+    assert_contains(error_text(), bad_files[_i].start);
+    assert_contains(error_text(), bad_files[_i].cure);
 }
 
 UNIT_EACH(utf16_is_named_even_without_a_mark, 3)
 {
     const char *contents[] = {"m\0a\0p\0", "\0m\0a\0p", "map=\0x"};
-    ini_read(contents[_i], 6, (struct origin){LAYER_USER, "t.conf", 0}, NULL, NULL, NULL, notes);
-    assert_contains(notes->error, _i < 2 ? "UTF-16" : "binary");
+    ini_read(arena, contents[_i], 6, (struct origin){LAYER_USER, "t.conf", 0}, NULL, NULL, NULL,
+             diagnostics);
+    assert_contains(error_text(), _i < 2 ? "UTF-16" : "binary");
 }
 
 UNIT(sixteen_uuids_fit_on_a_line)

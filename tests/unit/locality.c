@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "../../launcher/paper_board.h"
-#include "core/share.h"
+#include "../../launcher/memory_claim_store.h"
+#include "placement/partition.h"
 
 enum { MOST = 16 };
 
@@ -32,42 +32,42 @@ static struct machine *random_machine(const char *config, int most_gpus, bool ha
     machine->width = 1 + unit_random(12);
     for (int core = 0, count = machine->sockets * machine->width; core < count; core++) {
         struct core next = {.package = core / machine->width, .numa = 8 * (core / machine->width)};
-        numbers_add(arena, &next.cpus, core);
-        numbers_add(arena, &next.cpus, core + count);
+        number_set_add(arena, &next.cpus, core);
+        number_set_add(arena, &next.cpus, core + count);
         ARENA_PUSH(arena, topology->cores, topology->core_count, next);
     }
-    struct gpus gpus = some_gpus(1 + unit_random(most_gpus));
+    struct gpu_list gpus = some_gpus(1 + unit_random(most_gpus));
     for (int i = 0; i < gpus.count; i++) {
         machine->socket_of[i] = has_locality ? unit_random(machine->sockets) : -1;
         ARENA_PUSH(arena, topology->gpus, topology->gpu_count,
                    device_on(machine, machine->socket_of[i], gpus.items[i].pci));
     }
     machine->node.config.settings = settings_from(config);
-    machine->node.set = set_build(NULL, &gpus, false, notes);
-    ck_assert(scheme_build(&machine->node.scheme, &machine->node.config.settings,
-                           &machine->node.set, &NO_RANK, notes));
+    machine->node.set = gpu_set_build(arena, NULL, &gpus, false, diagnostics);
+    ck_assert(gpu_groups_build(arena, &machine->node.groups, &machine->node.config.settings,
+                               &machine->node.set, &NO_RANK, diagnostics));
     return machine;
 }
 
-/* The outcomes by local rank. `sockets` says where each is bound, and may be NULL. */
-static struct outcome *arrive(struct machine *machine, int ranks, const int *order,
-                              const int *sockets)
+/* The placements by local rank. `sockets` says where each is bound, and may be NULL. */
+static struct placement *arrive(struct machine *machine, int ranks, const int *order,
+                                const int *sockets)
 {
     struct node *node = &machine->node;
-    struct outcome *outcomes = arena_alloc(arena, ranks, sizeof *outcomes);
-    struct board *board = paper_board_new(arena);
+    struct placement *placements = arena_alloc(arena, ranks, sizeof *placements);
+    struct claim_store *store = memory_claim_store_new(arena);
     for (int i = 0; i < ranks; i++) {
         struct rank rank = {"t", order[i], ranks, order[i], ranks};
-        struct numbers cpus = {0};
+        struct number_set cpus = {0};
         if (sockets)
-            numbers_add(arena, &cpus,
-                        sockets[order[i]] * machine->width + unit_random(machine->width));
-        ck_assert(locality_build(&node->locality, &machine->topology, &node->config.settings,
-                                 &node->scheme, &rank, notes));
-        outcomes[order[i]] =
-            outcome_decide(node, &rank, &cpus, board, (struct held_claim){0}, notes);
+            number_set_add(arena, &cpus,
+                           sockets[order[i]] * machine->width + unit_random(machine->width));
+        ck_assert(locality_build(arena, &node->locality, &machine->topology, &node->config.settings,
+                                 &node->groups, &rank, diagnostics));
+        placements[order[i]] =
+            placement_decide(arena, node, &rank, &cpus, store, (struct held_claim){0}, diagnostics);
     }
-    return outcomes;
+    return placements;
 }
 
 static bool is_even(const int *loads, int gpus, int ranks)
@@ -81,10 +81,10 @@ static bool is_even(const int *loads, int gpus, int ranks)
 /* Asserts even loads, and returns how many ranks are on another socket than their GPU. */
 static int far_ranks(struct machine *machine, int ranks, const int *order, const int *sockets)
 {
-    struct outcome *outcomes = arrive(machine, ranks, order, sockets);
+    struct placement *placements = arrive(machine, ranks, order, sockets);
     int loads[MOST] = {0}, far = 0;
     for (int rank = 0; rank < ranks; rank++) {
-        int gpu = outcomes[rank].group.gpus[0]->index;
+        int gpu = placements[rank].group.gpus[0]->index;
         loads[gpu]++;
         far += machine->socket_of[gpu] != sockets[rank];
     }
@@ -150,17 +150,17 @@ UNIT_EACH(near_cores_are_local_whole_and_unshared_where_they_suffice, 300)
         _i % 5);
     int cores = machine->topology.core_count,
         ranks = 1 + unit_random(3 * machine->topology.gpu_count);
-    struct outcome *outcomes = arrive(machine, ranks, unit_shuffled(ranks), NULL);
+    struct placement *placements = arrive(machine, ranks, unit_shuffled(ranks), NULL);
     int *users = arena_alloc(arena, cores, sizeof *users), crowd[MOST] = {0};
     for (int rank = 0; rank < ranks; rank++) {
-        const struct binding *binding = &outcomes[rank].binding;
-        int socket = machine->socket_of[outcomes[rank].group.gpus[0]->index];
+        const struct binding *binding = &placements[rank].binding;
+        int socket = machine->socket_of[placements[rank].group.gpus[0]->index];
         crowd[socket + 1]++;
         ck_assert(binding->cpus.count >= 2);
         ck_assert(socket < 0 || (binding->numa.count == 1 && binding->numa.items[0] == 8 * socket));
         for (int i = 0; i < binding->cpus.count / 2; i++) {
             int core = binding->cpus.items[i];
-            ck_assert(core < cores && numbers_contain(&binding->cpus, core + cores));
+            ck_assert(core < cores && number_set_contains(&binding->cpus, core + cores));
             ck_assert(socket < 0 || core / machine->width == socket);
             users[core]++;
         }
@@ -176,9 +176,9 @@ UNIT(a_cpu_only_rank_gets_cores_of_its_own)
     do
         machine = random_machine("cpus = near\nmap = none,0,0", 1, true);
     while (machine->sockets != 1 || machine->width != 6);
-    struct outcome *outcomes = arrive(machine, 3, (int[]){0, 1, 2}, NULL);
-    ck_assert_str_eq(numbers_format(arena, &outcomes[0].binding.cpus), "0-1,6-7");
-    ck_assert_str_eq(numbers_format(arena, &outcomes[2].binding.cpus), "4-5,10-11");
+    struct placement *placements = arrive(machine, 3, (int[]){0, 1, 2}, NULL);
+    ck_assert_str_eq(number_set_format(arena, &placements[0].binding.cpus), "0-1,6-7");
+    ck_assert_str_eq(number_set_format(arena, &placements[2].binding.cpus), "4-5,10-11");
 }
 
 UNIT_EACH(cards_are_up_then_infiniband_then_near_and_evenly_shared, 200)
@@ -194,12 +194,12 @@ UNIT_EACH(cards_are_up_then_infiniband_then_near_and_evenly_shared, 200)
         card.is_down = !unit_random(4);
         ARENA_PUSH(arena, topology->nics, topology->nic_count, card);
     }
-    struct outcome *outcomes = arrive(machine, ranks, unit_shuffled(ranks), NULL);
+    struct placement *placements = arrive(machine, ranks, unit_shuffled(ranks), NULL);
     for (int rank = 0; rank < ranks; rank++) {
-        int own = outcomes[rank].binding.nics.items[0][0] - '0', merits[MOST] = {0};
+        int own = placements[rank].binding.nics.items[0][0] - '0', merits[MOST] = {0};
         for (int i = 0; i < cards; i++)
             merits[i] = 4 * !topology->nics[i].is_down + 2 * topology->nics[i].is_infiniband +
-                        (socket_of[i] == machine->socket_of[outcomes[rank].group.gpus[0]->index]);
+                        (socket_of[i] == machine->socket_of[placements[rank].group.gpus[0]->index]);
         for (int i = 0; i < cards; i++)
             ck_assert_int_ge(merits[own], merits[i]);
         loads[own]++;

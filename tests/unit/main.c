@@ -1,13 +1,13 @@
 #include "unit.h"
 
-#include "core/ini.h"
+#include "config/ini.h"
 
 #include <stdlib.h>
 
 static struct arena the_arena;
-static struct notes the_notes = {.arena = &the_arena};
+static struct diagnostics the_diagnostics = {0};
 struct arena *arena = &the_arena;
-struct notes *notes = &the_notes;
+struct diagnostics *diagnostics = &the_diagnostics;
 
 static TCase *all_tests;
 static unsigned short random_state[3];
@@ -22,6 +22,11 @@ void unit_register(const TTest *test, int count)
     tcase_add_loop_test(all_tests, test, 0, count);
 }
 
+const char *error_text(void)
+{
+    return diagnostics_failed(diagnostics) ? diagnostic_text(arena, &diagnostics->error) : NULL;
+}
+
 void set_variables(const char *assignments)
 {
     for (char *rest = arena_printf(arena, "%s", assignments); rest;) {
@@ -34,17 +39,17 @@ void set_variables(const char *assignments)
 struct settings settings_from(const char *content)
 {
     struct settings settings = {0};
-    struct subject subject = {"n1.example.org",
-                              {(const char *[]){"solver"}, 1},
-                              {(const char *[]){"/opt/lib/libquda.so.1"}, 1}};
-    ini_read(content, strlen(content), (struct origin){LAYER_USER, "t.conf", 0}, &subject,
-             &settings, &(struct names){0}, notes);
+    struct process_names names = {"n1.example.org",
+                                  {(const char *[]){"solver"}, 1},
+                                  {(const char *[]){"/opt/lib/libquda.so.1"}, 1}};
+    ini_read(arena, content, strlen(content), (struct origin){LAYER_USER, "t.conf", 0}, &names,
+             &settings, &(struct string_list){0}, diagnostics);
     return settings;
 }
 
-struct gpus some_gpus(int count)
+struct gpu_list some_gpus(int count)
 {
-    struct gpus gpus = {arena_alloc(arena, count, sizeof(struct gpu)), count};
+    struct gpu_list gpus = {arena_alloc(arena, count, sizeof(struct gpu)), count};
     for (int i = 0; i < count; i++)
         gpus.items[i] = (struct gpu){.index = i,
                                      .uuid = arena_printf(arena, "GPU-%xa-0000", i),

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "core/marker.h"
+#include "rank/inherited_state.h"
 
 #include <stdlib.h>
 
@@ -73,13 +73,13 @@ static const struct {
 UNIT_EACH(launcher_variables, COUNT_OF(cases))
 {
     set_variables(cases[_i].variables);
-    struct rank rank = rank_detect("MINE", notes);
+    struct rank rank = rank_detect(arena, "MINE", diagnostics);
     ck_assert_str_eq(arena_printf(arena, "%s %d %d %d %d", rank.launcher ? rank.launcher : "none",
                                   rank.local, rank.local_size, rank.world, rank.world_size),
                      cases[_i].expected);
-    ck_assert_int_eq(notes->count, cases[_i].warning != NULL);
+    ck_assert_int_eq(diagnostics->count, cases[_i].warning != NULL);
     if (cases[_i].warning)
-        assert_contains(notes->items[0].text, cases[_i].warning);
+        assert_contains(diagnostics->items[0].cause, cases[_i].warning);
 }
 
 static const struct {
@@ -97,24 +97,28 @@ static const struct {
 
 UNIT_EACH(program_names, COUNT_OF(commands))
 {
-    struct subject subject = {0};
-    subject_add_command(arena, &subject, commands[_i].argv);
-    ck_assert_str_eq(subject.programs.items[subject.programs.count - 1], commands[_i].name);
-    ck_assert_int_eq(rank_is_launcher(&subject.programs), commands[_i].is_launcher);
+    struct process_names names = {0};
+    process_names_add_command(arena, &names, commands[_i].argv);
+    ck_assert_str_eq(names.programs.items[names.programs.count - 1], commands[_i].name);
+    ck_assert_int_eq(rank_is_launcher(&names.programs), commands[_i].is_launcher);
 }
 
 UNIT(marker_survives_any_text_and_tells_unset_from_empty)
 {
-    struct marker before = {.host = "a:b %41 \xff", .local = UNKNOWN, .written = "", .cpus = "%"},
-                  after;
-    before.stance.ordinal = 3;
-    const char *text = marker_encode(arena, before);
+    struct inherited_state before = {.host = "a:b %41 \xff",
+                                     .local = UNKNOWN,
+                                     .written = "",
+                                     .cpus = "%"},
+                           after;
+    before.view.ordinal = 3;
+    const char *text = inherited_state_encode(arena, before);
     ck_assert_ptr_null(strpbrk(text, " ,;\xff"));
-    ck_assert(marker_decode(arena, arena_printf(arena, "%s:a-later-field", text), &after));
+    ck_assert(inherited_state_decode(arena, arena_printf(arena, "%s:a-later-field", text), &after));
     ck_assert_str_eq(after.host, before.host);
     ck_assert_str_eq(after.cpus, "%");
     ck_assert_str_eq(after.written, "");
-    ck_assert(!after.original && after.local == UNKNOWN && after.stance.ordinal == 3);
-    ck_assert(!marker_decode(arena, arena_strndup(arena, text, strlen(text) - 4), &after) &&
-              !after.host);
+    ck_assert(!after.original && after.local == UNKNOWN && after.view.ordinal == 3);
+    ck_assert(
+        !inherited_state_decode(arena, arena_strndup(arena, text, strlen(text) - 4), &after) &&
+        !after.host);
 }

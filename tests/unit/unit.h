@@ -2,13 +2,13 @@
 #ifndef UNIT_H
 #define UNIT_H
 
-#include "core/outcome.h"
-#include "core/text.h"
+#include "placement/placement.h"
+#include "util/text.h"
 
 #include <check.h>
 
 extern struct arena *arena;
-extern struct notes *notes;
+extern struct diagnostics *diagnostics;
 
 /* UNIT(name) { ... } defines and registers a test. UNIT_EACH runs it for each `_i` below `count`.
  */
@@ -31,6 +31,9 @@ void unit_register(const TTest *test, int count);
 #define assert_contains(text, part) \
     ck_assert_msg((text) && strstr(text, part), "'%s' lacks '%s'", (text) ? (text) : "(null)", part)
 
+/* The cause and cure of the error in `diagnostics`, or NULL. */
+const char *error_text(void);
+
 /* Sets variables from "A=1 B=2". */
 void set_variables(const char *assignments);
 
@@ -38,7 +41,7 @@ void set_variables(const char *assignments);
 struct settings settings_from(const char *content);
 
 /* `count` GPUs in PCI order, with UUIDs that start GPU-0a, GPU-1a and so on. */
-struct gpus some_gpus(int count);
+struct gpu_list some_gpus(int count);
 
 /* A seeded sequence: unit_random gives a number below `limit`. */
 void unit_seed(int seed);

@@ -2,7 +2,7 @@
 #ifndef SIM_CUDA_H
 #define SIM_CUDA_H
 
-#include "core/vendor.h"
+#include "gpu/vendor.h"
 
 #define MORE_DRIVER_FUNCTIONS(X) \
     X(cuDriverGetVersion, int *) \

@@ -1,0 +1,36 @@
+#include "doctor_findings.h"
+
+#include "layout.h"
+
+void doctor_say(struct doctor *doctor, enum severity severity, const char *topic, const char *cure,
+                const char *format, ...)
+{
+    static const char *const labels[] = {[FINE] = "ok", [RISKY] = "risk", [BROKEN] = "BROKEN"};
+    static const char indent[] = "                 ";
+    va_list arguments;
+    va_start(arguments, format);
+    layout_wrap(&doctor->text, arena_printf(doctor->arena, "%-6s %-9s ", labels[severity], topic),
+                indent, arena_vprintf(doctor->arena, format, arguments));
+    va_end(arguments);
+    if (cure) /* unbroken, so that it can be copied */
+        text_printf(&doctor->text, "%scure: %s\n", indent, cure);
+    doctor->found_broken |= severity == BROKEN;
+}
+
+bool doctor_relay(struct doctor *doctor, enum severity of_warnings, const char *topic,
+                  struct diagnostics *diagnostics)
+{
+    const char *strict = settings_strict(doctor->arena, &doctor->node.config.settings);
+    int count = diagnostics->count + diagnostics_failed(diagnostics);
+    for (int i = 0; i < count; i++) {
+        const struct diagnostic *item =
+            i < diagnostics->count ? &diagnostics->items[i] : &diagnostics->error;
+        doctor_say(doctor,
+                   diagnostic_is_fatal(item, strict) ? BROKEN
+                   : item->level == LEVEL_NOTE       ? RISKY
+                                                     : of_warnings,
+                   topic, item->cure, "%s", item->cause);
+    }
+    diagnostics_free(diagnostics);
+    return !count;
+}

@@ -1,0 +1,160 @@
+#include "config.h"
+
+#include "ini.h"
+#include "paths.h"
+#include "util/environment.h"
+#include "util/file.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PREFIX "GPUAFFINITY_"
+#define FILE_NAME "gpuaffinity.conf"
+
+enum { LARGEST_FILE = 1024 * 1024 };
+
+__asm__(".pushsection .rodata\n"
+        "built_in_rules: .incbin \"conf/built-in.conf\"\n"
+        ".byte 0\n"
+        ".popsection");
+extern const char built_in_rules[] __attribute__((visibility("hidden")));
+
+static void apply_variable(struct arena *arena, struct settings *settings, enum key key,
+                           struct diagnostics *diagnostics)
+{
+    const char *name = settings_variable(arena, key), *text = environment_get(name);
+    if (text && *text_skip_spaces(text))
+        settings_set(arena, settings, key, text, (struct origin){LAYER_VARIABLE, name, 0},
+                     diagnostics);
+}
+
+static void apply_flags(struct arena *arena, struct settings *settings,
+                        const struct sources *sources, struct diagnostics *diagnostics)
+{
+    for (int i = 0; i < sources->flag_count; i++) {
+        const struct flag *flag = &sources->flags[i];
+        const char *name = arena_printf(arena, "--%s", setting_table[flag->key].key);
+        settings_set(arena, settings, flag->key, flag->text, (struct origin){LAYER_FLAG, name, 0},
+                     diagnostics);
+    }
+}
+
+bool config_is_switched_off(const struct sources *sources)
+{
+    struct arena arena = {0};
+    struct diagnostics ignored = {0};
+    struct settings settings = {0};
+    apply_variable(&arena, &settings, KEY_ENABLE, &ignored);
+    apply_flags(&arena, &settings, sources, &ignored);
+    diagnostics_free(&ignored);
+    arena_free(&arena);
+    return settings.of[KEY_ENABLE].word == ENABLE_NO;
+}
+
+static bool is_known_variable(struct arena *arena, const char *name)
+{
+    /* Module systems set the last four for every package. */
+    if (text_matches_any(CONFIG_VARIABLE " " STATE_VARIABLE " " PREFIX "ROOT " PREFIX "HOME " PREFIX
+                                         "DIR " PREFIX "VERSION",
+                         name))
+        return true;
+    enum key key = settings_find(name + strlen(PREFIX));
+    return key != KEY_COUNT && strcmp(name, settings_variable(arena, key)) == 0;
+}
+
+static void warn_of_misspelt_variables(struct arena *arena, struct diagnostics *diagnostics)
+{
+    for (char **entry = environ; entry && *entry; entry++) {
+        if (!text_starts_alike(*entry, PREFIX, strlen(PREFIX)))
+            continue;
+        const char *name = arena_strndup(arena, *entry, strcspn(*entry, "="));
+        if (!environment_get(name) || is_known_variable(arena, name))
+            continue;
+        const char *nearest = settings_variable(arena, settings_nearest(name + strlen(PREFIX)));
+        if (text_distance(name, CONFIG_VARIABLE) < text_distance(name, nearest))
+            nearest = CONFIG_VARIABLE;
+        diagnostics_warn(
+            diagnostics, SCOPE_NODE, "unknown-variable",
+            arena_printf(arena, "%s is no setting and is ignored", text_quote(arena, name)),
+            arena_printf(arena, "did you mean %s?", nearest));
+    }
+}
+
+/* `named_by` is NULL for the files that need not exist. */
+static void apply_file(struct arena *arena, struct config *config, struct origin file,
+                       const char *named_by, const struct process_names *names,
+                       struct diagnostics *diagnostics)
+{
+    struct text content = text_new(arena);
+    int error = file_read(file.name, LARGEST_FILE, &content);
+    if (!error) {
+        string_list_add(arena, &config->files, file.name);
+        ini_read(arena, content.data, content.length, file, names, &config->settings,
+                 &config->sections, diagnostics);
+    } else if (error == EFBIG) {
+        diagnostics_fail(diagnostics, "bad-file",
+                         arena_printf(arena, "%s: the file is larger than 1 MiB", file.name),
+                         "a config file must be smaller");
+    } else if (named_by) {
+        diagnostics_fail(diagnostics, "unreadable-file",
+                         arena_printf(arena, "%s: cannot read %s: %s", named_by,
+                                      text_quote(arena, file.name),
+                                      error == ESPIPE ? "it is a pipe" : strerror(error)),
+                         "name a regular file that every node can read");
+    } else if (access(file.name, F_OK) == 0) {
+        diagnostics_warn(diagnostics, SCOPE_NODE, "unreadable-file",
+                         arena_printf(arena, "cannot read %s: %s, so its settings do not apply",
+                                      file.name, strerror(error)),
+                         error == EMFILE ? "make it a readable file or raise ulimit -n"
+                                         : "make it a readable file");
+    }
+}
+
+/* An installed tree that was moved takes its site file along. */
+static const char *site_file(struct arena *arena, const char *library_directory)
+{
+    size_t length = library_directory ? strlen(library_directory) : 0;
+    size_t suffix = strlen(LIBDIR_IN_PREFIX);
+    if (*SYSCONFDIR_IN_PREFIX && suffix && length >= suffix &&
+        strcmp(library_directory + length - suffix, LIBDIR_IN_PREFIX) == 0) {
+        const char *moved = arena_printf(arena, "%.*s%s/" FILE_NAME, (int)(length - suffix),
+                                         library_directory, SYSCONFDIR_IN_PREFIX);
+        if (access(moved, F_OK) == 0)
+            return moved;
+    }
+    return SYSCONFDIR "/" FILE_NAME;
+}
+
+static const char *user_file(struct arena *arena)
+{
+    /* A relative directory would make the working directory count. */
+    const char *xdg = environment_get("XDG_CONFIG_HOME"), *home = environment_get("HOME");
+    if (xdg && *xdg == '/')
+        return arena_printf(arena, "%s/" FILE_NAME, xdg);
+    return home && *home == '/' ? arena_printf(arena, "%s/.config/" FILE_NAME, home) : NULL;
+}
+
+void config_load(struct arena *arena, struct config *config, const struct sources *sources,
+                 const struct process_names *names, struct diagnostics *diagnostics)
+{
+    ini_read(arena, built_in_rules, strlen(built_in_rules),
+             (struct origin){LAYER_BUILT_IN, "built-in.conf", 0}, names, &config->settings,
+             &config->sections, diagnostics);
+
+    const char *site = site_file(arena, sources->library_directory);
+    const char *user = user_file(arena);
+    const char *named =
+        sources->config_flag ? sources->config_flag : environment_get(CONFIG_VARIABLE);
+    apply_file(arena, config, (struct origin){LAYER_SITE, site, 0}, NULL, names, diagnostics);
+    if (user)
+        apply_file(arena, config, (struct origin){LAYER_USER, user, 0}, NULL, names, diagnostics);
+    if (named)
+        apply_file(arena, config, (struct origin){LAYER_USER, named, 0},
+                   sources->config_flag ? "--config" : CONFIG_VARIABLE, names, diagnostics);
+
+    for (enum key key = 0; key < KEY_COUNT; key++)
+        apply_variable(arena, &config->settings, key, diagnostics);
+    apply_flags(arena, &config->settings, sources, diagnostics);
+    warn_of_misspelt_variables(arena, diagnostics);
+}

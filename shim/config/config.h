@@ -1,0 +1,40 @@
+/* Collects the settings from all their sources, where later ones win: built-in rules, the site's
+ * file, the user's file, a named file, variables, flags. A bad line or value is an error. */
+#ifndef GPUAFFINITY_CONFIG_H
+#define GPUAFFINITY_CONFIG_H
+
+#include "process_names.h"
+#include "settings.h"
+
+#define CONFIG_VARIABLE "GPUAFFINITY_CONFIG"
+
+/* Not a setting: see rank/inherited_state.h. */
+#define STATE_VARIABLE "GPUAFFINITY_STATE"
+
+struct flag {
+    enum key key;
+    const char *text;
+};
+
+/* What the caller knows beyond the environment. */
+struct sources {
+    const char *library_directory; /* where libgpuaffinity.so is; may be NULL */
+    const char *config_flag;       /* --config; may be NULL */
+    const struct flag *flags;
+    int flag_count;
+};
+
+struct config {
+    struct settings settings;
+    struct string_list files;    /* those that were read */
+    struct string_list sections; /* those that matched, each with its origin */
+};
+
+/* Whether a variable or flag says `enable = no`. Reads no file. */
+bool config_is_switched_off(const struct sources *sources);
+
+/* Fills `config`, which starts as {0}. Fails and warns through the diagnostics. */
+void config_load(struct arena *arena, struct config *config, const struct sources *sources,
+                 const struct process_names *names, struct diagnostics *diagnostics);
+
+#endif

@@ -1,0 +1,221 @@
+#include "settings.h"
+
+#include "util/text.h"
+
+#include <string.h>
+
+/* clang-format off */
+const struct setting setting_table[KEY_COUNT] = {
+    [KEY_ENABLE] = {"enable", {"yes", "no"}, FORM_WORD,
+        .accepts = "yes or no",
+        .meaning = "no turns everything off",
+        .is_switch = true, .on_word = ENABLE_YES},
+    [KEY_POLICY] = {"policy", {"local-rank", "block", "first-free", "nearest"}, FORM_WORD,
+        .accepts = "local-rank, block, first-free or nearest",
+        .meaning = "how GPUs are dealt out to a node's ranks",
+        .cancels_map = true},
+    [KEY_MAP] = {"map", {""}, FORM_LIST, LIST_MAP,
+        .accepts = "a list such as 3,2,1,0 or none,0,1 or 0+1,2+3",
+        .meaning = "the GPUs of each local rank, instead of a policy"},
+    [KEY_DEVICES] = {"devices", {"all"}, FORM_LIST, LIST_DEVICES,
+        .accepts = "all, or a list of numbers, ranges and UUIDs such as 0,2-3",
+        .meaning = "the GPUs to use, in this order"},
+    [KEY_GPUS_PER_RANK] = {"gpus-per-rank", {"1"}, FORM_COUNT,
+        .accepts = "1 or a larger count",
+        .meaning = "how many GPUs each rank gets"},
+    [KEY_CPU_RANKS] = {"cpu-ranks", {"none"}, FORM_LIST, LIST_RANKS,
+        .accepts = "none, or world ranks such as 0,60-63 or last:4",
+        .meaning = "ranks that get no GPU and no context"},
+    [KEY_METHOD] = {"method", {"auto", "mask", "select"}, FORM_WORD,
+        .accepts = "auto, mask or select",
+        .meaning = "mask hides the other GPUs; select leaves them visible"},
+    [KEY_CONTEXT] = {"context", {"early", "lazy"}, FORM_WORD,
+        .accepts = "early or lazy",
+        .meaning = "make the CUDA context before MPI starts, or leave it to the program"},
+    [KEY_CPUS] = {"cpus", {"keep", "near"}, FORM_LIST, LIST_NUMBERS_PER_RANK,
+        .accepts = "keep, near, or CPUs per local rank such as 0-15:16-31",
+        .meaning = "the cores that each rank runs on"},
+    [KEY_MEMORY] = {"memory", {"keep", "near"}, FORM_LIST, LIST_NUMBERS_PER_RANK,
+        .accepts = "keep, near, or NUMA nodes per local rank such as 2-3:0-1",
+        .meaning = "the NUMA nodes that each rank prefers"},
+    [KEY_NIC] = {"nic", {"keep", "near"}, FORM_LIST, LIST_NAMES_PER_RANK,
+        .accepts = "keep, near, or cards per local rank such as mlx5_0:mlx5_1",
+        .meaning = "the network card of each rank"},
+    [KEY_EXPORT] = {"export", {"none"}, FORM_LIST, LIST_ASSIGNMENTS,
+        .accepts = "none, or NAME=value ..., with %l local rank, %g GPU index, %% percent",
+        .meaning = "more variables for each rank",
+        .placeholders = "lg", .is_free_text = true},
+    [KEY_REPORT] = {"report", {"off", "text", "json"}, FORM_WORD,
+        .accepts = "off, text or json",
+        .meaning = "write a line per rank that says what it got",
+        .is_switch = true, .on_word = REPORT_TEXT, .flag_needs_no_value = true},
+    [KEY_REPORT_FILE] = {"report-file", {"stderr"}, FORM_PATH,
+        .accepts = "stderr, or a path with %h host, %r rank, %p process id, %% percent",
+        .meaning = "where the report is appended",
+        .placeholders = "hrp", .is_free_text = true},
+    [KEY_STRICT] = {"strict", {"no", "yes"}, FORM_WORD,
+        .accepts = "no or yes",
+        .meaning = "stop the job on a warning, or if a rank is left without a GPU",
+        .is_switch = true, .on_word = STRICT_YES, .flag_needs_no_value = true},
+    [KEY_LOCAL_RANK_VAR] = {"local-rank-var", {"none"}, FORM_VARIABLE,
+        .accepts = "none, or the name of a variable, without the $",
+        .meaning = "where to find the local rank under an unknown launcher"},
+};
+/* clang-format on */
+
+enum key settings_nearest(const char *name)
+{
+    enum key nearest = 0;
+    for (enum key key = 1; key < KEY_COUNT; key++)
+        if (text_distance(name, setting_table[key].key) <
+            text_distance(name, setting_table[nearest].key))
+            nearest = key;
+    return nearest;
+}
+
+enum key settings_find(const char *name)
+{
+    enum key key = 0;
+    while (key < KEY_COUNT && !text_alike(name, setting_table[key].key))
+        key++;
+    return key;
+}
+
+const char *settings_variable(struct arena *arena, enum key key)
+{
+    char *name = arena_printf(arena, "GPUAFFINITY_%s", setting_table[key].key);
+    for (char *at = name; *at; at++)
+        *at = (char)(*at == '-' ? '_' : *at >= 'a' ? *at - 'a' + 'A' : *at);
+    return name;
+}
+
+/* Without the spaces and the one pair of quotes around it. */
+static const char *bare(struct arena *arena, const char *text)
+{
+    text = text_skip_spaces(text);
+    const char *end = text + strlen(text);
+    while (end > text && text_is_space(end[-1]))
+        end--;
+    if ((*text == '"' || *text == '\'') && strchr(text + 1, *text) == end - 1)
+        return arena_strndup(arena, text + 1, end - text - 2);
+    return arena_strndup(arena, text, end - text);
+}
+
+static int find_word(enum key key, const char *text)
+{
+    static const char switch_words[][2][6] = {
+        {"no", "yes"}, {"false", "true"}, {"off", "on"}, {"0", "1"}};
+    const struct setting *setting = &setting_table[key];
+    for (int i = 0; setting->is_switch && i < COUNT_OF(switch_words); i++)
+        for (int is_on = 0; is_on <= 1; is_on++)
+            if (text_alike(text, switch_words[i][is_on]))
+                return is_on ? setting->on_word : !setting->on_word;
+    for (int word = 0; word < COUNT_OF(setting->words); word++)
+        if (*text && text_alike(text, setting->words[word]))
+            return word;
+    return WORD_OTHER;
+}
+
+/* NULL if `text`, which is no keyword, suits the key. */
+static const char *find_problem(enum key key, const char *text)
+{
+    const struct setting *setting = &setting_table[key];
+
+    int count = 0;
+    if (!*text)
+        return "the value is missing";
+    if (*setting->placeholders && !text_is_pattern(text, setting->placeholders))
+        return "it has an unknown % sequence";
+    switch (setting->form) {
+    case FORM_LIST:
+        return list_parse(NULL, setting->syntax, text, &(struct list){0});
+    case FORM_COUNT:
+        return text_to_number(text, &count) && count > 0 ? NULL : "it is not a positive number";
+    case FORM_PATH:
+        if ((*text == '"' || *text == '\'') && !strchr(text + 1, *text))
+            return "a quote is not closed";
+        return NULL;
+    case FORM_VARIABLE:
+        return text[list_variable_length(text)] ? "it is not a variable's name" : NULL;
+    default:
+        return "there is no such value";
+    }
+}
+
+bool settings_set(struct arena *arena, struct settings *settings, enum key key, const char *text,
+                  struct origin origin, struct diagnostics *diagnostics)
+{
+    text = bare(arena, text);
+    int word = find_word(key, text);
+    const char *problem = word == WORD_OTHER ? find_problem(key, text) : NULL;
+    if (!problem && settings && key == KEY_EXPORT) {
+        if (word == WORD_OTHER)
+            problem = list_parse(arena, LIST_ASSIGNMENTS, text, &settings->exports);
+        else
+            settings->exports = (struct list){0};
+    }
+    if (problem)
+        return diagnostics_fail(diagnostics, "bad-value",
+                                arena_printf(arena, "%s: %s = %s: %s",
+                                             settings_where(arena, origin), setting_table[key].key,
+                                             text_quote(arena, text), problem),
+                                arena_printf(arena, "use %s", setting_table[key].accepts));
+    if (settings) {
+        settings->of[key] = (struct value){word, text, origin};
+        if (setting_table[key].cancels_map)
+            settings->of[KEY_MAP] = (struct value){0};
+    }
+    return true;
+}
+
+struct list settings_list(struct arena *arena, const struct settings *settings, enum key key)
+{
+    struct list list = {0};
+    if (settings->of[key].word == WORD_OTHER)
+        list_parse(arena, setting_table[key].syntax, settings->of[key].text, &list);
+    return list;
+}
+
+const char *settings_name(const struct settings *settings, enum key key)
+{
+    return settings->of[key].word == WORD_OTHER ? settings->of[key].text : NULL;
+}
+
+int settings_count(const struct settings *settings, enum key key)
+{
+    int count = 1;
+    if (settings->of[key].word == WORD_OTHER)
+        text_to_number(settings->of[key].text, &count);
+    return count;
+}
+
+const char *settings_where(struct arena *arena, struct origin origin)
+{
+    if (origin.layer == LAYER_DEFAULT)
+        return "default";
+    return origin.line ? arena_printf(arena, "%s:%d", origin.name, origin.line) : origin.name;
+}
+
+const char *settings_cite(struct arena *arena, const struct settings *settings, enum key key)
+{
+    const struct value *value = &settings->of[key];
+    return arena_printf(arena, "%s: %s = %s", settings_where(arena, value->origin),
+                        setting_table[key].key,
+                        text_quote(arena, value->text ? value->text : setting_table[key].words[0]));
+}
+
+const char *settings_strict(struct arena *arena, const struct settings *settings)
+{
+    return settings->of[KEY_STRICT].word == STRICT_YES ? settings_cite(arena, settings, KEY_STRICT)
+                                                       : NULL;
+}
+
+const char *policy_name(enum policy policy)
+{
+    return policy == POLICY_MAP ? "map" : setting_table[KEY_POLICY].words[policy];
+}
+
+bool policy_needs_claim(enum policy policy)
+{
+    return policy == POLICY_FIRST_FREE || policy == POLICY_NEAREST;
+}

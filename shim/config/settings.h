@@ -1,0 +1,111 @@
+/* The table of all settings, and one set of their values. The table drives the config file, the
+ * GPUAFFINITY_ variables, the flags and --help. Text goes in and is checked; a bad value is an
+ * error that names where it was set and what would do. */
+#ifndef GPUAFFINITY_SETTINGS_H
+#define GPUAFFINITY_SETTINGS_H
+
+#include "list.h"
+#include "util/diagnostics.h"
+
+enum key {
+    KEY_ENABLE,
+    KEY_POLICY,
+    KEY_MAP,
+    KEY_DEVICES,
+    KEY_GPUS_PER_RANK,
+    KEY_CPU_RANKS,
+    KEY_METHOD,
+    KEY_CONTEXT,
+    KEY_CPUS,
+    KEY_MEMORY,
+    KEY_NIC,
+    KEY_EXPORT,
+    KEY_REPORT,
+    KEY_REPORT_FILE,
+    KEY_STRICT,
+    KEY_LOCAL_RANK_VAR,
+    KEY_COUNT
+};
+
+/* Each key's keywords, in the table's order. The first is the default. */
+enum { WORD_DEFAULT = 0, WORD_OTHER = -1 /* a list, a count or a name */ };
+enum { ENABLE_YES, ENABLE_NO };
+enum { STRICT_NO, STRICT_YES };
+enum { CONTEXT_EARLY, CONTEXT_LAZY };
+enum { LOCALITY_KEEP, LOCALITY_NEAR };
+enum { REPORT_OFF, REPORT_TEXT, REPORT_JSON };
+enum method { METHOD_AUTO, METHOD_MASK, METHOD_SELECT };
+enum policy { POLICY_LOCAL_RANK, POLICY_BLOCK, POLICY_FIRST_FREE, POLICY_NEAREST, POLICY_MAP };
+
+/* What a key takes besides its keywords. */
+enum form { FORM_WORD, FORM_LIST, FORM_COUNT, FORM_PATH, FORM_VARIABLE };
+
+/* Arrays, not pointers: a table without relocations costs a bystander nothing to load. */
+struct setting {
+    char key[16];
+    char words[4][12];
+    enum form form;
+    enum list_syntax syntax;
+    char accepts[80];
+    char meaning[80];
+    /* The rest is for keys that the parsers treat specially. */
+    char placeholders[8]; /* the letters that may follow a % */
+    bool is_switch; /* the first two keywords also go by yes, no, true, false, on, off, 1, 0 */
+    int on_word;    /* which of those two means yes */
+    bool flag_needs_no_value;
+    bool is_free_text; /* it may hold # and ; */
+    bool cancels_map;
+};
+
+extern const struct setting setting_table[KEY_COUNT];
+
+enum layer { LAYER_DEFAULT, LAYER_BUILT_IN, LAYER_SITE, LAYER_USER, LAYER_VARIABLE, LAYER_FLAG };
+
+struct origin {
+    enum layer layer;
+    const char *name; /* the file, variable or flag */
+    int line;         /* 0 outside files */
+};
+
+struct value {
+    int word;
+    const char *text; /* NULL while the key has never been set */
+    struct origin origin;
+};
+
+/* {0} holds the defaults. */
+struct settings {
+    struct value of[KEY_COUNT];
+    struct list exports; /* of all layers, in order */
+};
+
+/* The key with this name in any letter case and with _ or -, else KEY_COUNT. */
+enum key settings_find(const char *name);
+enum key settings_nearest(const char *name);
+
+/* Such as GPUAFFINITY_GPUS_PER_RANK. */
+const char *settings_variable(struct arena *arena, enum key key);
+
+/* Checks `text` and stores it. With NULL settings it only checks. Fails through the diagnostics. */
+bool settings_set(struct arena *arena, struct settings *settings, enum key key, const char *text,
+                  struct origin origin, struct diagnostics *diagnostics);
+
+/* The key's list, which is empty if the key holds a keyword. */
+struct list settings_list(struct arena *arena, const struct settings *settings, enum key key);
+/* The key's text, or NULL if it holds a keyword. */
+const char *settings_name(const struct settings *settings, enum key key);
+int settings_count(const struct settings *settings, enum key key);
+
+/* Such as "/etc/gpuaffinity.conf:3", "GPUAFFINITY_MAP", "--map" or "default". */
+const char *settings_where(struct arena *arena, struct origin origin);
+
+/* The start of a message about a value: "ORIGIN: key = 'value'". */
+const char *settings_cite(struct arena *arena, const struct settings *settings, enum key key);
+
+/* The citation of `strict` if that is on, else NULL. */
+const char *settings_strict(struct arena *arena, const struct settings *settings);
+
+const char *policy_name(enum policy policy);
+bool policy_needs_claim(enum policy policy);
+
+#endif

@@ -1,0 +1,45 @@
+/* The GPUs that a job may use on this node: those in the CUDA_VISIBLE_DEVICES that it inherited, or
+ * else all that NVML can reach. A rank is never given any other. An empty set is no error. */
+#ifndef GPUAFFINITY_GPU_SET_H
+#define GPUAFFINITY_GPU_SET_H
+
+#include "driver.h"
+#include "nvml.h"
+
+#define VISIBLE_VARIABLE "CUDA_VISIBLE_DEVICES"
+
+enum gpu_set_source {
+    SET_NO_DRIVER,
+    SET_INHERITED, /* CUDA_VISIBLE_DEVICES */
+    SET_NODE,      /* all that NVML lists */
+    SET_DRIVER,    /* only a started driver can tell, which is too late for a mask */
+};
+
+struct gpu_set {
+    enum gpu_set_source source;
+    struct gpu_list usable; /* each with its entry; no prohibited GPU, and none in MIG mode */
+    struct gpu_list node;   /* all reachable GPUs, if they are known */
+    bool node_is_known;
+    int device_count; /* what the program would have counted */
+    bool under_mps;
+};
+
+/* Pure. `inherited` is CUDA_VISIBLE_DEVICES, read as the driver reads it, or NULL if that is unset.
+ * `node` is NULL if NVML cannot tell. With both NULL, the source is SET_DRIVER and it is empty. */
+struct gpu_set gpu_set_build(struct arena *arena, const char *inherited,
+                             const struct gpu_list *node, bool under_mps,
+                             struct diagnostics *diagnostics);
+
+/* The same for this node. Never starts the driver. */
+struct gpu_set gpu_set_discover(struct arena *arena, const char *inherited,
+                                const struct driver *driver, unsigned nvml_extras,
+                                struct diagnostics *diagnostics);
+
+/* Starts the driver and makes its devices the set, with their ordinals as entries. */
+void gpu_set_ask_driver(struct arena *arena, struct gpu_set *set, const struct driver *driver,
+                        struct diagnostics *diagnostics);
+
+/* Why there is no usable GPU, as a clause. */
+const char *gpu_set_why_empty(const struct gpu_set *set, const struct driver *driver);
+
+#endif

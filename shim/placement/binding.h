@@ -1,0 +1,47 @@
+/* Works out a rank's cores, NUMA nodes and network cards from the settings `cpus`, `memory` and
+ * `nic`, the topology and the rank's GPUs. It binds nothing itself. Pure. */
+#ifndef GPUAFFINITY_BINDING_H
+#define GPUAFFINITY_BINDING_H
+
+#include "claim.h"
+#include "gpu/topology.h"
+
+/* What all of a node's ranks have in common. */
+struct locality {
+    const struct topology *topology; /* NULL if it is not loaded: then nothing is bound */
+    const struct settings *settings;
+    struct list cpus, memory, nics;
+    /* The GPUs of each rank that is expected on the node; `cores` and `cards` have what it gets. */
+    struct gpu_group *shares;
+    int share_count;
+    int group_count, shares_per_group; /* 0 where share N is local rank N */
+    struct number_set *cores;
+    const struct pci_device **cards;
+};
+
+/* Empty sets and NULL mean that the rank keeps what it has. */
+struct binding {
+    struct number_set cpus, numa;
+    struct string_list nics;
+    const char *ucx_devices; /* the cards with their ports */
+};
+
+/* The first setting that needs the topology, else KEY_COUNT. */
+enum key locality_needed_by(const struct settings *settings, const struct gpu_groups *groups);
+
+/* Fails through the diagnostics on a list that names what the node does not have. */
+bool locality_build(struct arena *arena, struct locality *locality, const struct topology *topology,
+                    const struct settings *settings, const struct gpu_groups *groups,
+                    const struct rank *rank, struct diagnostics *diagnostics);
+
+/* For `choose`: the distance of each of the groups's groups from the CPUs, or NULL. */
+const int *locality_distances(struct arena *arena, const struct locality *locality,
+                              const struct gpu_groups *groups, const struct number_set *cpus);
+
+/* `group` is what the claim got, and `cpus` what the launcher bound the rank to. Notes for the
+ * report a rank that ends up far from its GPU. */
+struct binding locality_bind(struct arena *arena, const struct locality *locality,
+                             const struct rank *rank, struct gpu_group group, struct claim claim,
+                             const struct number_set *cpus, struct diagnostics *diagnostics);
+
+#endif

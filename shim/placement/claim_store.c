@@ -1,0 +1,94 @@
+#include "claim_store.h"
+
+#include "util/node_socket.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum {
+    /* Ranks that leave open gaps. Counting stops after this many free slots in a row, which is
+     * twice the contexts that MPS allows on a GPU. */
+    WIDEST_GAP = 128,
+    MOST_CLAIMS = 64,
+};
+
+static int claims[MOST_CLAIMS];
+static atomic_int claim_count;
+static bool keep_on_exec;
+
+struct slot_name {
+    char text[sizeof(struct sockaddr_un)];
+};
+
+static struct slot_name slot_name(const char *name, int slot)
+{
+    struct slot_name result;
+    snprintf(result.text, sizeof result.text, "%.80s/%d", name, slot);
+    return result;
+}
+
+static int count_holders(struct claim_store *store, const char *name, int *free_slot)
+{
+    (void)store;
+    int holders = 0, probe = node_socket_new(SOCK_DGRAM);
+    *free_slot = 0;
+    if (probe < 0)
+        return 0;
+    for (int slot = 0, gap = 0; gap < WIDEST_GAP; slot++) {
+        bool held = node_socket_connect(probe, slot_name(name, slot).text);
+        gap = held ? 0 : gap + 1;
+        holders += held;
+        *free_slot += held && *free_slot == slot;
+    }
+    close(probe);
+    return holders;
+}
+
+/* The program may have closed a claim and reused its descriptor, so each is checked first. */
+static void close_claims(void)
+{
+    for (; claim_count > 0; claim_count--)
+        if (node_socket_is_ours(claims[claim_count - 1]))
+            close(claims[claim_count - 1]);
+}
+
+static enum slot_result take_slot(struct claim_store *store, const char *name, int slot)
+{
+    (void)store;
+    int claim = node_socket_bind(slot_name(name, slot).text, SOCK_DGRAM);
+    if (claim < 0)
+        return errno == EADDRINUSE ? SLOT_IN_USE : SLOT_FAILED;
+    int moved = fcntl(claim, F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR);
+    if (moved >= 0) {
+        close(claim);
+        claim = moved;
+    }
+    if (keep_on_exec)
+        fcntl(claim, F_SETFD, 0);
+    if (claim_count < MOST_CLAIMS) {
+        claims[claim_count] = claim;
+        claim_count++;
+    }
+    return SLOT_TAKEN_NOW;
+}
+
+static void close_claims_in_children(void)
+{
+    pthread_atfork(NULL, NULL, close_claims);
+}
+
+struct claim_store *claim_store_of_node(bool kept_on_exec)
+{
+    static struct claim_store store = {count_holders, take_slot};
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, close_claims_in_children);
+    if (kept_on_exec)
+        keep_on_exec = true;
+    return &store;
+}

@@ -1,0 +1,29 @@
+/* Divides a job's GPUs into the groups that ranks get, one group a rank: the entries of `map`, or
+ * runs of `gpus-per-rank`. The settings and the set of GPUs go in. A setting that asks for GPUs
+ * which are not there is an error. Pure. */
+#ifndef GPUAFFINITY_GPU_GROUPS_H
+#define GPUAFFINITY_GPU_GROUPS_H
+
+#include "config/settings.h"
+#include "gpu/gpu_set.h"
+#include "rank/rank.h"
+
+struct gpu_groups {
+    enum policy policy;
+    struct gpu_group pool;   /* the set, narrowed by `devices` */
+    struct gpu_group *items; /* the map's entries, where `none` is empty; or the pool, cut up */
+    int count;
+    struct number_set cpu_ranks;
+    int last_cpu_ranks;
+};
+
+/* With an empty set nothing is checked, and a map's entries hold NULL for their GPUs. Otherwise it
+ * fails through the diagnostics on a setting that the set or the rank's launcher cannot meet. */
+bool gpu_groups_build(struct arena *arena, struct gpu_groups *groups,
+                      const struct settings *settings, const struct gpu_set *set,
+                      const struct rank *rank, struct diagnostics *diagnostics);
+
+/* The pool as `select` shows it: in the map's order, if there is one. */
+struct gpu_group gpu_groups_visible(struct arena *arena, const struct gpu_groups *groups);
+
+#endif

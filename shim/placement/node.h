@@ -1,0 +1,18 @@
+/* What a node's ranks have in common. core/survey.h fills it in. */
+#ifndef GPUAFFINITY_NODE_H
+#define GPUAFFINITY_NODE_H
+
+#include "binding.h"
+#include "config/config.h"
+
+struct node {
+    struct process_names names;
+    struct config config;
+    struct driver driver;
+    struct gpu_set set;
+    struct gpu_groups groups;
+    const struct topology *topology; /* NULL if nothing needed it, or it did not load */
+    struct locality locality;
+};
+
+#endif

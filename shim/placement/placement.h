@@ -1,0 +1,43 @@
+/* Puts together all that one rank gets: its GPUs, the CUDA_VISIBLE_DEVICES that gives it them, and
+ * its cores, memory and cards. A surveyed node and a rank go in. It changes nothing but the claim
+ * store. */
+#ifndef GPUAFFINITY_PLACEMENT_H
+#define GPUAFFINITY_PLACEMENT_H
+
+#include "node.h"
+
+struct placement {
+    struct rank rank;
+    struct policy_choice choice;
+    struct claim claim;
+    struct gpu_group group; /* empty for a rank with no GPU */
+    enum method method;     /* mask or select */
+    int *ordinals;          /* the CUDA device number of each of the group's GPUs */
+    const char *visible;    /* the new CUDA_VISIBLE_DEVICES, or NULL to leave it */
+    struct binding binding;
+};
+
+/* A claim that this process holds already. */
+struct held_claim {
+    const char *identity; /* of its first GPU; NULL for no claim */
+    int slot;
+};
+
+/* `cpus` is where the launcher bound the rank, and may be empty. */
+struct placement placement_decide(struct arena *arena, const struct node *node,
+                                  const struct rank *rank, const struct number_set *cpus,
+                                  struct claim_store *store, struct held_claim held,
+                                  struct diagnostics *diagnostics);
+
+/* Whether CUDA device `ordinal` is one of the rank's own GPUs. */
+bool placement_owns(const struct placement *placement, int ordinal);
+
+/* The setting that decided it and where that was set, or why there is no GPU. */
+const char *placement_reason(struct arena *arena, const struct node *node,
+                             const struct placement *placement);
+
+/* Fails through the diagnostics if `strict` forbids this placement. */
+void placement_check_strict(struct arena *arena, const struct node *node,
+                            const struct placement *placement, struct diagnostics *diagnostics);
+
+#endif

@@ -1,0 +1,90 @@
+#include "policy.h"
+
+/* How many of the `count` world ranks from `first` on are in cpu-ranks. */
+static int cpu_ranks_among(const struct gpu_groups *groups, const struct rank *rank,
+                           long long first, int count)
+{
+    if (rank->world == UNKNOWN)
+        return 0;
+    long long end = first + count;
+    long long tail = rank->world_size == UNKNOWN || !groups->last_cpu_ranks
+                         ? end
+                         : (long long)rank->world_size - groups->last_cpu_ranks;
+    tail = tail < first ? first : tail > end ? end : tail;
+    return number_set_count_below(&groups->cpu_ranks, tail) -
+           number_set_count_below(&groups->cpu_ranks, first) + (int)(end - tail);
+}
+
+static void offer_all(struct arena *arena, const struct gpu_groups *groups, const int *distances,
+                      struct policy_choice *choice)
+{
+    choice->candidates = arena_alloc(arena, groups->count, sizeof(struct candidate));
+    for (int group = 0; group < groups->count; group++) {
+        if (!groups->items[group].count)
+            continue;
+        struct candidate next = {group, distances ? distances[group] : 0};
+        int place = choice->count++;
+        for (; place && choice->candidates[place - 1].distance > next.distance; place--)
+            choice->candidates[place] = choice->candidates[place - 1];
+        choice->candidates[place] = next;
+    }
+    choice->is_cpu_only = groups->count && !choice->count;
+}
+
+struct policy_choice policy_apply(struct arena *arena, const struct gpu_groups *groups,
+                                  const struct rank *rank, const int *distances)
+{
+    struct policy_choice choice = {.policy = groups->policy, .gpu_ranks = rank->local_size};
+    int position = rank->local;
+    if (position != UNKNOWN) {
+        long long first = (long long)rank->world - rank->local;
+        position -= cpu_ranks_among(groups, rank, first, rank->local);
+        if (choice.gpu_ranks != UNKNOWN)
+            choice.gpu_ranks -= cpu_ranks_among(groups, rank, first, rank->local_size);
+    } else if (!policy_needs_claim(choice.policy)) {
+        choice.policy = POLICY_FIRST_FREE;
+    }
+
+    choice.is_cpu_only = choice.is_cpu_rank = cpu_ranks_among(groups, rank, rank->world, 1);
+    if (choice.is_cpu_rank || !groups->count)
+        return choice;
+    if (policy_needs_claim(choice.policy)) {
+        offer_all(arena, groups, choice.policy == POLICY_NEAREST ? distances : NULL, &choice);
+        return choice;
+    }
+
+    /* A spawned rank's position may pass the local size. */
+    int group =
+        choice.policy == POLICY_BLOCK && choice.gpu_ranks > 0
+            ? (int)((long long)(position % choice.gpu_ranks) * groups->count / choice.gpu_ranks)
+            : position % groups->count;
+    choice.is_cpu_only = !groups->items[group].count;
+    if (!choice.is_cpu_only)
+        ARENA_PUSH(arena, choice.candidates, choice.count, (struct candidate){group, 0});
+    return choice;
+}
+
+enum method policy_method(struct arena *arena, const struct settings *settings,
+                          const struct gpu_set *set, const struct gpu_groups *groups,
+                          const struct rank *rank, struct diagnostics *diagnostics)
+{
+    enum method asked = settings->of[KEY_METHOD].word;
+    if (set->source == SET_DRIVER) {
+        if (asked == METHOD_MASK)
+            diagnostics_warn(diagnostics, SCOPE_NODE, "cannot-mask",
+                             arena_printf(arena,
+                                          "%s: without NVML the GPUs cannot be counted before CUDA "
+                                          "starts, so select is used",
+                                          settings_cite(arena, settings, KEY_METHOD)),
+                             "set " VISIBLE_VARIABLE " to the GPUs that the job may use");
+        return METHOD_SELECT;
+    }
+    for (int i = 0; i < groups->pool.count; i++)
+        if (groups->pool.gpus[i]->is_instance)
+            return METHOD_MASK; /* a process sees one instance, however many are listed */
+    if (asked != METHOD_AUTO)
+        return asked;
+    bool is_only_rank = rank->local == 0 && rank->local_size == 1;
+    return is_only_rank || (set->under_mps && set->source == SET_NODE) ? METHOD_SELECT
+                                                                       : METHOD_MASK;
+}

@@ -1,0 +1,116 @@
+#include "inherited_state.h"
+
+#include "util/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Fields are separated by colons. Odd bytes are %XX, so the value survives any launcher's quoting.
+ */
+#define FORMAT "v1"
+#define UNSET "%"
+#define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+
+/* Encodes if `out` is set, else decodes from `in`. */
+struct codec {
+    struct arena *arena;
+    struct text *out;
+    char *in;
+    bool failed;
+};
+
+const char *default_variable_name(enum default_variable variable)
+{
+    static const char names[DEFAULT_COUNT][24] = {"UCX_NET_DEVICES", "MPICH_OFI_NIC_POLICY",
+                                                  "ACC_DEVICE_NUM", "OMP_DEFAULT_DEVICE"};
+    return names[variable];
+}
+
+static void encode_string(struct text *out, const char *value)
+{
+    text_add(out, value ? ":" : ":" UNSET);
+    for (; value && *value; value++) {
+        if (strchr(PLAIN, *value))
+            text_append(out, value, 1);
+        else
+            text_printf(out, "%%%02x", (unsigned char)*value);
+    }
+}
+
+static const char *decode_string(struct codec *codec)
+{
+    char *field = strsep(&codec->in, ":"), *kept = field;
+    codec->failed |= !field;
+    if (!field || strcmp(field, UNSET) == 0)
+        return NULL;
+    for (const char *at = field; *at; at++) {
+        bool is_escape = at[0] == '%' && at[1] && at[2];
+        *kept++ = (char)(is_escape ? strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : *at);
+        at += is_escape ? 2 : 0;
+    }
+    *kept = '\0';
+    return field;
+}
+
+static void string_field(struct codec *codec, const char **value)
+{
+    if (codec->out)
+        encode_string(codec->out, *value);
+    else
+        *value = decode_string(codec);
+}
+
+static void number_field(struct codec *codec, int *value)
+{
+    if (codec->out) {
+        encode_string(codec->out, *value < 0 ? NULL : arena_printf(codec->arena, "%d", *value));
+        return;
+    }
+    const char *text = decode_string(codec);
+    *value = UNKNOWN;
+    codec->failed |= text && !text_to_number(text, value);
+}
+
+/* New fields go at the end, where an older library ignores them. */
+static void all_fields(struct codec *codec, struct inherited_state *state)
+{
+    string_field(codec, &state->host);
+    number_field(codec, &state->pid);
+    number_field(codec, &state->by_run);
+    string_field(codec, &state->launcher);
+    number_field(codec, &state->local);
+    number_field(codec, &state->world);
+    string_field(codec, &state->original);
+    string_field(codec, &state->written);
+    number_field(codec, &state->view.gpu_count);
+    number_field(codec, &state->view.ordinal);
+    number_field(codec, &state->view.selects);
+    number_field(codec, &state->view.fold_below);
+    string_field(codec, &state->claimed);
+    number_field(codec, &state->slot);
+    string_field(codec, &state->cpus);
+    for (int i = 0; i < DEFAULT_COUNT; i++)
+        string_field(codec, &state->defaults[i]);
+    number_field(codec, &state->warned);
+    number_field(codec, &state->reported);
+}
+
+const char *inherited_state_encode(struct arena *arena, struct inherited_state state)
+{
+    struct text out = text_new(arena);
+    text_add(&out, FORMAT);
+    all_fields(&(struct codec){.arena = arena, .out = &out}, &state);
+    return out.data;
+}
+
+bool inherited_state_decode(struct arena *arena, const char *text, struct inherited_state *state)
+{
+    struct codec codec = {.arena = arena,
+                          .in = text ? arena_strndup(arena, text, strlen(text)) : NULL};
+    codec.failed = !text_same(strsep(&codec.in, ":"), FORMAT);
+    all_fields(&codec, state);
+    codec.failed |= state->slot < 0 || state->view.gpu_count < 0 || state->view.ordinal < 0;
+    if (codec.failed)
+        *state = (struct inherited_state){0};
+    return !codec.failed;
+}

@@ -1,0 +1,45 @@
+/* What a rank records in the variable GPUAFFINITY_STATE: who it is, which GPU it got, and what the
+ * variables held before. Its children, the ranks of a launcher inside it, and the library after
+ * `run` read it. Damaged text decodes as no state. */
+#ifndef GPUAFFINITY_INHERITED_STATE_H
+#define GPUAFFINITY_INHERITED_STATE_H
+
+#include "config/config.h"
+#include "rank.h"
+
+/* Variables that are set only if the user has not. */
+enum default_variable { DEFAULT_UCX, DEFAULT_CRAY, DEFAULT_ACC, DEFAULT_OMP, DEFAULT_COUNT };
+const char *default_variable_name(enum default_variable variable);
+
+/* How a process sees its GPUs, which is all that the hooks need to keep it on them. */
+struct device_view {
+    int gpu_count;  /* 0 for none */
+    int ordinal;    /* the CUDA device number of the first */
+    int selects;    /* whether the method is select */
+    int fold_below; /* under a mask, the device numbers that were valid before it */
+};
+
+/* Strings may be NULL, for unset. */
+struct inherited_state {
+    const char *host;
+    int pid, by_run;
+    const char *launcher;
+    int local, world;
+    const char *original, *written; /* CUDA_VISIBLE_DEVICES before and after */
+    struct device_view view;
+    const char *claimed; /* the identity of the GPU that `run` holds a claim on */
+    int slot;
+    const char *cpus;
+    const char *defaults[DEFAULT_COUNT];
+    int warned;   /* a digest of the warnings that were printed */
+    int reported; /* enum reported */
+};
+
+enum reported { REPORTED_NOT, REPORTED_BY_RUN, REPORTED_IF_NOBODY_DOES };
+
+const char *inherited_state_encode(struct arena *arena, struct inherited_state state);
+
+/* False, with an all-zero state, for NULL or anything that inherited_state_encode did not write. */
+bool inherited_state_decode(struct arena *arena, const char *text, struct inherited_state *state);
+
+#endif

@@ -1,0 +1,34 @@
+/* Reads which rank this process is from its launcher's variables. Where several launchers have left
+ * variables, the process tree tells which came last. Malformed variables are warnings. */
+#ifndef GPUAFFINITY_RANK_H
+#define GPUAFFINITY_RANK_H
+
+#include "config/process_names.h"
+#include "util/diagnostics.h"
+
+enum { UNKNOWN = -1 };
+
+/* All numbers come from one launcher, and each may be UNKNOWN. */
+struct rank {
+    const char *launcher; /* NULL for a process that is no rank */
+    int local, local_size, world, world_size;
+};
+
+#define NO_RANK ((struct rank){NULL, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN})
+
+/* Asks the innermost launcher, or `custom_variable` if that is not NULL and is set. A malformed
+ * variable gives a warning and UNKNOWN. */
+struct rank rank_detect(struct arena *arena, const char *custom_variable,
+                        struct diagnostics *diagnostics);
+
+/* Another rank of the same node, whose world ranks are taken to be consecutive. */
+struct rank rank_peer(const struct rank *rank, int local);
+
+/* Whether the rank's launcher is nearer to this process than its ancestor `pid`, or is that
+ * ancestor. If so, this is a rank of its own and no child of `pid`'s rank. */
+bool rank_was_launched_below(struct arena *arena, const struct rank *rank, int pid);
+
+/* Whether these are the names of a launcher or one of its daemons. */
+bool rank_is_launcher(const struct string_list *programs);
+
+#endif

@@ -1,0 +1,41 @@
+/* Answers "what is this process, and what does it inherit?" from facts that the caller has
+ * gathered. A pure function: tests/unit/role.c has a row for each case. */
+#ifndef GPUAFFINITY_ROLE_H
+#define GPUAFFINITY_ROLE_H
+
+#include "inherited_state.h"
+
+/* What made us look at this process. */
+enum trigger { TRIGGER_CUDA, TRIGGER_MPI, TRIGGER_RUN };
+
+struct process_facts {
+    enum trigger trigger;
+    const char *host;
+    const struct rank *rank;
+    const char *visible;                 /* CUDA_VISIBLE_DEVICES now, or NULL */
+    const struct inherited_state *state; /* all zero if there is none */
+    bool launcher_is_below_writer;       /* in the process tree, or is the state's writer itself */
+    bool is_launcher;                    /* by its name */
+    bool is_disabled;                    /* by a file */
+    bool has_bad_settings;
+    bool asks_for_claim; /* a variable or flag names a policy that needs no local rank */
+    bool driver_has_started;
+};
+
+enum role_kind {
+    ROLE_BYSTANDER, /* no rank: left alone, but an MPI trigger would look again */
+    ROLE_NONE,      /* left alone for good */
+    ROLE_TOO_LATE,  /* a rank whose driver started before it could be given a GPU */
+    ROLE_CHILD,     /* keeps the GPU that the inherited state tells of, and does not report */
+    ROLE_RANK,
+};
+
+struct role {
+    enum role_kind kind;
+    const char *visible; /* the list to choose from, or to give back; NULL for unset */
+    bool follows_run;    /* per-rank `run` has chosen for this same rank before */
+};
+
+struct role role_of(const struct process_facts *facts);
+
+#endif

@@ -1,0 +1,110 @@
+#include "diagnostics.h"
+
+#include "file.h"
+
+#include <unistd.h>
+
+void diagnostics_add(struct diagnostics *diagnostics, struct diagnostic diagnostic)
+{
+    if (diagnostic.level == LEVEL_ERROR && diagnostics_failed(diagnostics))
+        return;
+    for (int i = 0; diagnostic.level != LEVEL_ERROR && i < diagnostics->count; i++)
+        if (text_same(diagnostics->items[i].cause, diagnostic.cause))
+            return;
+    diagnostic.cause = arena_strdup(&diagnostics->storage, diagnostic.cause);
+    diagnostic.cure = arena_strdup(&diagnostics->storage, diagnostic.cure);
+    if (diagnostic.level == LEVEL_ERROR)
+        diagnostics->error = diagnostic;
+    else
+        ARENA_PUSH(&diagnostics->storage, diagnostics->items, diagnostics->count, diagnostic);
+}
+
+void diagnostics_note(struct diagnostics *diagnostics, const char *code, const char *cause,
+                      const char *cure)
+{
+    diagnostics_add(diagnostics,
+                    (struct diagnostic){LEVEL_NOTE, SCOPE_RANK, code, cause, cure, false});
+}
+
+void diagnostics_warn(struct diagnostics *diagnostics, enum diagnostic_scope scope,
+                      const char *code, const char *cause, const char *cure)
+{
+    diagnostics_add(diagnostics,
+                    (struct diagnostic){LEVEL_WARNING, scope, code, cause, cure, false});
+}
+
+bool diagnostics_fail(struct diagnostics *diagnostics, const char *code, const char *cause,
+                      const char *cure)
+{
+    diagnostics_add(diagnostics,
+                    (struct diagnostic){LEVEL_ERROR, SCOPE_RANK, code, cause, cure, false});
+    return false;
+}
+
+bool diagnostics_failed(const struct diagnostics *diagnostics)
+{
+    return diagnostics->error.code != NULL;
+}
+
+void diagnostics_forgive(struct diagnostics *diagnostics)
+{
+    struct diagnostic error = diagnostics->error;
+    diagnostics->error = (struct diagnostic){0};
+    if (error.code)
+        diagnostics_warn(diagnostics, SCOPE_NODE, error.code, error.cause, error.cure);
+}
+
+void diagnostics_merge(struct diagnostics *diagnostics, const struct diagnostics *from)
+{
+    for (int i = 0; i < from->count; i++)
+        diagnostics_add(diagnostics, from->items[i]);
+    if (diagnostics_failed(from))
+        diagnostics_add(diagnostics, from->error);
+}
+
+void diagnostics_free(struct diagnostics *diagnostics)
+{
+    arena_free(&diagnostics->storage);
+    *diagnostics = (struct diagnostics){0};
+}
+
+const char *diagnostic_text(struct arena *arena, const struct diagnostic *diagnostic)
+{
+    return diagnostic->cure ? arena_printf(arena, "%s; %s", diagnostic->cause, diagnostic->cure)
+                            : diagnostic->cause;
+}
+
+bool diagnostic_is_fatal(const struct diagnostic *diagnostic, const char *strict)
+{
+    return diagnostic->level == LEVEL_ERROR || (diagnostic->level == LEVEL_WARNING && strict);
+}
+
+static void print_one(const struct diagnostic *diagnostic, const struct print_options *options)
+{
+    if (options->is_ours && !options->is_ours(diagnostic, options->data))
+        return;
+    struct arena arena = {0};
+    file_write(STDERR_FILENO, arena_printf(&arena, "%s: %s: %s\n", options->speaker,
+                                           diagnostic->level == LEVEL_ERROR ? "error" : "warning",
+                                           diagnostic_text(&arena, diagnostic)));
+    arena_free(&arena);
+}
+
+bool diagnostics_print(struct diagnostics *diagnostics, const struct print_options *options)
+{
+    for (int i = 0; i < diagnostics->count; i++) {
+        struct diagnostic *item = &diagnostics->items[i];
+        if (item->is_printed || item->level == LEVEL_NOTE)
+            continue;
+        item->is_printed = true;
+        if (diagnostic_is_fatal(item, options->strict) && !diagnostics_failed(diagnostics))
+            diagnostics_fail(diagnostics, item->code, item->cause,
+                             arena_printf(&diagnostics->storage, "%s (an error because of %s)",
+                                          item->cure, options->strict));
+        else
+            print_one(item, options);
+    }
+    if (diagnostics_failed(diagnostics))
+        print_one(&diagnostics->error, options);
+    return !diagnostics_failed(diagnostics);
+}

@@ -1,0 +1,18 @@
+/* Opens NVIDIA's libraries and finds functions in them. It calls glibc's dlsym directly, since a
+ * plain call would come back to this library's own dlsym hook. */
+#ifndef GPUAFFINITY_LOADER_H
+#define GPUAFFINITY_LOADER_H
+
+#include "diagnostics.h"
+
+typedef void *dlsym_function(void *handle, const char *name);
+
+/* glibc's dlsym. Calls nothing that a sanitizer intercepts, so it works before main. */
+dlsym_function *loader_libc_dlsym(void);
+
+void *loader_symbol(void *handle, const char *name);
+
+/* Opens a library for good, or returns NULL. One that is there but does not load is a warning. */
+void *loader_open(struct arena *arena, const char *soname, struct diagnostics *diagnostics);
+
+#endif

@@ -1,0 +1,55 @@
+#include "node_socket.h"
+
+#include <errno.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define NAME_PREFIX "gpuaffinity/"
+
+struct address {
+    struct sockaddr_un socket;
+    socklen_t length;
+};
+
+static struct address address_of(const char *name)
+{
+    struct address address = {.socket.sun_family = AF_UNIX};
+    char *text = address.socket.sun_path + 1; /* a leading zero makes the name abstract */
+    snprintf(text, sizeof address.socket.sun_path - 1, NAME_PREFIX "%s", name);
+    address.length = offsetof(struct sockaddr_un, sun_path) + 1 + strlen(text);
+    return address;
+}
+
+int node_socket_new(int type)
+{
+    return socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+}
+
+int node_socket_bind(const char *name, int type)
+{
+    struct address address = address_of(name);
+    int holder = node_socket_new(type);
+    if (holder < 0 || bind(holder, (struct sockaddr *)&address.socket, address.length) == 0)
+        return holder;
+    int error = errno;
+    close(holder);
+    errno = error;
+    return -1;
+}
+
+bool node_socket_connect(int descriptor, const char *name)
+{
+    struct address address = address_of(name);
+    return connect(descriptor, (struct sockaddr *)&address.socket, address.length) == 0;
+}
+
+bool node_socket_is_ours(int descriptor)
+{
+    struct address address = {.length = sizeof address.socket};
+    return getsockname(descriptor, (struct sockaddr *)&address.socket, &address.length) == 0 &&
+           memcmp(address.socket.sun_path, "\0" NAME_PREFIX, sizeof NAME_PREFIX) == 0;
+}

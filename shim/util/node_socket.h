@@ -1,0 +1,23 @@
+/* Names on this node that need no file, lock or clean-up: Unix sockets in the abstract namespace,
+ * under "gpuaffinity/". A name is held until the last descriptor for it is closed. */
+#ifndef GPUAFFINITY_NODE_SOCKET_H
+#define GPUAFFINITY_NODE_SOCKET_H
+
+#include <stdbool.h>
+
+/* A non-blocking, close-on-exec socket of this type, or -1 with errno set. */
+int node_socket_new(int type);
+
+/* The same, holding `name`. EADDRINUSE means that another process holds it. */
+int node_socket_bind(const char *name, int type);
+
+/* False, with errno set, if nobody holds the name or its queue is full. */
+bool node_socket_connect(int descriptor, const char *name);
+
+/* Whether the descriptor holds one of these names. */
+bool node_socket_is_ours(int descriptor);
+
+/* For a descriptor that must outlive exec: shell scripts reuse the low ones without asking. */
+enum { LOWEST_DESCRIPTOR = 100 };
+
+#endif
