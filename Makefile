@@ -1,4 +1,5 @@
-# make            builds into build/ with nothing but a C compiler; adds locality if hwloc 2 is there
+# make            builds into build/ with nothing but a C compiler; adds locality if hwloc 2 is there,
+#                 and `summary` if Jansson is
 # make install    honours PREFIX, DESTDIR, BINDIR, LIBDIR, MANDIR and SYSCONFDIR; make uninstall undoes it
 # make dist       a tarball of the sources
 # tests/tests.mk has demo, check, test, bench and lint.
@@ -27,7 +28,7 @@ objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 CORE_SOURCES := $(wildcard $(addprefix shim/,$(addsuffix /*.c,util config gpu rank placement mps core)))
 CORE := $(call objects,$(CORE_SOURCES))
 HOOKS := $(call objects,$(wildcard shim/hooks/*.c shim/hooks/*.S))
-LAUNCHER := $(call objects,$(wildcard launcher/*.c))
+LAUNCHER := $(call objects,$(wildcard launcher/*.c launcher/summary/*.c))
 
 LIBRARY := $(BUILD)/libgpuaffinity.so
 COMMAND := $(BUILD)/gpuaffinity
@@ -35,12 +36,17 @@ HWLOC_LIBS ?= -lhwloc
 # HWLOC=no builds without the locality module.
 HWLOC ?= $(shell echo 'int v2[HWLOC_API_VERSION >= 0x20000 ? 1 : -1];' | \
 	$(CC) $(CPPFLAGS) $(HWLOC_CFLAGS) -include hwloc.h -fsyntax-only -xc - 2>/dev/null && echo yes)
-MODULE := $(if $(filter yes,$(HWLOC)),$(BUILD)/libgpuaffinity-locality.so)
+JANSSON_LIBS ?= -ljansson
+# JANSSON=no builds without the module that `summary` needs.
+JANSSON ?= $(shell $(CC) $(CPPFLAGS) $(JANSSON_CFLAGS) -include jansson.h -fsyntax-only -xc /dev/null \
+	2>/dev/null && echo yes)
+MODULES := $(if $(filter yes,$(HWLOC)),$(BUILD)/libgpuaffinity-locality.so) \
+	$(if $(filter yes,$(JANSSON)),$(BUILD)/libgpuaffinity-json.so)
 
 .PHONY: all install uninstall dist clean FORCE
 .DELETE_ON_ERROR:
 
-all: $(LIBRARY) $(COMMAND) $(MODULE)
+all: $(LIBRARY) $(COMMAND) $(MODULES)
 
 # Paths reach recipes as variables of the shell, so that they stay text whatever they hold.
 export PREFIX BINDIR LIBDIR MANDIR SYSCONFDIR DESTDIR
@@ -75,23 +81,27 @@ $(COMMAND): $(LAUNCHER) $(CORE)
 
 $(BUILD)/obj/shim/locality/module.o: FILE_FLAGS := $(HWLOC_CFLAGS)
 $(BUILD)/libgpuaffinity-locality.so: $(BUILD)/obj/shim/locality/module.o
-	$(CC) $(CFLAGS) -shared -Wl,--exclude-libs,ALL,-z,defs $(LDFLAGS) $< $(HWLOC_LIBS) -o $@
+	$(CC) $(CFLAGS) -shared -Wl,-soname,$(@F),--exclude-libs,ALL,-z,defs $(LDFLAGS) $< $(HWLOC_LIBS) -o $@
+
+$(BUILD)/obj/launcher/json/module.o: FILE_FLAGS := $(JANSSON_CFLAGS)
+$(BUILD)/libgpuaffinity-json.so: $(BUILD)/obj/launcher/json/module.o
+	$(CC) $(CFLAGS) -shared -Wl,-soname,$(@F),--exclude-libs,ALL,-z,defs $(LDFLAGS) $< $(JANSSON_LIBS) -o $@
 
 install: all
-	sh scripts/install install $(BUILD) $(MODULE)
+	sh scripts/install install $(BUILD) $(VERSION) $(MODULES)
 
 uninstall:
-	sh scripts/install uninstall
+	sh scripts/install uninstall $(BUILD) $(VERSION)
 
 DIST := gpuaffinity-$(VERSION)
 # The same sources give the same bytes: times are the last commit's, or in a tarball its files' own.
 SOURCE_DATE_EPOCH ?= $(shell { test -e .git && git log -1 --format=%ct; } || stat -c %Y Makefile)
 dist:
 	@mkdir -p $(BUILD)
-	tar -c --use-compress-program='gzip -n' -f $(BUILD)/$(DIST).tar.gz --transform 's,^,$(DIST)/,' \
+	tar -c --use-compress-program='gzip -n' -f $(BUILD)/$(DIST).tar.gz --transform 's,^,$(DIST)/,S' \
 		--format=gnu --sort=name --owner=0 --group=0 --numeric-owner --mode=u+w,go=rX \
 		--mtime=@$(SOURCE_DATE_EPOCH) --exclude=__pycache__ Makefile README.md COPYING .ci \
-		.clang-format .clang-tidy .flake8 .gitignore conf docs launcher scripts shim tests
+		.clang-format .clang-tidy .flake8 .gitignore conf debian docs launcher rpm scripts shim tests
 
 clean:
 	rm -rf $(BUILD)

@@ -1,12 +1,24 @@
 #include "command.h"
 
 #include "core/report.h"
+#include "rank/job.h"
 #include "rank/job_abort.h"
 #include "util/file.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+static bool is_first_to_say(const struct diagnostic *diagnostic, const void *rank)
+{
+    struct arena arena = {0};
+    bool is_first =
+        diagnostic->level != LEVEL_ERROR || job_is_first_to_say(&arena, rank, diagnostic->cause);
+    arena_free(&arena);
+    return is_first;
+}
 
 /* Prints, and exits with `status` if the diagnostics are fatal. */
 static void deliver(const struct invocation *invocation, struct diagnostics *diagnostics,
@@ -19,10 +31,14 @@ static void deliver(const struct invocation *invocation, struct diagnostics *dia
     struct print_options options = {
         .speaker =
             rank.launcher ? report_speaker(arena, process_names_host(arena), &rank) : "gpuaffinity",
-        .strict = strict};
+        .strict = strict,
+        .is_ours = is_first_to_say,
+        .data = &rank};
     if (diagnostics_print(diagnostics, &options))
         return;
-    if (invocation->subcommand == COMMAND_RUN)
+    /* A script between the launcher and us may have a use for a command that cannot run. */
+    if (invocation->subcommand == COMMAND_RUN &&
+        (status == STATUS_MISTAKE || !rank.launcher_pid || rank.launcher_pid == getppid()))
         job_abort(status);
     exit(status);
 }
@@ -45,6 +61,8 @@ void command_deliver(const struct invocation *invocation, struct diagnostics *di
 void command_print(const struct invocation *invocation, const struct text *text)
 {
     int error = file_write(STDOUT_FILENO, text->data);
+    if (error == EPIPE) /* as behind head, which is no mistake */
+        raise(SIGPIPE);
     if (error)
         command_fail(
             invocation, STATUS_MISTAKE,

@@ -7,7 +7,14 @@
 
 #define LIBRARY_NAME "libgpuaffinity.so"
 
-enum subcommand { COMMAND_RUN, COMMAND_DEVICES, COMMAND_PLAN, COMMAND_DOCTOR, COMMAND_COUNT };
+enum subcommand {
+    COMMAND_RUN,
+    COMMAND_DEVICES,
+    COMMAND_PLAN,
+    COMMAND_DOCTOR,
+    COMMAND_SUMMARY,
+    COMMAND_COUNT
+};
 
 /* The flags that are no settings. */
 enum option {
@@ -19,6 +26,8 @@ enum option {
     OPTION_PROGRAM,
     OPTION_TOPOLOGY,
     OPTION_RANK_CPUS,
+    OPTION_ENV,
+    OPTION_BY,
     OPTION_COUNT
 };
 
@@ -26,8 +35,10 @@ struct invocation {
     struct arena *arena;
     enum subcommand subcommand;
     struct sources sources;
-    const char *options[OPTION_COUNT]; /* NULL if not given */
-    char **arguments;                  /* what follows the flags, up to a NULL */
+    const char *options[OPTION_COUNT];  /* NULL if not given */
+    struct string_list assignments;     /* of --env */
+    const struct invocation *next_part; /* of an MPMD job: its -n, --program and arguments count */
+    char **arguments;                   /* what follows the flags, up to a NULL */
 };
 
 struct subcommand_row {
@@ -44,6 +55,7 @@ int command_run(const struct invocation *invocation);
 int command_devices(const struct invocation *invocation);
 int command_plan(const struct invocation *invocation);
 int command_doctor(const struct invocation *invocation);
+int command_summary(const struct invocation *invocation);
 
 /* Prints an error and exits. Under `run` it ends the other ranks too. */
 _Noreturn void command_fail(const struct invocation *invocation, int status, const char *cause,

@@ -1,9 +1,10 @@
 /* gpuaffinity doctor: the node, the launcher, the settings and the library. */
 #include "core/survey.h"
+#include "doctor_load.h"
 #include "doctor_program.h"
 
 #include "core/affinity.h"
-#include "forward.h"
+#include "forward_open_mpi.h"
 #include "memory_claim_store.h"
 #include "placement/placement.h"
 #include "self.h"
@@ -41,7 +42,7 @@ static void check_launcher(struct doctor *doctor)
     doctor->rank =
         rank_detect(doctor->arena, settings_name(&doctor->node.config.settings, KEY_LOCAL_RANK_VAR),
                     &diagnostics);
-    const char *mpirun = executable_find(doctor->arena, "mpirun");
+    const char *mpirun = file_find_program(doctor->arena, "mpirun");
     if (doctor_relay(doctor, BROKEN, "launcher", &diagnostics) && rank->launcher)
         doctor_say(doctor, FINE, "launcher", NULL, "%s gives local rank %d", rank->launcher,
                    rank->local);
@@ -50,8 +51,11 @@ static void check_launcher(struct doctor *doctor)
                    mpirun ? mpirun : "not on PATH");
 
     const char *list = environment_get("OMPI_MCA_mca_base_env_list");
-    if (!rank->launcher && mpirun && forward_is_open_mpi(doctor->arena, mpirun) &&
-        !(list && strstr(list, "LD_PRELOAD")))
+    const struct string_list *libraries = &doctor->node.names.libraries;
+    bool may_use_mpi = doctor->program.kind != EXECUTABLE_DYNAMIC ||
+                       doctor_is_interpreter(doctor) || string_list_find(libraries, MPI_LIBRARIES);
+    if (!rank->launcher && mpirun && may_use_mpi && !string_list_find(libraries, MPICH_LIBRARIES) &&
+        forward_is_open_mpi(doctor->arena, mpirun) && !(list && strstr(list, "LD_PRELOAD")))
         doctor_say(doctor, RISKY, "launcher",
                    list ? "gpuaffinity run mpirun ..."
                         : "gpuaffinity run mpirun ..., or mpirun -x LD_PRELOAD ...",
@@ -60,9 +64,10 @@ static void check_launcher(struct doctor *doctor)
 
     const char *binding = environment_get("SLURM_GPU_BIND"),
                *tres = environment_get("SLURM_TRES_BIND");
-    if (binding ? !strstr(binding, "none")
-        : tres  ? strstr(tres, "gpu:") && !strstr(tres, "gpu:none")
-                : environment_get("SLURM_GPUS_PER_TASK") != NULL)
+    if (!may_use_mpi ? false
+        : binding    ? !strstr(binding, "none")
+        : tres       ? strstr(tres, "gpu:") && !strstr(tres, "gpu:none")
+                     : environment_get("SLURM_GPUS_PER_TASK") != NULL)
         doctor_say(
             doctor, RISKY, "launcher", "srun --gpu-bind=none ...",
             "Slurm binds GPUs per task; with ConstrainDevices each task gets a cgroup of its "
@@ -93,7 +98,7 @@ static bool uses_mpich(const struct doctor *doctor)
         return string_list_find(&doctor->node.names.libraries, MPICH_LIBRARIES);
     if (doctor->rank.launcher)
         return text_matches_any("hydra mvapich", doctor->rank.launcher);
-    const char *mpirun = executable_find(doctor->arena, "mpirun");
+    const char *mpirun = file_find_program(doctor->arena, "mpirun");
     return mpirun && !forward_is_open_mpi(doctor->arena, mpirun);
 }
 
@@ -105,6 +110,7 @@ static void check_gpus(struct doctor *doctor)
     struct survey survey = {.visible = list,
                             .rank = &doctor->rank,
                             .library_directory = doctor->invocation->sources.library_directory,
+                            .nvml_extras = NVML_BUSY,
                             .wants_topology = true};
     survey_node(doctor->arena, node, &survey, &diagnostics);
     if (node->driver.state == DRIVER_ABSENT || node->driver.state == DRIVER_STUB) {
@@ -195,7 +201,7 @@ int command_doctor(const struct invocation *invocation)
     const char *const *argv = (const char *const *)invocation->arguments;
     doctor.node.names.host = process_names_host(arena);
     if (argv[0]) {
-        const char *path = executable_find(arena, argv[0]);
+        const char *path = file_find_program(arena, argv[0]);
         doctor.program = executable_read(arena, path ? path : argv[0]);
         doctor.node.names = executable_names(arena, &doctor.program, argv);
         doctor.node.names.libraries =
@@ -207,6 +213,8 @@ int command_doctor(const struct invocation *invocation)
     check_launcher(&doctor);
     check_gpus(&doctor);
     check_locality(&doctor);
+    if (!doctor_check_load(&doctor))
+        return 0;
     if (argv[0])
         doctor_check_program(&doctor);
     command_print(invocation, &doctor.text);

@@ -34,3 +34,8 @@ bool doctor_relay(struct doctor *doctor, enum severity of_warnings, const char *
     diagnostics_free(diagnostics);
     return !count;
 }
+
+bool doctor_is_interpreter(const struct doctor *doctor)
+{
+    return doctor->node.names.argv && process_names_script(doctor->node.names.argv);
+}

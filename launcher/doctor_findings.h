@@ -31,4 +31,7 @@ void doctor_say(struct doctor *doctor, enum severity severity, const char *topic
 bool doctor_relay(struct doctor *doctor, enum severity of_warnings, const char *topic,
                   struct diagnostics *diagnostics);
 
+/* Whether the program runs a script, so that its own file says little of what it will load. */
+bool doctor_is_interpreter(const struct doctor *doctor);
+
 #endif

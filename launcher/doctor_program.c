@@ -1,6 +1,29 @@
 /* gpuaffinity doctor PROGRAM: what the program's file says. */
 #include "doctor_program.h"
 
+#include "forward_open_mpi.h"
+#include "rank/script_scan.h"
+
+#define OPEN_MPI_LIBRARIES "libmpi.so.[24]0*"
+
+/* Ranks that another MPI's launcher starts each take themselves for rank 0 of 1. */
+static void check_launcher_fits(struct doctor *doctor)
+{
+    const struct string_list *libraries = &doctor->node.names.libraries;
+    const char *launcher = doctor->rank.launcher,
+               *mpirun = file_find_program(doctor->arena, "mpirun");
+    if (launcher ? !text_matches_any("openmpi hydra mvapich", launcher) : !mpirun)
+        return;
+    bool starts_open_mpi =
+        launcher ? text_same(launcher, "openmpi") : forward_is_open_mpi(doctor->arena, mpirun);
+    if (string_list_find(libraries, starts_open_mpi ? MPICH_LIBRARIES : OPEN_MPI_LIBRARIES))
+        doctor_say(doctor, launcher ? BROKEN : RISKY, "MPI",
+                   "start it with the mpirun of the MPI that it was built with",
+                   "it was built for another MPI than %s, so each rank would run alone as rank 0",
+                   launcher ? arena_printf(doctor->arena, "the launcher's (%s)", launcher)
+                            : mpirun);
+}
+
 static void check_mpi(struct doctor *doctor)
 {
     static const struct {
@@ -8,7 +31,7 @@ static void check_mpi(struct doctor *doctor)
     } families[] = {
         {"libmpi_ibm*", "Spectrum MPI"},
         {"libmpi_gnu* libmpi_cray* libmpi_nvidia* libmpi_intel*", "Cray MPICH"},
-        {"libmpi.so.[24]0*", "Open MPI"},
+        {OPEN_MPI_LIBRARIES, "Open MPI"},
         {"libmpich*", "MPICH"},
         {MPICH_LIBRARIES, "MPICH or a relative (MVAPICH, Intel MPI)"},
         {"libmpi.so* libmpi_*", "an MPI"},
@@ -17,6 +40,7 @@ static void check_mpi(struct doctor *doctor)
         const char *path = string_list_find(&doctor->node.names.libraries, families[i].libraries);
         if (path) {
             doctor_say(doctor, FINE, "MPI", NULL, "it links %s: %s", families[i].name, path);
+            check_launcher_fits(doctor);
             return;
         }
     }
@@ -43,13 +67,45 @@ static void check_cuda(struct doctor *doctor)
         doctor_say(doctor, FINE, "CUDA", NULL, "its CUDA runtime is shared: %s", shared);
     else
         doctor_say(doctor, FINE, "CUDA", NULL, "it links no CUDA runtime that is found here");
-    if ((is_static || uses_openacc) &&
-        doctor->node.config.settings.of[KEY_METHOD].word != METHOD_SELECT)
+    bool would_be_masked = doctor->node.config.settings.of[KEY_METHOD].word != METHOD_SELECT &&
+                           doctor->node.set.usable.count != 1 && doctor->rank.local_size != 1;
+    if ((is_static || uses_openacc) && would_be_masked)
         doctor_say(
             doctor, RISKY, "CUDA", "method = select",
             "if it picks device \"local rank\" or insists on a number of GPUs, %s will refuse "
             "that under a mask, where no hook can see it",
             is_static ? "the static runtime" : "OpenACC");
+}
+
+/* The two ways of loading that no preloaded library can serve. */
+static void check_loading(struct doctor *doctor)
+{
+    static const char hooked[] =
+        "cuInit cuDeviceGet cuGetProcAddress cuGetProcAddress_v2 cuCtx[GS]etCurrent "
+        "cuCtxCreate_v[234] cuCtxPushCurrent_v2 cuDevicePrimaryCtxRetain";
+    static const char cure[] = "mpirun gpuaffinity run --method mask env -u LD_PRELOAD PROGRAM";
+    const struct string_list *libraries = &doctor->node.names.libraries;
+    for (int i = 0; i < libraries->count; i++) {
+        struct executable library = executable_read(doctor->arena, libraries->items[i]);
+        const char *variable = executable_find_symbol(&library, hooked, SYMBOL_OPEN_VARIABLE);
+        if (variable)
+            doctor_say(doctor, BROKEN, "program", cure,
+                       "%s has a variable named %s, which the preloaded function would replace",
+                       library.path, variable);
+    }
+    if (executable_find_symbol(&doctor->program, "dlmopen", SYMBOL_IMPORTED))
+        doctor_say(
+            doctor, RISKY, "program", cure,
+            "it calls dlmopen, and no preloaded library reaches an MPI or CUDA that is loaded so");
+}
+
+static void check_script(struct doctor *doctor)
+{
+    struct script_habits habits = {0};
+    script_scan_command(doctor->arena, doctor->node.names.argv, &habits);
+    if (habits.assigns)
+        doctor_say(doctor, FINE, "program", NULL,
+                   "it sets " VISIBLE_VARIABLE " itself, and that list wins");
 }
 
 void doctor_check_program(struct doctor *doctor)
@@ -82,7 +138,15 @@ void doctor_check_program(struct doctor *doctor)
                                  : "load its modules, or set LD_LIBRARY_PATH",
                        "it needs %s, which is not found", library);
         }
-        check_mpi(doctor);
-        check_cuda(doctor);
+        check_loading(doctor);
+        if (doctor_is_interpreter(doctor)) {
+            doctor_say(doctor, FINE, "program", NULL,
+                       "it runs %s; the library acts in what that loads",
+                       text_quote(doctor->arena, doctor->node.names.program));
+        } else {
+            check_mpi(doctor);
+            check_cuda(doctor);
+        }
     }
+    check_script(doctor);
 }

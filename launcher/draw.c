@@ -58,8 +58,9 @@ static struct place place_of_cpus(const struct picture *picture, const struct nu
     return place;
 }
 
-struct number_set draw_ranks_on(struct arena *arena, const struct gpu *gpu,
-                                const struct drawn_rank *ranks, int rank_count)
+/* The local ranks that have this GPU, or an instance of it. */
+static struct number_set draw_ranks_on(struct arena *arena, const struct gpu *gpu,
+                                       const struct drawn_rank *ranks, int rank_count)
 {
     struct number_set holders = {0};
     for (int rank = 0; rank < rank_count; rank++) {

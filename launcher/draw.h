@@ -15,8 +15,4 @@ struct drawn_rank {
 void draw_node(struct text *text, const struct topology *topology, const struct gpu_list *gpus,
                const struct drawn_rank *ranks, int rank_count);
 
-/* The local ranks that have this GPU, or an instance of it. */
-struct number_set draw_ranks_on(struct arena *arena, const struct gpu *gpu,
-                                const struct drawn_rank *ranks, int rank_count);
-
 #endif

@@ -1,5 +1,6 @@
 #include "executable.h"
 
+#include "rank/rank.h"
 #include "util/environment.h"
 #include "util/text.h"
 
@@ -18,39 +19,9 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#define MPI_STARTS "MPI_Init MPI_Init_thread MPI_Session_init mpi_init_*"
+
 extern const Elf64_Ehdr __ehdr_start; /* NOLINT: the linker defines it */
-
-const char *absolute_path(struct arena *arena, const char *path)
-{
-    char *directory = *path == '/' ? NULL : get_current_dir_name();
-    if (!directory)
-        return path;
-    while (strncmp(path, "./", 2) == 0)
-        path += 1 + strspn(path + 1, "/");
-    path = arena_printf(arena, "%s/%s", directory[1] ? directory : "", path);
-    free(directory);
-    return path;
-}
-
-static bool can_run(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
-}
-
-const char *executable_find(struct arena *arena, const char *name)
-{
-    if (strchr(name, '/'))
-        return can_run(name) ? absolute_path(arena, name) : NULL;
-    const char *search = getenv("PATH");
-    for (char *rest = arena_printf(arena, "%s", search ? search : "/bin:/usr/bin"); rest;) {
-        const char *directory = strsep(&rest, ":");
-        const char *path = arena_printf(arena, "%s/%s", *directory ? directory : ".", name);
-        if (can_run(path))
-            return absolute_path(arena, path);
-    }
-    return NULL;
-}
 
 static enum executable_kind read_elf(struct executable *executable)
 {
@@ -126,6 +97,49 @@ bool executable_mentions(const struct executable *executable, const char *text)
     return memmem(executable->bytes, executable->size, text, strlen(text));
 }
 
+/* Copies item `index` of a table in the file. False if it lies outside. */
+static bool read_item(const struct executable *executable, size_t table, size_t index, void *item,
+                      size_t size)
+{
+    if (table > executable->size || index >= (executable->size - table) / size)
+        return false;
+    memcpy(item, executable->bytes + table + index * size, size);
+    return true;
+}
+
+const char *executable_find_symbol(const struct executable *executable, const char *patterns,
+                                   enum symbol_kind kind)
+{
+    Elf64_Ehdr header;
+    Elf64_Shdr symbols = {0}, names;
+    Elf64_Sym symbol;
+    if (executable->kind < EXECUTABLE_STATIC ||
+        !read_item(executable, 0, 0, &header, sizeof header))
+        return NULL;
+    for (size_t i = 0; symbols.sh_type != SHT_DYNSYM; i++)
+        if (i >= header.e_shnum ||
+            !read_item(executable, header.e_shoff, i, &symbols, sizeof symbols))
+            return NULL;
+    if (!read_item(executable, header.e_shoff, symbols.sh_link, &names, sizeof names) ||
+        !names.sh_size ||
+        !read_item(executable, names.sh_offset, names.sh_size - 1, &(char){0}, 1) ||
+        executable->bytes[names.sh_offset + names.sh_size - 1])
+        return NULL;
+    for (size_t i = 0; i < symbols.sh_size / sizeof symbol &&
+                       read_item(executable, symbols.sh_offset, i, &symbol, sizeof symbol);
+         i++) {
+        bool is_of_kind = kind == SYMBOL_IMPORTED
+                              ? symbol.st_shndx == SHN_UNDEF
+                              : symbol.st_shndx != SHN_UNDEF &&
+                                    ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT &&
+                                    ELF64_ST_VISIBILITY(symbol.st_other) == STV_DEFAULT;
+        if (is_of_kind && symbol.st_name < names.sh_size &&
+            text_matches_any(patterns, executable->bytes + names.sh_offset + symbol.st_name))
+            return executable->bytes + names.sh_offset + symbol.st_name;
+    }
+    return NULL;
+}
+
 bool executable_may_trigger(const struct executable *executable)
 {
     static const char *const signs[] = {"libmpi", "MPI_",  "libcuda", "dlopen",     "libpython",
@@ -144,8 +158,15 @@ struct process_names executable_names(struct arena *arena, const struct executab
     struct process_names names = {.host = process_names_host(arena)};
     char *real = arena_alloc(arena, PATH_MAX, 1);
     process_names_add_command(arena, &names, argv);
-    if (executable->interpreter)
-        string_list_add(arena, &names.programs, text_file_name(executable->interpreter));
+    bool has_launchers_name = rank_is_launcher(&names);
+    if (has_launchers_name &&
+        executable_find_symbol(executable, MPI_STARTS,
+                               SYMBOL_IMPORTED)) /* which makes it no launcher, whatever its name */
+        string_list_add(arena, &names.libraries, "libmpi.so");
+    if (executable->kind ==
+        EXECUTABLE_SCRIPT) /* execvp hands one with no first line to the shell */
+        string_list_add(arena, &names.programs,
+                        executable->interpreter ? text_file_name(executable->interpreter) : "sh");
     else if (realpath(executable->path, real))
         string_list_add(arena, &names.programs, text_file_name(real));
     return names;
@@ -180,7 +201,7 @@ struct string_list executable_libraries(struct arena *arena, const struct execut
     struct string_list libraries = {0};
     pid_t child = -1;
     FILE *listing = executable->kind == EXECUTABLE_DYNAMIC
-                        ? start_listing(absolute_path(arena, executable->path), &child)
+                        ? start_listing(file_absolute_path(arena, executable->path), &child)
                         : NULL;
     if (!listing)
         return libraries;

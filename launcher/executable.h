@@ -3,6 +3,7 @@
 #define GPUAFFINITY_EXECUTABLE_H
 
 #include "config/process_names.h"
+#include "util/file.h"
 
 enum executable_kind {
     EXECUTABLE_UNREADABLE,
@@ -21,16 +22,16 @@ struct executable {
     size_t size, head_size;  /* the head is the first segment, which names what it imports */
 };
 
-/* `path` from the working directory, with links left as they are. */
-const char *absolute_path(struct arena *arena, const char *path);
-
-/* The absolute path of the file that execvp would run, or NULL. */
-const char *executable_find(struct arena *arena, const char *name);
-
 struct executable executable_read(struct arena *arena, const char *path);
 
 /* Whether the file holds these bytes anywhere. */
 bool executable_mentions(const struct executable *executable, const char *text);
+
+enum symbol_kind { SYMBOL_IMPORTED, SYMBOL_OPEN_VARIABLE /* which another object can pre-empt */ };
+
+/* The first dynamic symbol of this kind that matches one of the patterns, or NULL. */
+const char *executable_find_symbol(const struct executable *executable, const char *patterns,
+                                   enum symbol_kind kind);
 
 /* Whether the preloaded library may get to act in it, or in something that it loads or starts. */
 bool executable_may_trigger(const struct executable *executable);

@@ -1,3 +1,4 @@
+#include "layout.h"
 #include "options.h"
 
 static void add_flags(struct text *text, enum subcommand subcommand)
@@ -10,27 +11,51 @@ static void add_flags(struct text *text, enum subcommand subcommand)
                         arena_printf(text->arena, "%s %s", row->name, row->value ? row->value : ""),
                         row->meaning);
     }
+    if (subcommand == COMMAND_SUMMARY)
+        text_printf(text, "  --%-18s %s\n", setting_table[KEY_STRICT].key,
+                    "exit with status 1 if anything is found");
+}
+
+static void name_settings(struct text *text)
+{
+    struct text names = text_new(text->arena);
+    for (enum key key = 0; key < KEY_COUNT; key++)
+        text_join(&names, " ", arena_printf(text->arena, "--%s", setting_table[key].key));
+    text_add(text, "Settings, which 'gpuaffinity --help' explains:\n");
+    layout_wrap(text, "  ", "  ", names.data);
+}
+
+static void explain_settings(struct text *text)
+{
+    static const char indent[] = "        ";
     text_add(text,
              "\nSettings. --gpus-per-rank is also the variable GPUAFFINITY_GPUS_PER_RANK and\n"
              "the key gpus-per-rank in gpuaffinity.conf. The first keyword is the default.\n");
-    for (enum key key = 0; key < KEY_COUNT; key++)
-        text_printf(text, "  --%s VALUE\n        %s:\n        %s\n", setting_table[key].key,
-                    setting_table[key].meaning, setting_table[key].accepts);
+    for (enum key key = 0; key < KEY_COUNT; key++) {
+        text_printf(text, "  --%s VALUE\n%s%s:\n", setting_table[key].key, indent,
+                    setting_table[key].meaning);
+        layout_wrap(text, indent, indent, setting_table[key].accepts);
+    }
+    text_add(text, "\nSee gpuaffinity(1) and gpuaffinity.conf(5).\n");
 }
 
 struct text help_text(struct arena *arena, enum subcommand subcommand)
 {
-    struct text text = text_new(arena), examples = text_new(arena);
-    text_add(&text, "Usage:\n");
+    struct text text = text_new(arena), usage = text_new(arena);
+    text_add(&text, "Examples:\n");
     for (enum subcommand page = 0; page < COMMAND_COUNT; page++) {
         if (subcommand != COMMAND_COUNT && subcommand != page)
             continue;
-        text_printf(&text, "  gpuaffinity %s %s\n        %s\n", subcommand_table[page].name,
+        text_printf(&usage, "  gpuaffinity %s %s\n        %s\n", subcommand_table[page].name,
                     subcommand_table[page].usage, subcommand_table[page].purpose);
-        text_add(&examples, subcommand_table[page].examples);
+        text_add(&text, subcommand_table[page].examples);
     }
-    text_printf(&text, "  gpuaffinity --help | --version\n\nExamples:\n%s", examples.data);
+    text_printf(&text, "\nUsage:\n%s%s", usage.data,
+                subcommand == COMMAND_COUNT ? "  gpuaffinity --help | --version\n" : "");
     add_flags(&text, subcommand);
-    text_add(&text, "\nSee gpuaffinity(1) and gpuaffinity.conf(5).\n");
+    if (subcommand == COMMAND_COUNT)
+        explain_settings(&text);
+    else if (subcommand != COMMAND_SUMMARY)
+        name_settings(&text);
     return text;
 }

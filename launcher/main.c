@@ -1,5 +1,7 @@
+#include "helper_main.h"
 #include "options.h"
 #include "self.h"
+#include "util/helper.h"
 
 #include <limits.h>
 
@@ -11,18 +13,27 @@ const struct subcommand_row subcommand_table[COMMAND_COUNT] = {
     [COMMAND_DEVICES] = {"devices", command_devices, 0, false, "[--json]",
                          "Lists this node's GPUs, and those that the job may use.",
                          "  srun gpuaffinity devices\n"},
-    [COMMAND_PLAN] = {"plan", command_plan, 0, false, "-n RANKS [flags]",
+    [COMMAND_PLAN] = {"plan", command_plan, 1, false,
+                      "-n RANKS [flags] [program] [: -n RANKS program]...",
                       "Shows what each rank of a node would get, and why.",
                       "  gpuaffinity plan -n 8 --gpus 4 --policy block\n"
-                      "  gpuaffinity plan -n 4 --topology node.xml --cpus near\n"},
-    [COMMAND_DOCTOR] = {"doctor", command_doctor, 1, false, "[flags] [program]",
+                      "  gpuaffinity plan -n 4 --topology node.xml --cpus near\n"
+                      "  gpuaffinity plan --gpus 4 -n 4 ./atmo : -n 12 ./ocean\n"},
+    [COMMAND_DOCTOR] = {"doctor", command_doctor, INT_MAX, true, "[flags] [command...]",
                         "Checks the node, the settings and a program, and names the cures.",
-                        "  gpuaffinity doctor ./app\n"},
+                        "  gpuaffinity doctor ./app\n"
+                        "  mpirun -n 8 gpuaffinity doctor python3 app.py\n"},
+    [COMMAND_SUMMARY] = {"summary", command_summary, INT_MAX, false, "[flags] FILE|DIRECTORY|- ...",
+                         "Reads JSON reports, and shows what went wrong and what cures it.",
+                         "  gpuaffinity summary slurm-1234.out\n"
+                         "  gpuaffinity summary --by program /var/spool/gpuaffinity\n"},
 };
 
 int main(int argc, char **argv)
 {
     static struct arena arena;
+    if (argc > 2 && text_same(argv[1], HELPER_SUBCOMMAND))
+        return helper_main(argv + 2);
     struct invocation invocation = {.arena = &arena, .subcommand = COMMAND_COUNT};
     options_parse(&invocation, argv + (argc > 0));
     invocation.sources.library_directory = self_library_directory(&arena);

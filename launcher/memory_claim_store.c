@@ -1,8 +1,13 @@
 #include "memory_claim_store.h"
 
+#include "util/text.h"
+
 #include <string.h>
 
+enum { BUCKET_COUNT = 4093 };
+
 struct entry {
+    struct entry *next;
     const char *name;
     bool *slots;
     int slot_count, holders, free_slot;
@@ -11,18 +16,19 @@ struct entry {
 struct memory_claim_store {
     struct claim_store store;
     struct arena *arena;
-    struct entry *entries;
-    int count;
+    struct entry *buckets[BUCKET_COUNT];
 };
 
 static struct entry *entry_of(struct memory_claim_store *memory, const char *name)
 {
-    for (int i = 0; i < memory->count; i++)
-        if (strcmp(memory->entries[i].name, name) == 0)
-            return &memory->entries[i];
-    ARENA_PUSH(memory->arena, memory->entries, memory->count,
-               (struct entry){.name = arena_strndup(memory->arena, name, strlen(name))});
-    return &memory->entries[memory->count - 1];
+    struct entry **entry = &memory->buckets[text_hash(name) % BUCKET_COUNT];
+    while (*entry && strcmp((*entry)->name, name) != 0)
+        entry = &(*entry)->next;
+    if (!*entry) {
+        *entry = arena_alloc(memory->arena, 1, sizeof **entry);
+        (*entry)->name = arena_strdup(memory->arena, name);
+    }
+    return *entry;
 }
 
 static int count_holders(struct claim_store *store, const char *name, int *free_slot)

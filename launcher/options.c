@@ -7,10 +7,13 @@
 #include <string.h>
 
 #define PLAN (1U << COMMAND_PLAN)
+#define SUMMARY (1U << COMMAND_SUMMARY)
 
 const struct option_row option_table[OPTION_COUNT] = {
-    [OPTION_CONFIG] = {"config", "FILE", ~0U, "read this file after the site's and the user's"},
-    [OPTION_JSON] = {"json", NULL, PLAN | 1U << COMMAND_DEVICES, "write JSON, an object per line"},
+    [OPTION_CONFIG] = {"config", "FILE", ~SUMMARY,
+                       "read this file after the site's and the user's"},
+    [OPTION_JSON] = {"json", NULL, PLAN | SUMMARY | 1U << COMMAND_DEVICES,
+                     "write JSON, an object per line"},
     [OPTION_RANKS] = {"ranks", "N", PLAN, "the number of ranks on the node; also -n"},
     [OPTION_GPUS] = {"gpus", "N", PLAN, "plan for a node with N GPUs, not for this one"},
     [OPTION_HOST] = {"host", "NAME", PLAN, "apply the [host] sections for this name"},
@@ -18,6 +21,8 @@ const struct option_row option_table[OPTION_COUNT] = {
     [OPTION_TOPOLOGY] = {"topology", "FILE", PLAN, "plan for a node recorded by 'lstopo FILE.xml'"},
     [OPTION_RANK_CPUS] = {"rank-cpus", "LIST", PLAN,
                           "where the launcher binds each rank, such as 0-15:16-31"},
+    [OPTION_ENV] = {"env", "NAME=VALUE", PLAN, "plan as if the job had this variable"},
+    [OPTION_BY] = {"by", "WHAT", SUMMARY, "job, or rank by idle GPUs: program or user"},
 };
 
 static void answer_help_or_version(struct invocation *invocation, const char *word)
@@ -63,21 +68,32 @@ static enum option find_option(const struct invocation *invocation, const char *
     return OPTION_COUNT;
 }
 
+bool options_take_setting(enum subcommand subcommand, enum key key)
+{
+    return subcommand != COMMAND_SUMMARY || key == KEY_STRICT;
+}
+
 static _Noreturn void refuse_flag(const struct invocation *invocation, const char *word,
                                   const char *name)
 {
-    const char *nearest = setting_table[settings_nearest(name)].key;
+    const char *nearest = NULL;
+    for (enum key key = 0; key < KEY_COUNT; key++)
+        if (options_take_setting(invocation->subcommand, key) &&
+            text_is_nearer(name, setting_table[key].key, nearest))
+            nearest = setting_table[key].key;
     for (enum option option = 0; option < OPTION_COUNT; option++)
         if (find_option(invocation, option_table[option].name) == option &&
-            text_distance(name, option_table[option].name) < text_distance(name, nearest))
+            text_is_nearer(name, option_table[option].name, nearest))
             nearest = option_table[option].name;
     const char *subcommand = subcommand_table[invocation->subcommand].name;
-    command_fail(invocation, STATUS_MISTAKE,
-                 arena_printf(invocation->arena, "%s is no flag of '%s'",
-                              text_quote(invocation->arena, word), subcommand),
-                 arena_printf(invocation->arena,
-                              "the nearest is --%s, and 'gpuaffinity %s --help' lists all", nearest,
-                              subcommand));
+    command_fail(
+        invocation, STATUS_MISTAKE,
+        arena_printf(invocation->arena, "%s is no flag of '%s'",
+                     text_quote(invocation->arena, word), subcommand),
+        arena_printf(invocation->arena, "%s'gpuaffinity %s --help' lists all",
+                     nearest ? arena_printf(invocation->arena, "the nearest is --%s, and ", nearest)
+                             : "",
+                     subcommand));
 }
 
 /* As in `run --strict ./app`, where the next word is no value. */
@@ -86,9 +102,9 @@ static bool stands_alone(const struct invocation *invocation, enum key key, cons
     if (key == KEY_COUNT || !setting_table[key].flag_needs_no_value)
         return false;
     struct diagnostics ignored = {0};
-    return !next || *next == '-' ||
+    return !next || *next == '-' || invocation->subcommand == COMMAND_SUMMARY ||
            (!settings_set(invocation->arena, NULL, key, next, (struct origin){0}, &ignored) &&
-            (strchr(next, '/') || executable_find(invocation->arena, next)));
+            (strchr(next, '/') || file_find_program(invocation->arena, next)));
 }
 
 /* Returns the words after the flag and its value. */
@@ -104,7 +120,8 @@ static char **parse_flag(struct invocation *invocation, char **words, struct fla
     }
     enum key key = settings_find(name);
     enum option option = find_option(invocation, name);
-    if (key == KEY_COUNT && option == OPTION_COUNT)
+    if (key == KEY_COUNT ? option == OPTION_COUNT
+                         : !options_take_setting(invocation->subcommand, key))
         refuse_flag(invocation, word, name);
 
     bool is_switch = option != OPTION_COUNT && !option_table[option].value;
@@ -122,29 +139,31 @@ static char **parse_flag(struct invocation *invocation, char **words, struct fla
                                                    : setting_table[key].accepts),
                      NULL);
 
-    if (key == KEY_COUNT)
+    if (option == OPTION_ENV)
+        string_list_add(arena, &invocation->assignments, value);
+    else if (key == KEY_COUNT)
         invocation->options[option] = value;
     else
         ARENA_PUSH(arena, *flags, invocation->sources.flag_count, (struct flag){key, value});
     return words;
 }
 
-void options_parse(struct invocation *invocation, char **words)
+/* Up to the end, or to a colon between the parts of an MPMD job. Returns the words from there on.
+ */
+static char **parse_part(struct invocation *invocation, char **words, struct flag **flags)
 {
-    struct flag *flags = NULL;
     int count = 0;
     bool flags_ended = false;
-    invocation->subcommand = find_subcommand(invocation, *words++);
     const struct subcommand_row *row = &subcommand_table[invocation->subcommand];
-    while (*words) {
-        if (flags_ended || **words != '-') {
+    while (*words && !(invocation->subcommand == COMMAND_PLAN && strcmp(*words, ":") == 0)) {
+        if (flags_ended || **words != '-' || !(*words)[1]) {
             ARENA_PUSH(invocation->arena, invocation->arguments, count, *words++);
             flags_ended |= row->takes_command;
         } else if (strcmp(*words, "--") == 0) {
             flags_ended = *words++;
         } else {
             answer_help_or_version(invocation, *words);
-            words = parse_flag(invocation, words, &flags);
+            words = parse_flag(invocation, words, flags);
         }
     }
     if (count > row->most_arguments)
@@ -154,6 +173,28 @@ void options_parse(struct invocation *invocation, char **words)
                          text_quote(invocation->arena, invocation->arguments[row->most_arguments])),
             arena_printf(invocation->arena, "see 'gpuaffinity %s --help'", row->name));
     ARENA_PUSH(invocation->arena, invocation->arguments, count, NULL);
+    return words;
+}
+
+void options_parse(struct invocation *invocation, char **words)
+{
+    struct flag *flags = NULL;
+    invocation->subcommand = find_subcommand(invocation, *words++);
+    words = parse_part(invocation, words, &flags);
+    for (const struct invocation **link = &invocation->next_part; *words;) {
+        /* All but a part's size and program hold for the whole job, wherever they stand. */
+        struct invocation *part = arena_alloc(invocation->arena, 1, sizeof *part);
+        *part = (struct invocation){invocation->arena, invocation->subcommand, invocation->sources,
+                                    .assignments = invocation->assignments};
+        words = parse_part(part, words + 1, &flags);
+        invocation->sources = part->sources;
+        invocation->assignments = part->assignments;
+        for (enum option option = 0; option < OPTION_COUNT; option++)
+            if (part->options[option] && option != OPTION_RANKS && option != OPTION_PROGRAM)
+                invocation->options[option] = part->options[option];
+        *link = part;
+        link = &part->next_part;
+    }
     invocation->sources.flags = flags;
     invocation->sources.config_flag = invocation->options[OPTION_CONFIG];
 }

@@ -16,6 +16,8 @@ extern const struct option_row option_table[OPTION_COUNT];
 /* `words` is argv without the command's name. Exits after --help, --version or a mistake. */
 void options_parse(struct invocation *invocation, char **words);
 
+bool options_take_setting(enum subcommand subcommand, enum key key);
+
 /* The value of an option that takes a count in this range. Fails on anything else. */
 int options_count(const struct invocation *invocation, enum option option, int least, int most);
 

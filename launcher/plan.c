@@ -1,10 +1,15 @@
 /* gpuaffinity plan: works the plan out, with the code that decides for real ranks. */
-#include "plan.h"
+#include "plan_show.h"
 
+#include "core/mps_choice.h"
 #include "core/survey.h"
 #include "executable.h"
 #include "memory_claim_store.h"
+#include "mps/request.h"
 #include "options.h"
+#include "placement/sharing.h"
+#include "plan_load.h"
+#include "rank/job.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -12,15 +17,18 @@
 
 enum { MOST_GPUS = 1024 };
 
-static struct process_names plan_names(const struct invocation *invocation)
+static struct process_names plan_names(const struct invocation *invocation,
+                                       const struct invocation *part)
 {
     struct arena *arena = invocation->arena;
-    const char *program = invocation->options[OPTION_PROGRAM];
+    const char *program = part->arguments[0] ? part->arguments[0] : part->options[OPTION_PROGRAM];
     struct process_names names = {.host = process_names_host(arena)};
     if (program) {
-        const char *path = executable_find(arena, program);
+        const char *path = file_find_program(arena, program),
+                   **argv = arena_alloc(arena, 2, sizeof *argv);
+        argv[0] = program;
         struct executable executable = executable_read(arena, path ? path : program);
-        names = executable_names(arena, &executable, (const char *[]){program, NULL});
+        names = executable_names(arena, &executable, argv);
         names.libraries = executable_libraries(arena, &executable, &(struct string_list){0});
     }
     if (invocation->options[OPTION_HOST])
@@ -73,13 +81,14 @@ static const struct topology *load_recording(const struct invocation *invocation
 
 static struct rank rank_at(const struct plan *plan, int local)
 {
-    return (struct rank){NULL, local, plan->rank_count, local, plan->rank_count};
+    return RANK(NULL, local, plan->rank_count, local, plan->rank_count);
 }
 
-static void find_node(const struct invocation *invocation, struct plan *plan)
+static void find_node(const struct invocation *invocation, const struct plan *plan,
+                      struct plan_part *part)
 {
     const char *const *options = invocation->options;
-    struct rank first = rank_at(plan, 0);
+    struct rank first = rank_at(plan, part->first_rank);
     struct survey survey = {.visible = getenv(VISIBLE_VARIABLE),
                             .rank = &first,
                             .library_directory = invocation->sources.library_directory,
@@ -92,7 +101,10 @@ static void find_node(const struct invocation *invocation, struct plan *plan)
         gpus = imagined_gpus(invocation, survey.other_topology);
         survey.other_gpus = &gpus;
     }
-    survey_node(invocation->arena, &plan->node, &survey, &plan->diagnostics);
+    if (!survey.other_gpus)
+        survey_excuse_site(invocation->arena, &part->node.config, survey.visible,
+                           &part->diagnostics);
+    survey_node(invocation->arena, &part->node, &survey, &part->diagnostics);
 }
 
 static void read_rank_cpus(const struct invocation *invocation, struct plan *plan)
@@ -105,8 +117,8 @@ static void read_rank_cpus(const struct invocation *invocation, struct plan *pla
         command_fail(invocation, STATUS_MISTAKE,
                      arena_printf(arena, "--rank-cpus %s: %s", text_quote(arena, text), problem),
                      "use CPUs per local rank, such as 0-15:16-31");
-    if (text && plan->node.topology) {
-        struct number_set existing = topology_all_cpus(arena, plan->node.topology);
+    if (text && plan->parts->node.topology) {
+        struct number_set existing = topology_all_cpus(arena, plan->parts->node.topology);
         for (int i = 0; i < list.item_count; i++)
             if (!number_set_contains(&existing, list.items[i].number))
                 command_fail(
@@ -121,61 +133,150 @@ static void read_rank_cpus(const struct invocation *invocation, struct plan *pla
                                            : plan->ranks[i % list.entry_count].launcher_cpus;
 }
 
-static void decide_all(struct arena *arena, struct plan *plan)
+/* Counting a rank's peers takes as long as planning them, so ranks on one group count once. */
+static void plan_mps(struct arena *arena, struct plan_part *part, struct planned_rank *planned,
+                     int *counts)
 {
-    struct claim_store *store = memory_claim_store_new(arena);
-    for (int i = 0; i < plan->rank_count && !diagnostics_failed(&plan->diagnostics); i++) {
+    const struct settings *settings = &part->node.config.settings;
+    struct placement *placement = &planned->placement;
+    planned->mps = part->node.set.under_mps ? MPS_FOUND : MPS_OFF;
+    if (planned->mps == MPS_FOUND || settings->of[KEY_MPS].word == MPS_KEEP)
+        return;
+    struct arena scratch = {0};
+    struct diagnostics failure = {0};
+    int *count = &counts[placement->claim.group];
+    *count = *count ? *count : sharing_count(&scratch, &part->node, placement);
+    arena_free(&scratch);
+    if (*count > MPS_MOST_CLIENTS) {
+        mps_fail_as_full(arena, &failure);
+    } else if (sharing_wants_mps(settings, *count)) {
+        const char *by_uuid = mps_visible_list(arena, placement->shown);
+        planned->mps = MPS_STARTED;
+        placement->visible = by_uuid ? by_uuid : placement->visible;
+    }
+    mps_warn(arena, settings, &failure, &part->diagnostics);
+}
+
+static void decide_part(struct arena *arena, struct plan *plan, struct plan_part *part,
+                        struct claim_store *store)
+{
+    int *sharing_counts = arena_alloc(arena, part->node.groups.count, sizeof(int));
+    for (int i = part->first_rank;
+         i < part->first_rank + part->rank_count && !diagnostics_failed(&part->diagnostics); i++) {
         struct planned_rank *planned = &plan->ranks[i];
         struct rank rank = rank_at(plan, i);
-        planned->placement = placement_decide(arena, &plan->node, &rank, &planned->launcher_cpus,
+        planned->part = part;
+        planned->placement = (struct placement){.rank = rank};
+        if (plan_leaves_alone(part))
+            continue;
+        planned->placement = placement_decide(arena, &part->node, &rank, &planned->launcher_cpus,
                                               store, (struct held_claim){0}, &planned->diagnostics);
-        placement_check_strict(arena, &plan->node, &planned->placement, &plan->diagnostics);
+        placement_check_strict(arena, &part->node, &planned->placement, &part->diagnostics);
+        if (planned->placement.group.count)
+            plan_mps(arena, part, planned, sharing_counts);
     }
 }
 
 static void add_json(struct text *text, const struct plan *plan)
 {
     const char *inherited = getenv(VISIBLE_VARIABLE);
-    for (int i = 0; i < plan->rank_count; i++) {
-        const struct placement *placement = &plan->ranks[i].placement;
+    for (const struct planned_rank *rank = plan->ranks; rank < plan->ranks + plan->rank_count;
+         rank++) {
+        const struct placement *placement = &rank->placement;
         struct diagnostics diagnostics = {0};
-        diagnostics_merge(&diagnostics, &plan->diagnostics);
-        diagnostics_merge(&diagnostics, &plan->ranks[i].diagnostics);
-        report_json(text, &(struct report){&plan->node, placement, &diagnostics, UNKNOWN,
-                                           placement->visible ? placement->visible : inherited,
-                                           placement->group, CONTEXT_NOT_YET});
+        if (plan_leaves_alone(
+                rank->part)) /* it would report nothing, or nothing that can be foreseen */
+            continue;
+        diagnostics_merge(&diagnostics, &rank->part->diagnostics);
+        diagnostics_merge(&diagnostics, &rank->diagnostics);
+        report_json(text,
+                    &(struct report){.node = &rank->part->node,
+                                     .placement = placement,
+                                     .diagnostics = &diagnostics,
+                                     .pid = UNKNOWN,
+                                     .visible = placement->visible ? placement->visible : inherited,
+                                     .gpus = placement->group,
+                                     .affinity = plan_cpus_of(rank),
+                                     .mps = rank->mps});
         diagnostics_free(&diagnostics);
     }
+}
+
+static void set_variables(const struct invocation *invocation)
+{
+    for (int i = 0; i < invocation->assignments.count; i++) {
+        const char *assignment = invocation->assignments.items[i];
+        size_t length = list_variable_length(assignment);
+        if (!length || assignment[length] != '=')
+            command_fail(invocation, STATUS_MISTAKE,
+                         arena_printf(invocation->arena, "--env %s is not NAME=VALUE",
+                                      text_quote(invocation->arena, assignment)),
+                         "write it as in --env SLURM_JOB_PARTITION=a100");
+        putenv((char *)assignment);
+    }
+}
+
+static void read_parts(const struct invocation *invocation, struct plan *plan)
+{
+    struct arena *arena = invocation->arena;
+    for (const struct invocation *words = invocation; words; words = words->next_part) {
+        if (!words->options[OPTION_RANKS])
+            command_fail(
+                invocation, STATUS_MISTAKE, "'plan' needs the number of ranks on the node",
+                invocation->next_part
+                    ? "write it for each part, as in 'gpuaffinity plan -n 4 ./atmo : -n 12 ./ocean'"
+                    : "write it as in 'gpuaffinity plan -n 8'");
+        struct plan_part part = {
+            .node.names = plan_names(invocation, words),
+            .first_rank = plan->rank_count,
+            .rank_count = options_count(words, OPTION_RANKS, 1, LIST_LIMIT - plan->rank_count)};
+        config_load(arena, &part.node.config, &invocation->sources, &part.node.names,
+                    &part.diagnostics);
+        if (config_is_switched_off(&invocation->sources) ||
+            config_only_observes(&part.node.config.settings, true))
+            diagnostics_free(&part.diagnostics); /* those hold whatever else is broken */
+        if (part.node.config.settings.exports.item_count ||
+            part.node.config.settings.cpu_exports.item_count) {
+            part.node.job = job_name(arena, &NO_RANK);
+            part.node.user = job_user(arena);
+        }
+        plan->rank_count += part.rank_count;
+        ARENA_PUSH(arena, plan->parts, plan->part_count, part);
+    }
+    plan->ranks = arena_alloc(arena, plan->rank_count, sizeof *plan->ranks);
 }
 
 int command_plan(const struct invocation *invocation)
 {
     struct arena *arena = invocation->arena;
-    if (!invocation->options[OPTION_RANKS])
-        command_fail(invocation, STATUS_MISTAKE, "'plan' needs the number of ranks on the node",
-                     "write it as in 'gpuaffinity plan -n 8'");
-    struct plan plan = {.node.names = plan_names(invocation)};
-    plan.rank_count = options_count(invocation, OPTION_RANKS, 1, LIST_LIMIT);
-    plan.ranks = arena_alloc(arena, plan.rank_count, sizeof *plan.ranks);
-
-    const struct settings *settings = &plan.node.config.settings;
+    struct plan plan = {0};
     struct text text = text_new(arena);
-    config_load(arena, &plan.node.config, &invocation->sources, &plan.node.names,
-                &plan.diagnostics);
-    if (settings->of[KEY_ENABLE].word == ENABLE_NO &&
-        (!diagnostics_failed(&plan.diagnostics) || config_is_switched_off(&invocation->sources))) {
-        if (!invocation->options[OPTION_JSON]) /* no rank would report */
+    set_variables(invocation);
+    read_parts(invocation, &plan);
+    if (plan.part_count == 1 && plan_leaves_alone(plan.parts) &&
+        !diagnostics_failed(&plan.parts->diagnostics)) {
+        if (!invocation->options[OPTION_JSON])
             text_printf(&text, "Ranks are left alone: %s\n",
-                        settings_cite(arena, settings, KEY_ENABLE));
+                        settings_cite(arena, &plan.parts->node.config.settings, KEY_ENABLE));
         command_print(invocation, &text);
         return 0;
     }
 
-    find_node(invocation, &plan);
+    for (int i = 0; i < plan.part_count; i++)
+        find_node(invocation, &plan, &plan.parts[i]);
     read_rank_cpus(invocation, &plan);
-    decide_all(arena, &plan);
-    command_deliver(invocation, &plan.diagnostics, settings_strict(arena, settings));
+    struct claim_store *store = memory_claim_store_new(arena);
+    for (struct plan_part *part = plan.parts; part < plan.parts + plan.part_count; part++) {
+        decide_part(arena, &plan, part, store);
+        command_deliver(invocation, &part->diagnostics,
+                        settings_strict(arena, &part->node.config.settings));
+    }
     (invocation->options[OPTION_JSON] ? add_json : plan_show)(&text, &plan);
     command_print(invocation, &text);
+
+    /* No rank could see this, so it is no error even under `strict`. */
+    struct diagnostics crowding = {0};
+    plan_warn_of_crowding(arena, &plan, &crowding);
+    command_deliver(invocation, &crowding, NULL);
     return 0;
 }

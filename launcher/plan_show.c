@@ -1,29 +1,65 @@
-#include "plan.h"
+#include "plan_show.h"
 
 #include "draw.h"
 #include "layout.h"
+#include "placement/exports.h"
+#include "plan_load.h"
 
-static void show_settings(struct text *text, const struct plan *plan)
+/* Why a value that was set has no effect on this node, or NULL. */
+static const char *why_not_in_force(struct arena *arena, const struct plan_part *part, enum key key)
+{
+    const struct node *node = &part->node;
+    const struct settings *settings = &node->config.settings;
+    const char *cited = settings_cite(arena, settings, key);
+    for (int i = 0; i < part->diagnostics.count; i++)
+        if (strncmp(part->diagnostics.items[i].cause, cited, strlen(cited)) == 0)
+            return "it does not fit this node";
+    if ((key == KEY_POLICY || key == KEY_GPUS_PER_RANK) && node->groups.policy == POLICY_MAP)
+        return "the map overrides it";
+    if (key == KEY_DEVICES && node->set.source == SET_INHERITED && node->set.usable.count == 1)
+        return "the job has one GPU";
+    if (key >= KEY_CPUS && key <= KEY_NIC && settings->of[key].word != LOCALITY_KEEP &&
+        !node->locality.topology)
+        return "locality is unavailable";
+    if (key == KEY_NIC && settings->of[key].word != LOCALITY_KEEP &&
+        environment_get("UCX_NET_DEVICES"))
+        return "UCX_NET_DEVICES is set";
+    if (key == KEY_MEMORY_POLICY && settings->of[KEY_MEMORY].word == LOCALITY_KEEP)
+        return "memory is keep";
+    if (key == KEY_MPS && settings->of[key].word != MPS_KEEP && node->set.under_mps)
+        return "a daemon is running";
+    return key == KEY_REPORT_FILE && settings->of[KEY_REPORT].word == REPORT_OFF ? "report is off"
+                                                                                 : NULL;
+}
+
+static void show_settings(struct text *text, const struct plan *plan, const struct plan_part *part)
 {
     struct arena *arena = text->arena;
-    const struct node *node = &plan->node;
+    const struct settings *settings = &part->node.config.settings;
     const struct placement *sample = NULL;
-    for (int i = plan->rank_count - 1; i >= 0; i--)
+    for (int i = part->first_rank + part->rank_count - 1; i >= part->first_rank; i--)
         sample = plan->ranks[i].placement.group.count ? &plan->ranks[i].placement : sample;
-    text_printf(text, "%s: %d rank%s on %d GPU%s\n", node->names.host, plan->rank_count,
-                plan->rank_count == 1 ? "" : "s", node->groups.pool.count,
-                node->groups.pool.count == 1 ? "" : "s");
+    if (plan->part_count > 1)
+        text_printf(text, "%s, %d rank%s from rank %d:\n",
+                    part->node.names.program ? text_printable(arena, part->node.names.program)
+                                             : "A program",
+                    part->rank_count, part->rank_count == 1 ? "" : "s", part->first_rank);
     for (enum key key = 0; key < KEY_COUNT; key++) {
-        const struct value *value = &node->config.settings.of[key];
+        bool is_overridden = key == KEY_MAP && settings->overridden_map.text;
+        const struct value *value = is_overridden ? &settings->overridden_map : &settings->of[key];
         if (!value->text && key != KEY_METHOD && key != KEY_CONTEXT)
             continue;
+        const char *excuse =
+            is_overridden ? "gpus-per-rank overrides it" : why_not_in_force(arena, part, key);
         struct text line = text_new(arena);
         text_printf(&line, "%s = %s (%s)", setting_table[key].key,
                     value->text ? value->text : setting_table[key].words[0],
                     settings_where(arena, value->origin));
         if (key == KEY_METHOD && sample && (int)sample->method != value->word)
             text_printf(&line, ", which here means %s", setting_table[key].words[sample->method]);
-        layout_wrap(text, "  ", "      ", line.data);
+        else if (excuse)
+            text_printf(&line, ", not in force: %s", excuse);
+        layout_wrap(text, "  ", "      ", text_printable(arena, line.data));
     }
 }
 
@@ -44,50 +80,66 @@ static void show_ranks(struct text *text, const struct plan *plan, const struct 
 {
     struct arena *arena = text->arena;
     struct row {
-        const char *cells[6];
+        const char *cells[7];
     } *rows = arena_alloc(arena, plan->rank_count + 1, sizeof *rows);
-    rows[0] = (struct row){{"RANK", "GPU", "CPUS", "MEMORY", "NIC", "DECIDED BY"}};
-    const char *reasons[2][2] = {{NULL}}; /* ranks differ only in these two respects */
-    for (int i = 0; i < plan->rank_count; i++) {
-        const struct placement *placement = &plan->ranks[i].placement;
-        const char **reason =
-            &reasons[placement->choice.is_cpu_rank][placement->choice.is_cpu_only];
-        *reason = *reason ? *reason : placement_reason(arena, &plan->node, placement);
-        rows[i + 1] = (struct row){{arena_printf(arena, "%d", i), gpu_cell(arena, placement->group),
-                                    number_set_format(arena, &drawn[i].cpus),
-                                    number_set_format(arena, &placement->binding.numa),
-                                    placement->binding.ucx_devices, *reason}};
+    rows[0] = (struct row){{"RANK", "PROGRAM", "GPU", "CPUS", "MEMORY", "NIC", "DECIDED BY"}};
+    for (const struct plan_part *part = plan->parts; part < plan->parts + plan->part_count;
+         part++) {
+        const char *reasons[2][2] = {{NULL}}; /* a part's ranks differ only in these two respects */
+        const char *program =
+            plan->part_count > 1 ? text_printable(arena, part->node.names.program) : NULL;
+        for (int i = part->first_rank; i < part->first_rank + part->rank_count; i++) {
+            const struct placement *placement = &plan->ranks[i].placement;
+            const char **reason =
+                &reasons[placement->choice.is_cpu_rank][placement->choice.is_cpu_only];
+            if (!*reason)
+                *reason = plan_leaves_alone(part) ? "the program itself"
+                                                  : placement_reason(arena, &part->node, placement);
+            rows[i + 1] =
+                (struct row){{arena_printf(arena, "%d", i), program,
+                              plan_leaves_alone(part) ? "any" : gpu_cell(arena, placement->group),
+                              number_set_format(arena, &drawn[i].cpus),
+                              number_set_format(arena, &placement->binding.numa),
+                              placement->binding.ucx_devices, *reason}};
+        }
     }
     text_add(text, "\n");
     layout_table(text, (const char *const *)rows, plan->rank_count + 1, COUNT_OF(rows->cells));
 }
 
-static void show_loads(struct text *text, const struct plan *plan, const struct drawn_rank *drawn)
+static void show_exports(struct text *text, const struct plan *plan)
 {
-    struct arena *arena = text->arena;
-    const struct gpu_list *gpus = &plan->node.set.usable;
-    struct text idle = text_new(arena), shared = text_new(arena);
-    for (int i = 0; i < gpus->count; i++) {
-        const char *label = gpu_label(arena, &gpus->items[i]);
-        struct number_set ranks = draw_ranks_on(arena, &gpus->items[i], drawn, plan->rank_count);
-        if (!ranks.count)
-            text_join(&idle, ", ", label);
-        else if (ranks.count > 1)
-            text_join(&shared, ", ", arena_printf(arena, "%s (%d ranks)", label, ranks.count));
+    const char *title = "\nExports:\n";
+    for (int i = 0; i < plan->rank_count; i++) {
+        const struct planned_rank *rank = &plan->ranks[i];
+        const struct settings *settings = &rank->part->node.config.settings;
+        if (plan_leaves_alone(rank->part) ||
+            !(settings->exports.item_count + settings->cpu_exports.item_count))
+            continue;
+        struct string_list exports =
+            exports_expand(text->arena, &rank->part->node, &rank->placement);
+        struct text line = text_new(text->arena);
+        for (int j = 0; j < exports.count; j++)
+            text_join(&line, " ", text_printable(text->arena, exports.items[j]));
+        text_add(text, title);
+        title = "";
+        layout_wrap(text, arena_printf(text->arena, "  rank %d: ", i), "      ",
+                    exports.count ? line.data : "none");
     }
-    text_add(text, "\n");
-    layout_wrap(text, "Idle:   ", "        ", idle.length ? idle.data : "none");
-    layout_wrap(text, "Shared: ", "        ", shared.length ? shared.data : "none");
 }
 
 static void show_notes(struct text *text, const struct plan *plan)
 {
-    if (plan->node.set.source == SET_NO_DRIVER)
+    struct diagnostics of_parts = {0};
+    for (int i = 0; i < plan->part_count; i++)
+        diagnostics_merge(&of_parts, &plan->parts[i].diagnostics);
+    if (plan->parts->node.set.source == SET_NO_DRIVER)
         text_add(text, "Note:   to plan for another node, add --gpus N or --topology FILE.xml\n");
-    for (int i = 0; i < plan->diagnostics.count; i++)
-        if (plan->diagnostics.items[i].level == LEVEL_NOTE)
+    for (int i = 0; i < of_parts.count; i++)
+        if (of_parts.items[i].level == LEVEL_NOTE)
             layout_wrap(text, "Note:   ", "        ",
-                        diagnostic_text(text->arena, &plan->diagnostics.items[i]));
+                        diagnostic_text(text->arena, &of_parts.items[i]));
+    diagnostics_free(&of_parts);
     for (int rank = 0; rank < plan->rank_count; rank++)
         for (int i = 0; i < plan->ranks[rank].diagnostics.count; i++)
             layout_wrap(text, "Note:   ", "        ",
@@ -98,19 +150,22 @@ static void show_notes(struct text *text, const struct plan *plan)
 
 void plan_show(struct text *text, const struct plan *plan)
 {
+    const struct node *node = &plan->parts->node;
     struct drawn_rank *drawn = arena_alloc(text->arena, plan->rank_count, sizeof *drawn);
-    for (int i = 0; i < plan->rank_count; i++) {
-        const struct planned_rank *rank = &plan->ranks[i];
-        const struct number_set *bound = &rank->placement.binding.cpus;
+    for (int i = 0; i < plan->rank_count; i++)
         drawn[i] =
-            (struct drawn_rank){rank->placement.group, bound->count ? *bound : rank->launcher_cpus};
-    }
-    show_settings(text, plan);
+            (struct drawn_rank){plan->ranks[i].placement.group, plan_cpus_of(&plan->ranks[i])};
+    int gpus = plan->part_count > 1 ? node->set.usable.count : node->groups.pool.count;
+    text_printf(text, "%s: %d rank%s on %d GPU%s\n", node->names.host, plan->rank_count,
+                plan->rank_count == 1 ? "" : "s", gpus, gpus == 1 ? "" : "s");
+    for (int i = 0; i < plan->part_count; i++)
+        show_settings(text, plan, &plan->parts[i]);
     show_ranks(text, plan, drawn);
-    show_loads(text, plan, drawn);
+    show_exports(text, plan);
+    plan_show_loads(text, plan);
     show_notes(text, plan);
-    if (plan->node.topology) {
+    if (node->topology) {
         text_add(text, "\n");
-        draw_node(text, plan->node.topology, &plan->node.set.node, drawn, plan->rank_count);
+        draw_node(text, node->topology, &node->set.node, drawn, plan->rank_count);
     }
 }

@@ -1,5 +1,7 @@
 /* gpuaffinity run: sets the environment up and becomes the command. */
 #include "command.h"
+#include "core/survey.h"
+#include "ensemble.h"
 #include "executable.h"
 #include "fallback_reporter.h"
 #include "forward.h"
@@ -33,7 +35,7 @@ static const char *absolute_pattern(struct arena *arena, const char *pattern)
     if (*pattern == '/' || strncmp(pattern, "~/", 2) == 0)
         return pattern;
     struct text text = text_new(arena);
-    for (const char *at = absolute_path(arena, ""); *at; at++)
+    for (const char *at = file_absolute_path(arena, ""); *at; at++)
         text_append(&text, *at == '%' ? "%%" : at, *at == '%' ? 2 : 1);
     text_add(&text, pattern);
     return text.data;
@@ -49,8 +51,8 @@ static void set_variable(struct arena *arena, enum key key, const char *text)
     text = parsed.of[key].text;
     if (key == KEY_REPORT_FILE && parsed.of[key].word == WORD_OTHER)
         text = absolute_pattern(arena, text);
-    if (key == KEY_EXPORT && parsed.of[key].word == WORD_OTHER && earlier &&
-        settings_set(arena, &parsed, key, earlier, (struct origin){0}, &ignored) &&
+    if (setting_table[key].syntax == LIST_ASSIGNMENTS && parsed.of[key].word == WORD_OTHER &&
+        earlier && settings_set(arena, &parsed, key, earlier, (struct origin){0}, &ignored) &&
         parsed.of[key].word == WORD_OTHER)
         text = arena_printf(arena, "%s %s", parsed.of[key].text, text);
     if (key == KEY_POLICY)
@@ -67,11 +69,18 @@ static void turn_flags_into_variables(const struct invocation *invocation)
     const char *config =
         sources->config_flag ? sources->config_flag : environment_get(CONFIG_VARIABLE);
     if (config)
-        setenv(CONFIG_VARIABLE, absolute_path(arena, config), 1);
+        setenv(CONFIG_VARIABLE, file_absolute_path(arena, config), 1);
     if (report_file)
         set_variable(arena, KEY_REPORT_FILE, report_file);
-    for (int i = 0; i < sources->flag_count; i++)
-        set_variable(arena, sources->flags[i].key, sources->flags[i].text);
+    struct text typed = text_new(arena);
+    text_add(&typed, environment_get(FLAGS_VARIABLE) ? environment_get(FLAGS_VARIABLE) : "");
+    for (int i = 0; i < sources->flag_count; i++) {
+        enum key key = sources->flags[i].key;
+        set_variable(arena, key, sources->flags[i].text);
+        text_join(&typed, ",", config_flag_mark(arena, key));
+    }
+    if (typed.length)
+        setenv(FLAGS_VARIABLE, typed.data, 1);
 }
 
 static struct string_list variables_to_forward(struct arena *arena)
@@ -92,6 +101,9 @@ static void check_settings(const struct invocation *invocation, const struct pro
     struct config config = {0};
     struct diagnostics diagnostics = {0};
     config_load(invocation->arena, &config, &invocation->sources, names, &diagnostics);
+    if (config_only_observes(&config.settings, diagnostics_failed(&diagnostics)))
+        return;
+    survey_excuse_site(invocation->arena, &config, getenv(VISIBLE_VARIABLE), &diagnostics);
     const char *strict = settings_strict(invocation->arena, &config.settings);
     if (strict || diagnostics_failed(&diagnostics))
         command_deliver(invocation, &diagnostics, strict);
@@ -99,7 +111,7 @@ static void check_settings(const struct invocation *invocation, const struct pro
 
 static void report_or_hand_over(struct decision *decision, const struct executable *executable)
 {
-    struct report report = decision_report(decision);
+    struct report report = decision_report(&decision->arena, decision);
     if (decision->node.config.settings.of[KEY_REPORT].word == REPORT_OFF)
         return;
     decision->state.reported = REPORTED_BY_RUN;
@@ -116,7 +128,9 @@ static void choose_for_rank(const struct invocation *invocation,
                             const struct executable *executable, const struct process_names *names)
 {
     static struct decision decision;
-    decision_prepare(&decision, TRIGGER_RUN, &invocation->sources, names);
+    decision_prepare(&decision, &(struct occasion){.trigger = TRIGGER_RUN,
+                                                   .sources = &invocation->sources,
+                                                   .names = names});
     if (decision.role.kind != ROLE_RANK)
         check_settings(invocation, names);
     if (decision.role.kind != ROLE_BYSTANDER)
@@ -146,7 +160,7 @@ int command_run(const struct invocation *invocation)
     if (!argv[0])
         command_fail(invocation, STATUS_MISTAKE, "'run' needs a command",
                      "write it as in 'gpuaffinity run mpirun -n 4 ./app'");
-    const char *path = executable_find(arena, argv[0]);
+    const char *path = file_find_program(arena, argv[0]);
     if (!path)
         become(invocation, argv[0], argv); /* to fail with the kernel's reason */
     if (strchr(argv[0], '/'))
@@ -154,15 +168,20 @@ int command_run(const struct invocation *invocation)
 
     struct executable executable = executable_read(arena, path);
     struct process_names names = executable_names(arena, &executable, argv);
-    bool is_launcher = rank_is_launcher(&names.programs);
+    bool is_launcher = rank_is_launcher(&names), has_no_mps = false;
     if (!config_is_switched_off(&invocation->sources)) {
         preload(invocation);
+        has_no_mps = !is_launcher && !ensemble_start(invocation, &names);
         choose_for_rank(invocation, &executable, &names);
     }
     turn_flags_into_variables(invocation);
+    if (has_no_mps) /* or each of the command's programs would fail and warn again */
+        set_variable(arena, KEY_MPS, "keep");
     if (is_launcher) {
         struct string_list variables = variables_to_forward(arena);
-        argv = forward_command(arena, path, argv, &variables);
+        struct diagnostics diagnostics = {0};
+        argv = forward_command(arena, path, argv, &variables, &diagnostics);
+        command_deliver(invocation, &diagnostics, NULL);
     }
     become(invocation, path, argv);
 }

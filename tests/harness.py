@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ COMMAND = BUILD / "gpuaffinity"
 PROGRAMS = ROOT / "tests/programs"
 DRIVER, NVML, RUNTIME = (BUILD / "sim" / name for name in ("driver", "nvml", "runtime"))
 DRIVER_FILE = DRIVER / "libcuda.so.1"
+MPS_CONTROL = BUILD / "sim/bin/nvidia-cuda-mps-control"
 WITNESS = RUNTIME / "libwitness.so"
 C_FLAGS = ["-D_GNU_SOURCE", f"-I{ROOT}/shim", f"-I{ROOT}/tests/sim/include"]
 TIMEOUT = int(os.environ.get("TEST_TIMEOUT", 120))  # only to end a hang
@@ -32,6 +34,13 @@ def need(*tools):
 def need_locality():
     if not MODULE.exists():
         pytest.skip("the locality module is not built: hwloc 2 is not installed")
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.005)
 
 
 def toolkit_files(pattern):
@@ -97,6 +106,12 @@ def as_rank(local, size=4, world=None, world_size=None):
     """The variables of a rank, for tests in which no launcher is at stake."""
     return {"MPI_LOCALRANKID": local, "MPI_LOCALNRANKS": size,
             "PMI_RANK": local if world is None else world, "PMI_SIZE": world_size or size}
+
+
+def as_planned(report):
+    """Without what only a real run can know."""
+    return {**report, **dict.fromkeys(["pid", "launcher", "time", "job", "user", "program", "node_cpus", "context_ready"]),
+            "affinity": report["cpus"]}
 
 
 def settings(**keys):
@@ -192,6 +207,14 @@ class Node:
 
     def command(self, *argv, **variables):
         return self.run(COMMAND, *argv, **{"LD_PRELOAD": None, **variables})
+
+    def start_daemon(self, gpus, directory="mps"):
+        """Someone else's MPS daemon for these GPUs. Returns its pipe directory."""
+        pipes = self.directory / directory
+        pipes.mkdir(exist_ok=True)
+        self.start(MPS_CONTROL, "-f", CUDA_MPS_PIPE_DIRECTORY=pipes, CUDA_VISIBLE_DEVICES=gpus, LD_PRELOAD=None)
+        wait_until((pipes / "nvidia-cuda-mps-control.pid").exists)
+        return pipes
 
     def write(self, name, content, mode=0o644):
         path = self.directory / name

@@ -3,6 +3,7 @@
 # make test          the same, but it never installs a package
 # make check-mpi     the launch tests under the MPI installed in MPI=/its/prefix
 # make check-slurm   under a real Slurm in a namespace of its own; needs root
+# make check-packages builds the Debian and RPM packages, and installs and removes the first; needs root
 # make check-gpu     on a real GPU; needs nvcc
 # make check-aarch64 cross-compiles, and runs the hooks under qemu
 # make fuzz          each fuzz target for FUZZ_SECONDS; needs clang
@@ -10,7 +11,7 @@
 # make lint          clang-format, clang-tidy, shellcheck, flake8, and which folder may include which
 
 .PHONY: demo check test check-unit check-launch check-mpi check-slurm check-aarch64 check-gpu
-.PHONY: fuzz bench lint sim
+.PHONY: check-packages fuzz bench lint sim
 
 SIM := $(BUILD)/sim
 SIM_COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -O1 -gdwarf-4 -fPIC
@@ -20,10 +21,12 @@ SIM_HEADERS := $(wildcard tests/sim/*.h tests/sim/include/*.h) shim/gpu/vendor.h
 SIM_RUNTIMES := $(addprefix $(SIM)/runtime/libcudart.so.,11.0 12 13)
 
 sim: $(SIM)/driver/libcuda.so.1 $(SIM)/nvml/libnvidia-ml.so.1 $(SIM_RUNTIMES) \
-	$(SIM)/runtime/static.o $(SIM)/runtime/libwitness.so
+	$(SIM)/runtime/static.o $(SIM)/runtime/libwitness.so $(SIM)/bin/nvidia-cuda-mps-control
 
-$(SIM)/driver/libcuda.so.1: $(addprefix tests/sim/,driver.c visible.c machine.c) $(SIM_HEADERS)
+$(SIM)/driver/libcuda.so.1: $(addprefix tests/sim/,driver.c visible.c mps_client.c machine.c) $(SIM_HEADERS)
 	$(SIM_LIBRARY)
+$(SIM)/bin/nvidia-cuda-mps-control: $(addprefix tests/sim/,mps_control.c visible.c mps_client.c machine.c) $(SIM_HEADERS)
+	@mkdir -p $(@D); $(SIM_COMPILE) $(filter %.c,$^) $(GLIBC_LIBS) -o $@
 $(SIM)/nvml/libnvidia-ml.so.1: tests/sim/nvml.c tests/sim/machine.c $(SIM_HEADERS)
 	$(SIM_LIBRARY)
 $(SIM)/runtime/libwitness.so: tests/sim/witness.c tests/sim/machine.c $(SIM_HEADERS)
@@ -40,14 +43,14 @@ demo:
 	@sh tests/demo $(BUILD)
 
 check:
-	@sh scripts/need-packages mpi check hwloc pytest
+	@sh scripts/need-packages mpi check hwloc jansson pytest
 	@$(MAKE) --no-print-directory test
 
 test:
 	@$(MAKE) --no-print-directory -s check-unit
 	@$(MAKE) --no-print-directory -s check-launch
 
-UNITS := $(call objects,$(wildcard tests/unit/*.c) launcher/memory_claim_store.c)
+UNITS := $(call objects,$(wildcard tests/unit/*.c) launcher/memory_claim_store.c shim/hooks/fold.c)
 $(BUILD)/units: $(UNITS) $(CORE)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(shell pkg-config --libs check) $(GLIBC_LIBS) -o $@
 
@@ -73,8 +76,11 @@ check-slurm:
 		env TEST_IN_NAMESPACE=1 $(PYTEST) tests/slurm
 
 check-aarch64:
-	$(MAKE) BUILD=$(BUILD)/aarch64 CC=aarch64-linux-gnu-gcc HWLOC=no WERROR=-Werror all sim
+	$(MAKE) BUILD=$(BUILD)/aarch64 CC=aarch64-linux-gnu-gcc HWLOC=no JANSSON=no WERROR=-Werror all sim
 	$(subst =$(BUILD),=$(BUILD)/aarch64,$(PYTEST)) tests/aarch64
+
+check-packages: sim
+	$(PYTEST) tests/packages
 
 check-gpu: all sim
 	$(PYTEST) tests/gpu

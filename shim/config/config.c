@@ -5,7 +5,9 @@
 #include "util/environment.h"
 #include "util/file.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -20,13 +22,24 @@ __asm__(".pushsection .rodata\n"
         ".popsection");
 extern const char built_in_rules[] __attribute__((visibility("hidden")));
 
+/* It includes the value, which a script may replace on the way. */
+const char *config_flag_mark(struct arena *arena, enum key key)
+{
+    return arena_printf(arena, "%s.%08x", setting_table[key].key,
+                        (unsigned)text_hash(getenv(settings_variable(arena, key))));
+}
+
 static void apply_variable(struct arena *arena, struct settings *settings, enum key key,
                            struct diagnostics *diagnostics)
 {
     const char *name = settings_variable(arena, key), *text = environment_get(name);
+    const char *marks = environment_get(FLAGS_VARIABLE);
+    struct origin origin = {LAYER_VARIABLE, name, 0};
+    if (text && marks && strstr(marks, config_flag_mark(arena, key)))
+        origin =
+            (struct origin){LAYER_FLAG, arena_printf(arena, "--%s", setting_table[key].key), 0};
     if (text && *text_skip_spaces(text))
-        settings_set(arena, settings, key, text, (struct origin){LAYER_VARIABLE, name, 0},
-                     diagnostics);
+        settings_set(arena, settings, key, text, origin, diagnostics);
 }
 
 static void apply_flags(struct arena *arena, struct settings *settings,
@@ -55,8 +68,8 @@ bool config_is_switched_off(const struct sources *sources)
 static bool is_known_variable(struct arena *arena, const char *name)
 {
     /* Module systems set the last four for every package. */
-    if (text_matches_any(CONFIG_VARIABLE " " STATE_VARIABLE " " PREFIX "ROOT " PREFIX "HOME " PREFIX
-                                         "DIR " PREFIX "VERSION",
+    if (text_matches_any(CONFIG_VARIABLE " " STATE_VARIABLE " " FLAGS_VARIABLE " " PREFIX
+                                         "ROOT " PREFIX "HOME " PREFIX "DIR " PREFIX "VERSION",
                          name))
         return true;
     enum key key = settings_find(name + strlen(PREFIX));
@@ -71,13 +84,16 @@ static void warn_of_misspelt_variables(struct arena *arena, struct diagnostics *
         const char *name = arena_strndup(arena, *entry, strcspn(*entry, "="));
         if (!environment_get(name) || is_known_variable(arena, name))
             continue;
-        const char *nearest = settings_variable(arena, settings_nearest(name + strlen(PREFIX)));
-        if (text_distance(name, CONFIG_VARIABLE) < text_distance(name, nearest))
+        enum key key = settings_nearest(name + strlen(PREFIX));
+        const char *nearest = key == KEY_COUNT ? NULL : settings_variable(arena, key);
+        if (text_is_nearer(name + strlen(PREFIX), "config",
+                           nearest ? setting_table[key].key : NULL))
             nearest = CONFIG_VARIABLE;
         diagnostics_warn(
             diagnostics, SCOPE_NODE, "unknown-variable",
             arena_printf(arena, "%s is no setting and is ignored", text_quote(arena, name)),
-            arena_printf(arena, "did you mean %s?", nearest));
+            nearest ? arena_printf(arena, "did you mean %s?", nearest)
+                    : "'gpuaffinity --help' lists the settings");
     }
 }
 
@@ -120,10 +136,37 @@ static const char *site_file(struct arena *arena, const char *library_directory)
         strcmp(library_directory + length - suffix, LIBDIR_IN_PREFIX) == 0) {
         const char *moved = arena_printf(arena, "%.*s%s/" FILE_NAME, (int)(length - suffix),
                                          library_directory, SYSCONFDIR_IN_PREFIX);
-        if (access(moved, F_OK) == 0)
+        if (access(moved, F_OK) == 0 || access(arena_printf(arena, "%s.d", moved), F_OK) == 0)
             return moved;
     }
     return SYSCONFDIR "/" FILE_NAME;
+}
+
+static int is_drop_in(const struct dirent *entry)
+{
+    return text_matches_any("[!.]*.conf", entry->d_name);
+}
+
+/* alphasort would follow the program's locale. */
+static int by_name(const struct dirent **a, const struct dirent **b)
+{
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+static void apply_site_layer(struct arena *arena, struct config *config, const char *site,
+                             const struct process_names *names, struct diagnostics *diagnostics)
+{
+    apply_file(arena, config, (struct origin){LAYER_SITE, site, 0}, NULL, names, diagnostics);
+    struct dirent **entries = NULL;
+    int count = scandir(arena_printf(arena, "%s.d", site), &entries, is_drop_in, by_name);
+    for (int i = 0; i < count; i++) {
+        apply_file(arena, config,
+                   (struct origin){LAYER_SITE,
+                                   arena_printf(arena, "%s.d/%s", site, entries[i]->d_name), 0},
+                   NULL, names, diagnostics);
+        free(entries[i]);
+    }
+    free(entries);
 }
 
 static const char *user_file(struct arena *arena)
@@ -146,15 +189,35 @@ void config_load(struct arena *arena, struct config *config, const struct source
     const char *user = user_file(arena);
     const char *named =
         sources->config_flag ? sources->config_flag : environment_get(CONFIG_VARIABLE);
-    apply_file(arena, config, (struct origin){LAYER_SITE, site, 0}, NULL, names, diagnostics);
+    struct diagnostics of_site = {0};
+    apply_site_layer(arena, config, site, names, &of_site);
+    struct diagnostic site_error = of_site.error;
+    of_site.error = (struct diagnostic){0};
+    diagnostics_merge(diagnostics, &of_site);
     if (user)
         apply_file(arena, config, (struct origin){LAYER_USER, user, 0}, NULL, names, diagnostics);
     if (named)
-        apply_file(arena, config, (struct origin){LAYER_USER, named, 0},
+        apply_file(arena, config, (struct origin){LAYER_NAMED, named, 0},
                    sources->config_flag ? "--config" : CONFIG_VARIABLE, names, diagnostics);
 
     for (enum key key = 0; key < KEY_COUNT; key++)
         apply_variable(arena, &config->settings, key, diagnostics);
     apply_flags(arena, &config->settings, sources, diagnostics);
     warn_of_misspelt_variables(arena, diagnostics);
+
+    config->only_site_is_broken = site_error.code && !diagnostics_failed(diagnostics);
+    if (site_error.code)
+        diagnostics_add(diagnostics, site_error);
+    diagnostics_free(&of_site);
+    struct value *map = &config->settings.of[KEY_MAP];
+    if (map->text && config->settings.of[KEY_GPUS_PER_RANK].origin.layer > map->origin.layer) {
+        config->settings.overridden_map = *map;
+        *map = (struct value){0};
+    }
+}
+
+bool config_only_observes(const struct settings *settings, bool has_error)
+{
+    const struct value *enable = &settings->of[KEY_ENABLE];
+    return enable->word == ENABLE_OBSERVE && (!has_error || enable->origin.layer >= LAYER_VARIABLE);
 }

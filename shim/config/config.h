@@ -1,5 +1,5 @@
 /* Collects the settings from all their sources, where later ones win: built-in rules, the site's
- * file, the user's file, a named file, variables, flags. A bad line or value is an error. */
+ * files, the user's file, a named file, variables, flags. A bad line or value is an error. */
 #ifndef GPUAFFINITY_CONFIG_H
 #define GPUAFFINITY_CONFIG_H
 
@@ -10,6 +10,10 @@
 
 /* Not a setting: see rank/inherited_state.h. */
 #define STATE_VARIABLE "GPUAFFINITY_STATE"
+
+/* Nor this: marks the variables that `run` made from flags, so that messages can cite the flag. */
+#define FLAGS_VARIABLE "GPUAFFINITY_FROM_FLAGS"
+const char *config_flag_mark(struct arena *arena, enum key key);
 
 struct flag {
     enum key key;
@@ -26,7 +30,8 @@ struct sources {
 
 struct config {
     struct settings settings;
-    struct string_list files;    /* those that were read */
+    struct string_list files; /* those that were read */
+    bool only_site_is_broken;
     struct string_list sections; /* those that matched, each with its origin */
 };
 
@@ -36,5 +41,9 @@ bool config_is_switched_off(const struct sources *sources);
 /* Fills `config`, which starts as {0}. Fails and warns through the diagnostics. */
 void config_load(struct arena *arena, struct config *config, const struct sources *sources,
                  const struct process_names *names, struct diagnostics *diagnostics);
+
+/* Whether `enable = observe` is in force. From a variable or flag it is, whatever else is broken.
+ */
+bool config_only_observes(const struct settings *settings, bool has_error);
 
 #endif

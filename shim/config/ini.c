@@ -1,11 +1,13 @@
 #include "ini.h"
 
+#include "section.h"
 #include "util/text.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum { MOST_NOTES = 16 };
 
 struct reader {
     struct arena *arena;
@@ -90,64 +92,27 @@ static void cut_comment(char *text, bool free_text, bool is_list)
     }
 }
 
-/* The next word of a section header, which may be quoted; NULL at the end. */
-static char *next_word(char **at)
-{
-    char *word = *at + strspn(*at, " \t,");
-    if (!*word)
-        return NULL;
-    char *end = *word == '"' || *word == '\'' ? strchr(word + 1, *word) : NULL;
-    if (end)
-        word++;
-    else
-        end = word + strcspn(word, " \t,");
-    *at = *end ? end + 1 : end;
-    *end = '\0';
-    return word;
-}
-
-static bool any_matches(const char *pattern, const struct string_list *names, int flags)
-{
-    for (int i = 0; i < names->count; i++)
-        if (fnmatch(pattern, text_file_name(names->items[i]), flags) == 0)
-            return true;
-    return false;
-}
-
 static void read_header(struct reader *reader, char *line)
 {
-    struct arena *arena = reader->arena;
-    const struct process_names *names = reader->names;
-    reader->section_applies = false;
+    struct arena *arena = reader->arena, scratch = {0};
     cut_comment(line, false, false);
     line = trimmed(line);
-    size_t length = strlen(line);
-    char *words = arena_strndup(arena, line + 1, length < 2 ? 0 : length - 2);
-    const char *kind = next_word(&words), *pattern = next_word(&words);
-
-    const char *host_names[] = {names->host,
-                                arena_strndup(arena, names->host, strcspn(names->host, "."))};
-    const struct string_list hosts = {host_names, COUNT_OF(host_names)};
-    const struct string_list *candidates = !pattern                      ? NULL
-                                           : text_alike(kind, "host")    ? &hosts
-                                           : text_alike(kind, "program") ? &names->programs
-                                           : text_alike(kind, "library") ? &names->libraries
-                                                                         : NULL;
-    if (!candidates || line[length - 1] != ']') {
-        complain(reader, line, "not a section",
-                 "write [host NAME...], [program NAME...] or [library NAME...] on a "
-                 "line of its own. Settings for everyone go above the first section");
-        return;
-    }
-    for (; pattern; pattern = next_word(&words)) {
-        if (strchr(pattern, '/'))
-            complain(reader, line, "sections match file names", "leave out the directory");
-        else if (any_matches(pattern, candidates, candidates == &hosts ? FNM_CASEFOLD : 0))
-            reader->section_applies = true;
-    }
-    if (reader->section_applies)
+    struct section section = section_read(&scratch, line, reader->names);
+    reader->section_applies = section.applies;
+    if (section.problem)
+        complain(reader, line, section.problem, section.cure);
+    if (section.stray_kind && reader->diagnostics->count < MOST_NOTES)
+        diagnostics_note(
+            reader->diagnostics, "odd-section",
+            arena_printf(&scratch,
+                         "%s: in %s, '%s' is one more name to match, and no second condition",
+                         settings_where(&scratch, reader->origin), text_quote(&scratch, line),
+                         section.stray_kind),
+            "give each condition its own brackets, as in [host a*] [program b]");
+    if (section.applies)
         string_list_add(arena, reader->matched,
                         arena_printf(arena, "%s: %s", settings_where(arena, reader->origin), line));
+    arena_free(&scratch);
 }
 
 static void read_assignment(struct reader *reader, char *line)
@@ -161,10 +126,11 @@ static void read_assignment(struct reader *reader, char *line)
     const char *name = trimmed(line);
     enum key key = settings_find(name);
     if (key == KEY_COUNT) {
-        if (!diagnostics_failed(reader->diagnostics))
-            complain(reader, name, "there is no such key",
-                     arena_printf(reader->arena, "the nearest is '%s'",
-                                  setting_table[settings_nearest(name)].key));
+        key = diagnostics_failed(reader->diagnostics) ? KEY_COUNT : settings_nearest(name);
+        complain(reader, name, "there is no such key",
+                 key == KEY_COUNT
+                     ? "'gpuaffinity --help' lists the keys"
+                     : arena_printf(reader->arena, "the nearest is '%s'", setting_table[key].key));
         return;
     }
     cut_comment(value, setting_table[key].is_free_text, setting_table[key].form == FORM_LIST);

@@ -13,6 +13,7 @@ struct scanner {
     struct list *list;
     int entry_start;
     const char *problem;
+    bool takes_colons; /* for commas */
 };
 
 static bool refuse(struct scanner *scanner, const char *problem)
@@ -193,7 +194,8 @@ static bool scan_items(struct scanner *scanner, bool (*scan_item)(struct scanner
                 return false;
             continue;
         }
-        bool separated = take(scanner, ",") || text_is_space(*item_end);
+        bool separated = take(scanner, ",") || (scanner->takes_colons && take(scanner, ":")) ||
+                         text_is_space(*item_end);
         if (!*text_skip_spaces(scanner->at))
             return !per_rank || end_entries(scanner, 1);
         if (!separated)
@@ -209,7 +211,8 @@ const char *list_parse(struct arena *arena, enum list_syntax syntax, const char 
         [LIST_RANKS] = scan_rank,          [LIST_NUMBERS_PER_RANK] = scan_range,
         [LIST_NAMES_PER_RANK] = scan_card, [LIST_ASSIGNMENTS] = scan_assignment,
     };
-    struct scanner scanner = {arena, text, list, list->item_count, NULL};
+    struct scanner scanner = {
+        arena, text, list, list->item_count, NULL, syntax == LIST_MAP || syntax == LIST_DEVICES};
     scan_items(&scanner, scanners[syntax],
                syntax == LIST_NUMBERS_PER_RANK || syntax == LIST_NAMES_PER_RANK);
     return scanner.problem;

@@ -1,4 +1,4 @@
-/* The lists that settings take. Items are separated by commas or spaces. */
+/* The lists that settings take. Items are separated by commas or spaces, and GPUs by colons too. */
 #ifndef GPUAFFINITY_LIST_H
 #define GPUAFFINITY_LIST_H
 

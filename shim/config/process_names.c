@@ -1,6 +1,7 @@
 #include "process_names.h"
 
-#include "util/file.h"
+#include "util/procfs.h"
+#include "util/text.h"
 
 #include <limits.h>
 #include <link.h>
@@ -8,7 +9,8 @@
 #include <unistd.h>
 
 #define PYTHONS "python python[0-9]* pypy*"
-#define INTERPRETERS PYTHONS " julia perl ruby lua* node tclsh* Rscript sh bash dash zsh ksh"
+#define SHELLS "sh bash dash zsh ksh csh tcsh"
+#define INTERPRETERS PYTHONS " julia perl perl5* ruby lua* node tclsh* Rscript " SHELLS
 
 const char *process_names_host(struct arena *arena)
 {
@@ -17,21 +19,48 @@ const char *process_names_host(struct arena *arena)
     return host;
 }
 
+bool process_names_is_shell(const char *path)
+{
+    return text_matches_any(SHELLS, text_file_name(path));
+}
+
+/* The place in `argv` of an interpreter's script or code, or NULL. */
+static const char *const *find_script(const char *const *argv)
+{
+    const char *program = text_file_name(argv[0]);
+    if (!text_matches_any(INTERPRETERS, program))
+        return NULL;
+    bool is_python = text_matches_any(PYTHONS, program);
+    while (*++argv) {
+        if (is_python && text_matches_any("-X -W", *argv) && argv[1])
+            argv++;
+        else if (**argv != '-' &&
+                 (strcmp(*argv, "mpi4py") != 0 || !argv[1])) /* which runs the next */
+            return argv;
+    }
+    return NULL;
+}
+
+const char *process_names_script(const char *const *argv)
+{
+    argv = find_script(argv);
+    return argv ? *argv : NULL;
+}
+
 void process_names_add_command(struct arena *arena, struct process_names *names,
                                const char *const *argv)
 {
-    const char *program = text_file_name(argv[0]);
-    string_list_add(arena, &names->programs, program);
-    if (!text_matches_any(INTERPRETERS, program))
-        return;
-    bool is_python = text_matches_any(PYTHONS, program);
-    while (*++argv && strcmp(*argv, "-c") != 0) {
-        if (is_python && text_matches_any("-X -W", *argv) && argv[1]) {
-            argv++;
-        } else if (**argv != '-') {
-            string_list_add(arena, &names->programs, text_file_name(*argv));
-            if (strcmp(*argv, "mpi4py") != 0) /* python -m mpi4py runs the script after it */
-                return;
+    const char *const *script = find_script(argv);
+    names->argv = argv;
+    names->program = text_file_name(argv[0]);
+    string_list_add(arena, &names->programs, names->program);
+    for (const char *const *word = argv + 1; script && word <= script; word++) {
+        if (text_matches_any("-c -e", *word) &&
+            (word[0][1] == 'c' || !process_names_is_shell(argv[0])))
+            return; /* code, which has no name */
+        if (word == script || strcmp(*word, "mpi4py") == 0) {
+            names->program = text_file_name(*word);
+            string_list_add(arena, &names->programs, names->program);
         }
     }
 }
@@ -60,7 +89,7 @@ struct string_list process_names_loaded_libraries(struct arena *arena)
 
 struct process_names process_names_of_this_process(struct arena *arena)
 {
-    enum { ENOUGH_OF_COMMAND = 65536 };
+
     struct process_names names = {process_names_host(arena),
                                   .libraries = process_names_loaded_libraries(arena)};
 
@@ -68,13 +97,8 @@ struct process_names process_names_of_this_process(struct arena *arena)
     if (readlink("/proc/self/exe", executable, PATH_MAX - 1) > 0)
         string_list_add(arena, &names.programs, text_file_name(executable));
 
-    struct text command = text_new(arena);
-    struct string_list argv = {0};
-    file_read("/proc/self/cmdline", ENOUGH_OF_COMMAND, &command);
-    for (size_t at = 0; at < command.length; at += strlen(command.data + at) + 1)
-        string_list_add(arena, &argv, command.data + at);
-    string_list_add(arena, &argv, NULL);
-    if (argv.items[0])
+    struct string_list argv = procfs_strings(arena, getpid(), "cmdline");
+    if (argv.count)
         process_names_add_command(arena, &names, argv.items);
     return names;
 }

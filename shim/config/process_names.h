@@ -11,6 +11,8 @@ struct process_names {
     struct string_list
         programs; /* file names: the executable, and the script under an interpreter */
     struct string_list libraries; /* paths of shared libraries */
+    const char *program;     /* the one for messages and reports: the script, if there is one */
+    const char *const *argv; /* NULL if it is not known */
 };
 
 /* This host's name as the kernel has it. No name server is asked. */
@@ -19,6 +21,11 @@ const char *process_names_host(struct arena *arena);
 /* Adds the names of a command: argv[0], and the script or module if that is an interpreter. */
 void process_names_add_command(struct arena *arena, struct process_names *names,
                                const char *const *argv);
+
+/* If `argv` starts an interpreter: the word that names its script or holds its code. Else NULL. */
+const char *process_names_script(const char *const *argv);
+
+bool process_names_is_shell(const char *path);
 
 /* The paths of this process's shared libraries, in the order of loading. */
 struct string_list process_names_loaded_libraries(struct arena *arena);

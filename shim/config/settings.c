@@ -6,9 +6,9 @@
 
 /* clang-format off */
 const struct setting setting_table[KEY_COUNT] = {
-    [KEY_ENABLE] = {"enable", {"yes", "no"}, FORM_WORD,
-        .accepts = "yes or no",
-        .meaning = "no turns everything off",
+    [KEY_ENABLE] = {"enable", {"yes", "no", "observe"}, FORM_WORD,
+        .accepts = "yes, no or observe",
+        .meaning = "no turns everything off; observe only reports",
         .is_switch = true, .on_word = ENABLE_YES},
     [KEY_POLICY] = {"policy", {"local-rank", "block", "first-free", "nearest"}, FORM_WORD,
         .accepts = "local-rank, block, first-free or nearest",
@@ -23,8 +23,8 @@ const struct setting setting_table[KEY_COUNT] = {
     [KEY_GPUS_PER_RANK] = {"gpus-per-rank", {"1"}, FORM_COUNT,
         .accepts = "1 or a larger count",
         .meaning = "how many GPUs each rank gets"},
-    [KEY_CPU_RANKS] = {"cpu-ranks", {"none"}, FORM_LIST, LIST_RANKS,
-        .accepts = "none, or world ranks such as 0,60-63 or last:4",
+    [KEY_CPU_RANKS] = {"cpu-ranks", {"none", "all"}, FORM_LIST, LIST_RANKS,
+        .accepts = "none, all, or world ranks such as 0,60-63 or last:4",
         .meaning = "ranks that get no GPU and no context"},
     [KEY_METHOD] = {"method", {"auto", "mask", "select"}, FORM_WORD,
         .accepts = "auto, mask or select",
@@ -32,27 +32,37 @@ const struct setting setting_table[KEY_COUNT] = {
     [KEY_CONTEXT] = {"context", {"early", "lazy"}, FORM_WORD,
         .accepts = "early or lazy",
         .meaning = "make the CUDA context before MPI starts, or leave it to the program"},
-    [KEY_CPUS] = {"cpus", {"keep", "near"}, FORM_LIST, LIST_NUMBERS_PER_RANK,
-        .accepts = "keep, near, or CPUs per local rank such as 0-15:16-31",
+    [KEY_MPS] = {"mps", {"keep", "auto", "always"}, FORM_WORD,
+        .accepts = "keep, auto or always",
+        .meaning = "auto starts MPS, so that ranks which share a GPU run at once"},
+    [KEY_CPUS] = {"cpus", {"keep", "near", "fill"}, FORM_LIST, LIST_NUMBERS_PER_RANK,
+        .accepts = "keep, near, fill, or CPUs per local rank such as 0-15:16-31",
         .meaning = "the cores that each rank runs on"},
-    [KEY_MEMORY] = {"memory", {"keep", "near"}, FORM_LIST, LIST_NUMBERS_PER_RANK,
-        .accepts = "keep, near, or NUMA nodes per local rank such as 2-3:0-1",
-        .meaning = "the NUMA nodes that each rank prefers"},
+    [KEY_MEMORY] = {"memory", {"keep", "near", "local"}, FORM_LIST, LIST_NUMBERS_PER_RANK,
+        .accepts = "keep, near, local, or NUMA nodes per local rank such as 2-3:0-1",
+        .meaning = "the NUMA nodes that each rank allocates from"},
     [KEY_NIC] = {"nic", {"keep", "near"}, FORM_LIST, LIST_NAMES_PER_RANK,
         .accepts = "keep, near, or cards per local rank such as mlx5_0:mlx5_1",
         .meaning = "the network card of each rank"},
+    [KEY_MEMORY_POLICY] = {"memory-policy", {"prefer", "bind", "interleave"}, FORM_WORD,
+        .accepts = "prefer, bind or interleave",
+        .meaning = "how the nodes of 'memory' are used"},
     [KEY_EXPORT] = {"export", {"none"}, FORM_LIST, LIST_ASSIGNMENTS,
-        .accepts = "none, or NAME=value ..., with %l local rank, %g GPU index, %% percent",
+        .accepts = "none, or NAME=value ..., with %l local rank, %r rank, %g GPU index, %n card, %j job, %u user, %h host, %%",
         .meaning = "more variables for each rank",
-        .placeholders = "lg", .is_free_text = true},
+        .placeholders = EXPORT_LETTERS, .is_free_text = true},
+    [KEY_CPU_EXPORT] = {"cpu-export", {"none"}, FORM_LIST, LIST_ASSIGNMENTS,
+        .accepts = "none, or NAME=value ..., as for export",
+        .meaning = "variables on top of those, for ranks with no GPU",
+        .placeholders = EXPORT_LETTERS, .is_free_text = true},
     [KEY_REPORT] = {"report", {"off", "text", "json"}, FORM_WORD,
         .accepts = "off, text or json",
         .meaning = "write a line per rank that says what it got",
         .is_switch = true, .on_word = REPORT_TEXT, .flag_needs_no_value = true},
     [KEY_REPORT_FILE] = {"report-file", {"stderr"}, FORM_PATH,
-        .accepts = "stderr, or a path with %h host, %r rank, %p process id, %% percent",
+        .accepts = "stderr, or a path with %h host, %r rank, %p process id, %j job, %u user, %% percent",
         .meaning = "where the report is appended",
-        .placeholders = "hrp", .is_free_text = true},
+        .placeholders = "hrpju", .is_free_text = true},
     [KEY_STRICT] = {"strict", {"no", "yes"}, FORM_WORD,
         .accepts = "no or yes",
         .meaning = "stop the job on a warning, or if a rank is left without a GPU",
@@ -65,10 +75,10 @@ const struct setting setting_table[KEY_COUNT] = {
 
 enum key settings_nearest(const char *name)
 {
-    enum key nearest = 0;
-    for (enum key key = 1; key < KEY_COUNT; key++)
-        if (text_distance(name, setting_table[key].key) <
-            text_distance(name, setting_table[nearest].key))
+    enum key nearest = KEY_COUNT;
+    for (enum key key = 0; key < KEY_COUNT; key++)
+        if (text_is_nearer(name, setting_table[key].key,
+                           nearest == KEY_COUNT ? NULL : setting_table[nearest].key))
             nearest = key;
     return nearest;
 }
@@ -148,11 +158,12 @@ bool settings_set(struct arena *arena, struct settings *settings, enum key key, 
     text = bare(arena, text);
     int word = find_word(key, text);
     const char *problem = word == WORD_OTHER ? find_problem(key, text) : NULL;
-    if (!problem && settings && key == KEY_EXPORT) {
+    if (!problem && settings && setting_table[key].syntax == LIST_ASSIGNMENTS) {
+        struct list *exports = key == KEY_EXPORT ? &settings->exports : &settings->cpu_exports;
         if (word == WORD_OTHER)
-            problem = list_parse(arena, LIST_ASSIGNMENTS, text, &settings->exports);
+            problem = list_parse(arena, LIST_ASSIGNMENTS, text, exports);
         else
-            settings->exports = (struct list){0};
+            *exports = (struct list){0};
     }
     if (problem)
         return diagnostics_fail(diagnostics, "bad-value",
@@ -202,6 +213,18 @@ const char *settings_cite(struct arena *arena, const struct settings *settings, 
     return arena_printf(arena, "%s: %s = %s", settings_where(arena, value->origin),
                         setting_table[key].key,
                         text_quote(arena, value->text ? value->text : setting_table[key].words[0]));
+}
+
+bool settings_skip_or_fail(struct arena *arena, const struct settings *settings, enum key key,
+                           const char *cause, const char *cure, struct diagnostics *diagnostics)
+{
+    const char *cited = settings_cite(arena, settings, key);
+    if (settings->of[key].origin.layer > LAYER_SITE)
+        return diagnostics_fail(diagnostics, "cannot-meet",
+                                arena_printf(arena, "%s: %s", cited, cause), cure);
+    diagnostics_note(diagnostics, "skipped", arena_printf(arena, "%s is skipped: %s", cited, cause),
+                     cure);
+    return true;
 }
 
 const char *settings_strict(struct arena *arena, const struct settings *settings)

@@ -16,10 +16,13 @@ enum key {
     KEY_CPU_RANKS,
     KEY_METHOD,
     KEY_CONTEXT,
+    KEY_MPS,
     KEY_CPUS,
     KEY_MEMORY,
     KEY_NIC,
+    KEY_MEMORY_POLICY,
     KEY_EXPORT,
+    KEY_CPU_EXPORT,
     KEY_REPORT,
     KEY_REPORT_FILE,
     KEY_STRICT,
@@ -29,13 +32,18 @@ enum key {
 
 /* Each key's keywords, in the table's order. The first is the default. */
 enum { WORD_DEFAULT = 0, WORD_OTHER = -1 /* a list, a count or a name */ };
-enum { ENABLE_YES, ENABLE_NO };
+enum { ENABLE_YES, ENABLE_NO, ENABLE_OBSERVE };
 enum { STRICT_NO, STRICT_YES };
 enum { CONTEXT_EARLY, CONTEXT_LAZY };
-enum { LOCALITY_KEEP, LOCALITY_NEAR };
+enum { MPS_KEEP, MPS_AUTO, MPS_ALWAYS };
+enum { CPU_RANKS_NONE, CPU_RANKS_ALL };
+enum { LOCALITY_KEEP, LOCALITY_NEAR, CPUS_FILL = 2, MEMORY_LOCAL = 2 };
+enum memory_policy { MEMORY_PREFER, MEMORY_BIND, MEMORY_INTERLEAVE };
 enum { REPORT_OFF, REPORT_TEXT, REPORT_JSON };
 enum method { METHOD_AUTO, METHOD_MASK, METHOD_SELECT };
 enum policy { POLICY_LOCAL_RANK, POLICY_BLOCK, POLICY_FIRST_FREE, POLICY_NEAREST, POLICY_MAP };
+
+#define EXPORT_LETTERS "lrgnjuh"
 
 /* What a key takes besides its keywords. */
 enum form { FORM_WORD, FORM_LIST, FORM_COUNT, FORM_PATH, FORM_VARIABLE };
@@ -46,7 +54,7 @@ struct setting {
     char words[4][12];
     enum form form;
     enum list_syntax syntax;
-    char accepts[80];
+    char accepts[112];
     char meaning[80];
     /* The rest is for keys that the parsers treat specially. */
     char placeholders[8]; /* the letters that may follow a % */
@@ -59,7 +67,15 @@ struct setting {
 
 extern const struct setting setting_table[KEY_COUNT];
 
-enum layer { LAYER_DEFAULT, LAYER_BUILT_IN, LAYER_SITE, LAYER_USER, LAYER_VARIABLE, LAYER_FLAG };
+enum layer {
+    LAYER_DEFAULT,
+    LAYER_BUILT_IN,
+    LAYER_SITE,
+    LAYER_USER,
+    LAYER_NAMED,
+    LAYER_VARIABLE,
+    LAYER_FLAG
+};
 
 struct origin {
     enum layer layer;
@@ -76,11 +92,14 @@ struct value {
 /* {0} holds the defaults. */
 struct settings {
     struct value of[KEY_COUNT];
-    struct list exports; /* of all layers, in order */
+    struct value overridden_map;      /* by the gpus-per-rank of a later layer */
+    struct list exports, cpu_exports; /* of all layers, in order */
 };
 
 /* The key with this name in any letter case and with _ or -, else KEY_COUNT. */
 enum key settings_find(const char *name);
+
+/* The key that a mistyped name is close to, else KEY_COUNT. */
 enum key settings_nearest(const char *name);
 
 /* Such as GPUAFFINITY_GPUS_PER_RANK. */
@@ -101,6 +120,11 @@ const char *settings_where(struct arena *arena, struct origin origin);
 
 /* The start of a message about a value: "ORIGIN: key = 'value'". */
 const char *settings_cite(struct arena *arena, const struct settings *settings, enum key key);
+
+/* For a value that does not fit this job. The site's layer is written for whole nodes, so its value
+ * is skipped with a note, which returns true. Any other is an error. */
+bool settings_skip_or_fail(struct arena *arena, const struct settings *settings, enum key key,
+                           const char *cause, const char *cure, struct diagnostics *diagnostics);
 
 /* The citation of `strict` if that is on, else NULL. */
 const char *settings_strict(struct arena *arena, const struct settings *settings);

@@ -14,6 +14,8 @@ enum {
     MASK_BITS = 8192, /* the kernel's largest NR_CPUS */
     WORD_BITS = sizeof(unsigned long) * CHAR_BIT,
     POLICY_PREFERRED = 1,
+    POLICY_BIND = 2,
+    POLICY_INTERLEAVE = 3,
     POLICY_PREFERRED_MANY = 5,
 };
 
@@ -29,15 +31,25 @@ static struct mask mask_of(const struct number_set *numbers)
     return mask;
 }
 
-struct number_set affinity_get(struct arena *arena)
+static struct number_set affinity_of(struct arena *arena, int pid)
 {
     struct mask mask = {0};
     struct number_set cpus = {0};
-    sched_getaffinity(getpid(), sizeof mask, (cpu_set_t *)&mask);
+    sched_getaffinity(pid, sizeof mask, (cpu_set_t *)&mask);
     for (int cpu = 0; cpu < MASK_BITS; cpu++)
         if (mask.words[cpu / WORD_BITS] >> cpu % WORD_BITS & 1)
             number_set_add(arena, &cpus, cpu);
     return cpus;
+}
+
+struct number_set affinity_get(struct arena *arena)
+{
+    return affinity_of(arena, getpid());
+}
+
+int affinity_count_on_node(struct arena *arena)
+{
+    return affinity_of(arena, 1).count;
 }
 
 /* Returns 0 or an errno value. */
@@ -70,18 +82,22 @@ bool affinity_set(struct arena *arena, const struct number_set *cpus,
     return !error;
 }
 
-bool affinity_prefer_memory(struct arena *arena, const struct number_set *nodes,
-                            struct diagnostics *diagnostics)
+bool affinity_set_memory(struct arena *arena, const struct number_set *nodes,
+                         enum memory_policy policy, struct diagnostics *diagnostics)
 {
     /* Before Linux 5.15 only one node can be preferred, and the kernel takes the first. */
     struct mask mask = mask_of(nodes);
-    if ((nodes->count > 1 &&
+    int mode = policy == MEMORY_BIND         ? POLICY_BIND
+               : policy == MEMORY_INTERLEAVE ? POLICY_INTERLEAVE
+                                             : POLICY_PREFERRED;
+    if ((policy == MEMORY_PREFER && nodes->count > 1 &&
          syscall(SYS_set_mempolicy, POLICY_PREFERRED_MANY, &mask, MASK_BITS) == 0) ||
-        syscall(SYS_set_mempolicy, POLICY_PREFERRED, &mask, MASK_BITS) == 0)
+        syscall(SYS_set_mempolicy, mode, &mask, MASK_BITS) == 0)
         return true;
     const char *reason = strerror(errno);
     diagnostics_warn(diagnostics, SCOPE_RANK, "bind-failed",
-                     arena_printf(arena, "cannot prefer the memory of NUMA node %s: %s",
+                     arena_printf(arena, "cannot %s the memory of NUMA node %s: %s",
+                                  setting_table[KEY_MEMORY_POLICY].words[policy],
                                   number_set_format(arena, nodes), reason),
                      "let the job use that node and call set_mempolicy, or set memory = keep");
     return false;

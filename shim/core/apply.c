@@ -1,6 +1,9 @@
 #include "apply.h"
 
 #include "affinity.h"
+#include "mps/daemon.h"
+#include "mps_choice.h"
+#include "placement/exports.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,7 +35,9 @@ static void bind_process(struct decision *decision)
     }
     decision->state.cpus = binding->cpus.count ? cpus : NULL;
     if (binding->numa.count &&
-        !affinity_prefer_memory(&decision->arena, &binding->numa, &decision->diagnostics))
+        !affinity_set_memory(&decision->arena, &binding->numa,
+                             decision->node.config.settings.of[KEY_MEMORY_POLICY].word,
+                             &decision->diagnostics))
         binding->numa.count = 0;
 }
 
@@ -64,8 +69,18 @@ static void set_nic(struct decision *decision, struct env_changes *changes)
     set_default(decision, changes, DEFAULT_CRAY,
                 is_cray && wants_near && decision->placement.group.count ? "GPU" : NULL);
     if (!set_default(decision, changes, DEFAULT_UCX, binding->ucx_devices) && binding->nics.count) {
-        diagnostics_note(&decision->diagnostics, "skipped",
-                         "nic is skipped: UCX_NET_DEVICES is set already", NULL);
+        if (wants_near)
+            diagnostics_note(&decision->diagnostics, "skipped",
+                             "nic is skipped: UCX_NET_DEVICES is set already", NULL);
+        else if (text_same(getenv("UCX_NET_DEVICES"), binding->ucx_devices))
+            return;
+        else
+            diagnostics_warn(&decision->diagnostics, SCOPE_NODE, "nic-overridden",
+                             arena_printf(&decision->arena,
+                                          "%s is skipped: UCX_NET_DEVICES is set already",
+                                          settings_cite(&decision->arena,
+                                                        &decision->node.config.settings, KEY_NIC)),
+                             "unset UCX_NET_DEVICES, or set nic = keep");
         binding->nics.count = 0;
     }
 }
@@ -81,20 +96,41 @@ static void set_default_device(struct decision *decision, struct env_changes *ch
             set_default(decision, changes, variable, ordinal);
 }
 
+/* Our numbers count in PCI order. Anyone else's count as they would have without us. */
+static void set_device_order(struct decision *decision, struct env_changes *changes)
+{
+    if (decision->node.set.source == SET_NODE && decision->placement.group.count &&
+        decision->state.written) {
+        if (!set_default(decision, changes, DEFAULT_ORDER, "PCI_BUS_ID"))
+            env_changes_set(changes, default_variable_name(DEFAULT_ORDER), "PCI_BUS_ID");
+    } else if (decision->role.owner == OWNER_PROGRAM) {
+        set_default(decision, changes, DEFAULT_ORDER, NULL);
+    }
+}
+
+/* A directory that the user named is replaced too, since no daemon answers there. */
+static void set_mps_directory(struct decision *decision, struct env_changes *changes)
+{
+    if (decision->mps_directory || mps_variable_is_ours(decision))
+        env_changes_set(changes, MPS_PIPE_VARIABLE, decision->mps_directory);
+    decision->state.defaults[DEFAULT_MPS] = decision->mps_directory;
+}
+
 static void add_exports(struct decision *decision, struct env_changes *changes)
 {
-    struct arena *arena = &decision->arena;
-    const struct placement *placement = &decision->placement;
-    const struct list *exports = &decision->node.config.settings.exports;
-    int index = placement->group.count ? placement->group.gpus[0]->index : UNKNOWN;
-    const char *values[] = {
-        placement->rank.local == UNKNOWN ? NULL : arena_printf(arena, "%d", placement->rank.local),
-        index == UNKNOWN ? NULL : arena_printf(arena, "%d", index)};
-    for (int i = 0; i < exports->item_count; i++) {
-        const char *assignment = text_expand(arena, exports->items[i].name, "lg", values);
-        if (assignment)
-            env_changes_put(changes, assignment);
-    }
+    struct string_list exports =
+        exports_expand(&decision->arena, &decision->node, &decision->placement);
+    for (int i = 0; i < exports.count; i++)
+        env_changes_put(changes, exports.items[i]);
+}
+
+/* `run` must not hide GPUs from a script that picks among them, or starts an MPS daemon for them.
+ * The library chooses when that script's program starts. */
+static bool command_needs_whole_list(const struct decision *decision)
+{
+    return decision->trigger == TRIGGER_RUN && !decision->placement.choice.is_cpu_only &&
+           (decision->script.starts_mps ||
+            (decision->script.derives_list && decision->role.visible));
 }
 
 static void fill_state(struct decision *decision)
@@ -102,18 +138,27 @@ static void fill_state(struct decision *decision)
     const struct placement *placement = &decision->placement;
     struct inherited_state *state = &decision->state;
     state->host = decision->node.names.host;
-    state->pid = getpid();
+    state->writer = procfs_identify(getpid());
+    state->job = job_of_scheduler(&decision->arena);
+    state->script_assigns = decision->script.assigns;
     state->by_run = decision->trigger == TRIGGER_RUN;
     state->launcher = placement->rank.launcher;
     state->local = placement->rank.local;
     state->world = placement->rank.world;
     state->original = decision->role.visible;
     state->written = placement->visible ? placement->visible : decision->role.visible;
+    if (command_needs_whole_list(decision))
+        state->written = decision->role.visible;
+    state->hides_gpus = !text_same(state->written, state->original) &&
+                        placement->shown.count < decision->node.set.usable.count;
     if (!placement->group.count)
         return;
-    bool selects = placement->method == METHOD_SELECT;
-    state->view = (struct device_view){placement->group.count, placement->ordinals[0], selects,
-                                       selects ? 0 : decision->node.set.device_count};
+    state->view = (struct device_view){placement->group.count, placement->ordinals[0],
+                                       placement->method == METHOD_SELECT, 0};
+    if (decision->role.owner == OWNER_SCRIPT)
+        state->view.fold_below = decision->inherited.view.fold_below;
+    else if (placement->method == METHOD_MASK)
+        state->view.fold_below = decision->node.set.device_count;
     if (policy_needs_claim(placement->choice.policy)) {
         state->claimed = gpu_identity(placement->group.gpus[0]);
         state->slot = placement->claim.slot;
@@ -126,8 +171,8 @@ void apply_placement(struct decision *decision)
     fill_state(decision);
     bind_process(decision);
     env_changes_set(&changes, VISIBLE_VARIABLE, decision->state.written);
-    if (decision->node.set.source == SET_NODE && decision->placement.group.count)
-        env_changes_set(&changes, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
+    set_device_order(decision, &changes);
+    set_mps_directory(decision, &changes);
     set_nic(decision, &changes);
     set_default_device(decision, &changes);
     add_exports(decision, &changes);
@@ -141,5 +186,19 @@ void apply_nothing(struct decision *decision)
     struct env_changes changes = {.arena = &decision->arena};
     if (!text_same(decision->role.visible, getenv(VISIBLE_VARIABLE)))
         env_changes_set(&changes, VISIBLE_VARIABLE, decision->role.visible);
+    /* Our daemon serves only the list that we wrote. */
+    if (mps_variable_is_ours(decision) &&
+        !text_same(decision->role.visible, decision->inherited.written))
+        env_changes_set(&changes, MPS_PIPE_VARIABLE, NULL);
+    env_changes_publish(&changes);
+}
+
+void apply_give_way(struct decision *decision)
+{
+    struct env_changes changes = {.arena = &decision->arena};
+    for (enum default_variable variable = DEFAULT_ORDER; variable <= DEFAULT_MPS; variable++)
+        if (decision->state.defaults[variable] &&
+            text_same(getenv(default_variable_name(variable)), decision->state.defaults[variable]))
+            env_changes_set(&changes, default_variable_name(variable), NULL);
     env_changes_publish(&changes);
 }

@@ -2,25 +2,37 @@
 
 #include "affinity.h"
 #include "apply.h"
+#include "mps_choice.h"
 #include "placement/claim_store.h"
 #include "rank/job_abort.h"
 #include "report_turn.h"
 #include "survey.h"
+#include "util/helper.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-/* A config file alone must not move every CUDA program on the machine. */
+/* A copy, since Perl frees the strings of the environment. */
+static const char *current_list(struct arena *arena)
+{
+    return arena_strdup(arena, getenv(VISIBLE_VARIABLE));
+}
+
+/* A config file alone must not move every CUDA program on the machine, but `run` shows that this
+ * one is meant. A shell script may hold a launcher, whose ranks are to choose. */
 static bool asks_for_claim(const struct decision *decision)
 {
     const struct value *policy = &decision->node.config.settings.of[KEY_POLICY];
     if (diagnostics_failed(&decision->diagnostics))
         return environment_get("GPUAFFINITY_POLICY");
-    return policy->origin.layer >= LAYER_VARIABLE && policy_needs_claim(policy->word);
+    bool is_meant = decision->trigger == TRIGGER_RUN;
+    for (int i = 0; i < decision->node.names.programs.count; i++)
+        is_meant &= !process_names_is_shell(decision->node.names.programs.items[i]);
+    return (policy->origin.layer >= LAYER_VARIABLE || is_meant) && policy_needs_claim(policy->word);
 }
 
-static struct role find_role(struct decision *decision)
+static struct role find_role(struct decision *decision, const struct occasion *occasion)
 {
     struct arena *arena = &decision->arena;
     const struct node *node = &decision->node;
@@ -29,16 +41,23 @@ static struct role find_role(struct decision *decision)
     *rank = rank_detect(arena, settings_name(settings, KEY_LOCAL_RANK_VAR), &decision->diagnostics);
     bool inherits =
         inherited_state_decode(arena, environment_get(STATE_VARIABLE), &decision->inherited);
+    struct process_id writer = decision->inherited.writer;
+    rank->is_singleton =
+        decision->trigger == TRIGGER_MPI && !rank->launcher && !rank->has_unknown_launcher;
     return role_of(&(struct process_facts){
         .trigger = decision->trigger,
         .host = node->names.host,
         .rank = rank,
-        .visible = getenv(VISIBLE_VARIABLE),
+        .visible = current_list(arena),
+        .job = job_of_scheduler(arena),
+        .writer_has_ended = inherits && !procfs_is_running(writer),
+        .script_assigns = inherits && script_scan_ancestors(arena, writer.pid),
+        .program_set_list = occasion->program_set_list,
         .state = &decision->inherited,
-        .launcher_is_below_writer =
-            inherits && rank_was_launched_below(arena, rank, decision->inherited.pid),
-        .is_launcher = rank_is_launcher(&node->names.programs),
+        .launcher_is_below_writer = inherits && rank_was_launched_below(arena, rank, writer.pid),
+        .is_launcher = rank_is_launcher(&node->names),
         .is_disabled = settings->of[KEY_ENABLE].word == ENABLE_NO,
+        .only_observes = config_only_observes(settings, diagnostics_failed(&decision->diagnostics)),
         .has_bad_settings = diagnostics_failed(&decision->diagnostics),
         .asks_for_claim = asks_for_claim(decision),
         .driver_has_started = driver_has_started(),
@@ -52,39 +71,78 @@ static void survey_for_rank(struct decision *decision, const struct sources *sou
     bool is_run = decision->trigger == TRIGGER_RUN;
     bool may_claim =
         rank->local == UNKNOWN || policy_needs_claim(node->config.settings.of[KEY_POLICY].word);
-    if (may_claim)
-        decision->store = claim_store_of_node(is_run);
+    decision->command = helper_find(&decision->arena, sources->library_directory);
+    (is_run ? script_scan_command : script_scan_interpreted)(&decision->arena, node->names.argv,
+                                                             &decision->script);
     struct survey survey = {.visible = decision->role.visible,
                             .rank = rank,
+                            .keeps_whole_list = decision->role.owner != OWNER_NOBODY,
+                            .ignores_mps = mps_variable_is_ours(decision),
+                            .spares_driver = decision_awaits_list(decision),
                             .library_directory = sources->library_directory,
                             .nvml_extras =
-                                (may_claim ? NVML_BUSY : 0) | (is_run ? NVML_BEFORE_EXEC : 0)};
+                                (may_claim ? NVML_BUSY : 0) |
+                                (decision->trigger == TRIGGER_CUDA ? 0 : NVML_STAY_OPEN)};
     survey_node(&decision->arena, node, &survey, &decision->diagnostics);
     if (node->set.source == SET_DRIVER && node->set.usable.count)
-        decision->role.visible = getenv(VISIBLE_VARIABLE); /* the driver has read it for good */
+        decision->role.visible =
+            current_list(&decision->arena); /* the driver has read it for good */
     if (node->topology)
         decision->cpus = affinity_get(&decision->arena);
 }
 
-void decision_prepare(struct decision *decision, enum trigger trigger,
-                      const struct sources *sources, const struct process_names *names)
+bool decision_awaits_list(const struct decision *decision)
 {
+    return decision->trigger != TRIGGER_RUN && decision->script.assigns &&
+           decision->role.owner != OWNER_PROGRAM;
+}
+
+bool decision_wants_early_context(const struct decision *decision)
+{
+    const struct placement *placement = &decision->placement;
+    /* Of several GPUs in its own list, only the program knows which it will use. */
+    bool is_undecided = decision_awaits_list(decision) ||
+                        (decision->role.owner == OWNER_PROGRAM && placement->group.count > 1);
+    return decision->node.config.settings.of[KEY_CONTEXT].word == CONTEXT_EARLY &&
+           !placement->claim.is_taken && !is_undecided;
+}
+
+/* The name service may be slow, so it is asked only where the answer is used. */
+static void name_job_and_user(struct decision *decision)
+{
+    const struct settings *settings = &decision->node.config.settings;
+    if (settings->of[KEY_REPORT].word == REPORT_OFF && !settings->exports.item_count &&
+        !settings->cpu_exports.item_count)
+        return;
+    decision->node.job = job_name(&decision->arena, &decision->placement.rank);
+    decision->node.user = job_user(&decision->arena);
+}
+
+void decision_prepare(struct decision *decision, const struct occasion *occasion)
+{
+    const struct sources *sources = occasion->sources;
     struct arena *arena = &decision->arena;
     struct node *node = &decision->node;
     struct diagnostics *diagnostics = &decision->diagnostics;
-    decision->trigger = trigger;
+    decision->trigger = occasion->trigger;
+    decision->pid = getpid();
+    decision->library_directory = sources->library_directory;
+    decision->waits_for_peers = occasion->trigger == TRIGGER_MPI;
     if (config_is_switched_off(sources)) {
-        decision->role = (struct role){ROLE_NONE, getenv(VISIBLE_VARIABLE), false};
+        decision->role = (struct role){.kind = ROLE_NONE, .visible = current_list(arena)};
         return;
     }
-    node->names = names ? *names : process_names_of_this_process(arena);
+    node->names = occasion->names ? *occasion->names : process_names_of_this_process(arena);
     config_load(arena, &node->config, sources, &node->names, diagnostics);
-    decision->role = find_role(decision);
+    decision->role = find_role(decision, occasion);
 
     enum role_kind kind = decision->role.kind;
     if (kind != ROLE_RANK) /* only a rank answers for the settings */
         diagnostics_free(diagnostics);
-    if (kind == ROLE_RANK && !diagnostics_failed(diagnostics))
+    if (kind == ROLE_RANK || kind == ROLE_OBSERVED)
+        name_job_and_user(decision);
+    if (kind == ROLE_RANK &&
+        survey_excuse_site(arena, &node->config, decision->role.visible, diagnostics))
         survey_for_rank(decision, sources);
     else if (kind == ROLE_CHILD)
         driver_open(arena, &node->driver, diagnostics);
@@ -113,6 +171,22 @@ static void pass_over_repeated_warnings(struct decision *decision)
             diagnostics->items[i].is_printed = true;
 }
 
+static struct placement place_rank(struct decision *decision)
+{
+    struct arena *arena = &decision->arena;
+    const struct rank *rank = &decision->placement.rank;
+    if (decision->role.owner == OWNER_PROGRAM)
+        return placement_of_own_list(arena, &decision->node, rank, &decision->cpus,
+                                     &decision->diagnostics);
+    struct held_claim held = {decision->role.follows_run ? decision->inherited.claimed : NULL,
+                              decision->inherited.slot};
+    struct placement placement =
+        placement_decide(arena, &decision->node, rank, &decision->cpus, claim_store_of_node(), held,
+                         &decision->diagnostics);
+    claim_store_hand_over(arena, decision->command, decision->trigger == TRIGGER_RUN);
+    return placement;
+}
+
 void decision_commit(struct decision *decision)
 {
     pass_over_repeated_warnings(decision);
@@ -122,14 +196,11 @@ void decision_commit(struct decision *decision)
     } else if (decision->role.kind != ROLE_RANK) {
         apply_nothing(decision);
     } else {
-        bool after_run = decision->role.follows_run;
-        struct held_claim held = {after_run ? decision->inherited.claimed : NULL,
-                                  decision->inherited.slot};
-        decision->placement =
-            placement_decide(&decision->arena, &decision->node, &decision->placement.rank,
-                             &decision->cpus, decision->store, held, &decision->diagnostics);
+        decision->placement = place_rank(decision);
         placement_check_strict(&decision->arena, &decision->node, &decision->placement,
                                &decision->diagnostics);
+        if (!diagnostics_failed(&decision->diagnostics))
+            mps_choose(decision);
         apply_placement(decision);
         decision_deliver(decision);
     }
@@ -151,19 +222,39 @@ static bool is_first_with_a_gpu(const struct decision *decision)
 static bool is_ours_to_print(const struct diagnostic *diagnostic, const void *data)
 {
     const struct decision *decision = data;
-    if (diagnostic->scope == SCOPE_GPU_RANKS)
-        return is_first_with_a_gpu(decision);
-    return diagnostic->scope == SCOPE_RANK || decision->placement.rank.local <= 0;
+    const struct rank *rank = &decision->placement.rank;
+    if (diagnostic->scope == SCOPE_RANK && diagnostic->level != LEVEL_ERROR)
+        return true;
+    /* The lowest rank speaks where it can, so that a job prints the same each time. */
+    bool is_lowest = diagnostic->scope == SCOPE_GPU_RANKS
+                         ? !decision->waits_for_peers || is_first_with_a_gpu(decision)
+                         : rank->local <= 0;
+    struct arena arena = {0};
+    bool is_ours = (is_lowest || diagnostic->level == LEVEL_ERROR || diagnostic->is_left_to_peer) &&
+                   job_is_first_to_say(&arena, rank, diagnostic->cause);
+    arena_free(&arena);
+    return is_ours;
 }
 
 void decision_deliver(struct decision *decision)
 {
+    if (decision->role.kind == ROLE_OBSERVED)
+        return;
     struct arena *arena = &decision->arena;
     struct print_options options = {
         report_speaker(arena, decision->node.names.host, &decision->placement.rank),
         settings_strict(arena, &decision->node.config.settings), is_ours_to_print, decision};
     if (!diagnostics_print(&decision->diagnostics, &options))
         job_abort(STATUS_MISTAKE);
+}
+
+void decision_deliver_unspoken(struct decision *decision)
+{
+    decision->waits_for_peers = false;
+    for (int i = 0; i < decision->diagnostics.count; i++)
+        decision->diagnostics.items[i].is_printed &=
+            !decision->diagnostics.items[i].is_left_to_peer;
+    decision_deliver(decision);
 }
 
 void decision_write_report(struct decision *decision, const struct report *report)
@@ -178,15 +269,17 @@ bool decision_take_report_turn(const struct decision *decision)
     if (!decision->role.follows_run || decision->inherited.reported == REPORTED_NOT)
         return true;
     return decision->inherited.reported == REPORTED_IF_NOBODY_DOES &&
-           report_turn_take(decision->inherited.pid);
+           report_turn_take(decision->inherited.writer.pid);
 }
 
-struct report decision_report(const struct decision *decision)
+struct report decision_report(struct arena *arena, const struct decision *decision)
 {
     return (struct report){.node = &decision->node,
                            .placement = &decision->placement,
                            .diagnostics = &decision->diagnostics,
-                           .pid = getpid(),
+                           .pid = decision->pid,
+                           .affinity = affinity_get(arena),
+                           .mps = decision->mps,
                            .visible = decision->state.written,
                            .gpus = decision->placement.group};
 }

@@ -5,11 +5,16 @@
 
 #include "decision_data.h"
 
+struct occasion {
+    enum trigger trigger;
+    const struct sources *sources;
+    const struct process_names *names; /* NULL for this process */
+    bool program_set_list; /* CUDA_VISIBLE_DEVICES has changed since this process started */
+};
+
 /* Reads files, loads libraries and asks NVML, and changes nothing that the program can see: several
- * threads may do so at once, each on a decision of its own, which starts as {0}. `names` is NULL
- * for this process. */
-void decision_prepare(struct decision *decision, enum trigger trigger,
-                      const struct sources *sources, const struct process_names *names);
+ * threads may do so at once, each on a decision of its own, which starts as {0}. */
+void decision_prepare(struct decision *decision, const struct occasion *occasion);
 
 /* Claims, binds and changes the environment, prints warnings, and may stop the job. At most once in
  * a process, and never for a bystander. It loads no library, so it may run under a lock. The arena
@@ -19,12 +24,22 @@ void decision_commit(struct decision *decision);
 /* Prints the diagnostics that were added since, and may stop the job. */
 void decision_deliver(struct decision *decision);
 
+/* Once MPI has started: prints the warnings that were left to a rank which turned out not to have
+ * them. */
+void decision_deliver_unspoken(struct decision *decision);
+
+/* Whether the script that this process runs has yet to set CUDA_VISIBLE_DEVICES. */
+bool decision_awaits_list(const struct decision *decision);
+
+/* Whether the context is ours to make before MPI starts. */
+bool decision_wants_early_context(const struct decision *decision);
+
 /* Writes the report of a rank whose driver has not started. May stop the job. */
 void decision_write_report(struct decision *decision, const struct report *report);
 
 /* Whether it falls to this process to report, rather than to a `run` before it. Ask once. */
 bool decision_take_report_turn(const struct decision *decision);
 
-struct report decision_report(const struct decision *decision);
+struct report decision_report(struct arena *arena, const struct decision *decision);
 
 #endif

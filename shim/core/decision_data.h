@@ -3,6 +3,7 @@
 #define GPUAFFINITY_DECISION_DATA_H
 
 #include "rank/role.h"
+#include "rank/script_scan.h"
 #include "report.h"
 #include "util/environment.h"
 
@@ -10,12 +11,18 @@ struct decision {
     struct arena arena;
     struct diagnostics diagnostics;
     enum trigger trigger;
+    int pid; /* a forked child has another */
+    const char *library_directory;
+    enum mps_state mps;
+    const char *mps_directory; /* of a daemon of ours */
     struct role role;
     struct node node;
     struct placement placement; /* only its rank is valid before the commit */
     struct inherited_state inherited;
+    struct script_habits script; /* of the command of `run`, or the script that this process runs */
+    const char *command;         /* for helpers; NULL for a library that was copied alone */
+    bool waits_for_peers; /* MPI is starting, after which all ranks have printed their warnings */
     struct number_set cpus;
-    struct claim_store *store;
     struct inherited_state state; /* for the processes that this one starts */
 };
 

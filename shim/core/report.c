@@ -1,10 +1,13 @@
 #include "report.h"
 
+#include "affinity.h"
+#include "paths.h"
 #include "util/environment.h"
 #include "util/file.h"
 
 #include <errno.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 static void string_member(struct text *text, const char *lead, const char *value)
@@ -19,9 +22,51 @@ static void number_member(struct text *text, const char *lead, int value)
     text_json_number(text, value);
 }
 
+static bool is_placed(const struct report *report)
+{
+    return report->gpus.count && report->placement->method != METHOD_AUTO;
+}
+
+static bool is_observed(const struct report *report)
+{
+    return report->node->config.settings.of[KEY_ENABLE].word == ENABLE_OBSERVE;
+}
+
 static const char *word_of(const struct report *report, enum key key, int word)
 {
-    return report->gpus.count ? setting_table[key].words[word] : NULL;
+    return is_placed(report) ? setting_table[key].words[word] : NULL;
+}
+
+static const char *time_now(struct arena *arena)
+{
+    struct tm parts;
+    char text[32] = "";
+    strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&(time_t){time(NULL)}, &parts));
+    return arena_strdup(arena, text);
+}
+
+/* The members that say which job this is, and what became of the rank. */
+static void add_circumstances(struct text *text, const struct report *report)
+{
+    static const char mps_words[][8] = {"off", "found", "started"};
+    const struct node *node = report->node;
+    bool is_real = report->pid != UNKNOWN;
+    string_member(text, ",\"event\":", report->has_moved ? "moved" : "start");
+    string_member(text, ",\"version\":", VERSION);
+    string_member(text, ",\"time\":", is_real ? time_now(text->arena) : NULL);
+    string_member(text, ",\"job\":", node->job);
+    string_member(text, ",\"user\":", node->user);
+    string_member(text, ",\"program\":", node->names.program);
+    string_member(text, ",\"enable\":", is_observed(report) ? "observe" : "yes");
+    number_member(text, ",\"world_size\":", report->placement->rank.world_size);
+    number_member(text, ",\"node_gpus\":", node->set.usable.count);
+    number_member(text, ",\"node_cpus\":", is_real ? affinity_count_on_node(text->arena) : UNKNOWN);
+    text_printf(text, ",\"context_ready\":%s",
+                report->progress == CONTEXT_NOT_YET      ? "null"
+                : report->progress == CONTEXT_CAME_FIRST ? "true"
+                                                         : "false");
+    string_member(text, ",\"affinity\":", number_set_format(text->arena, &report->affinity));
+    string_member(text, ",\"mps\":", mps_words[report->mps]);
 }
 
 void report_json_gpu(struct text *text, const struct gpu *gpu)
@@ -42,7 +87,8 @@ void report_json(struct text *text, const struct report *report)
     number_member(text, ",\"rank\":", placement->rank.world);
     number_member(text, ",\"local_rank\":", placement->rank.local);
     number_member(text, ",\"local_size\":", placement->rank.local_size);
-    string_member(text, ",\"policy\":", policy_name(placement->choice.policy));
+    string_member(text, ",\"policy\":",
+                  placement->method == METHOD_AUTO ? NULL : policy_name(placement->choice.policy));
     string_member(text, ",\"method\":", word_of(report, KEY_METHOD, placement->method));
     string_member(text, ",\"context\":",
                   word_of(report, KEY_CONTEXT, report->node->config.settings.of[KEY_CONTEXT].word));
@@ -62,17 +108,24 @@ void report_json(struct text *text, const struct report *report)
     for (int i = 0; i < report->diagnostics->count; i++)
         string_member(text, i ? "," : "",
                       diagnostic_text(text->arena, &report->diagnostics->items[i]));
-    text_add(text, "]}\n");
+    text_add(text, "],\"codes\":[");
+    for (int i = 0; i < report->diagnostics->count; i++)
+        string_member(text, i ? "," : "", report->diagnostics->items[i].code);
+    text_add(text, "]");
+    add_circumstances(text, report);
+    text_add(text, "}\n");
 }
 
 static const char *context_phrase(const struct report *report)
 {
     if (report->progress == CONTEXT_CAME_FIRST)
         return "context made before MPI";
+    if (report->progress == CONTEXT_MISSED_MPI &&
+        (!is_placed(report) || report->node->config.settings.of[KEY_CONTEXT].word == CONTEXT_EARLY))
+        return "no context before MPI";
     if (report->node->config.settings.of[KEY_CONTEXT].word == CONTEXT_LAZY)
         return "context left to the program";
-    return report->progress == CONTEXT_MISSED_MPI ? "no context before MPI"
-                                                  : "context due before MPI";
+    return "no MPI so far";
 }
 
 void report_text(struct text *text, const struct report *report)
@@ -81,17 +134,27 @@ void report_text(struct text *text, const struct report *report)
     const struct placement *placement = report->placement;
     const struct binding *binding = &placement->binding;
     text_printf(text, "%s: %s", report_speaker(arena, report->node->names.host, &placement->rank),
-                report->gpus.count ? "" : "no GPU");
+                !report->gpus.count ? "no GPU"
+                : report->has_moved ? "moved to "
+                                    : "");
     for (int i = 0; i < report->gpus.count; i++) {
         const struct gpu *gpu = report->gpus.gpus[i];
         text_printf(text, "%s%s", i ? " + " : "", gpu_label(arena, gpu));
         if (gpu->name && gpu->pci)
             text_printf(text, " (%s, %s)", gpu->name, gpu->pci);
     }
-    text_printf(text, ", %s", placement_reason(arena, report->node, placement));
+    text_printf(text, ", %s",
+                is_observed(report) ? "only observed"
+                                    : placement_reason(arena, report->node, placement));
+    if (is_placed(report))
+        text_printf(text, ", method %s", word_of(report, KEY_METHOD, placement->method));
     if (report->gpus.count)
-        text_printf(text, ", method %s, %s", word_of(report, KEY_METHOD, placement->method),
-                    context_phrase(report));
+        text_printf(text, ", %s", context_phrase(report));
+    if (report->mps == MPS_FOUND)
+        text_add(text, ", MPS through a daemon that was running");
+    else if (report->mps == MPS_STARTED)
+        text_printf(text, ", MPS started (%s)",
+                    settings_where(arena, report->node->config.settings.of[KEY_MPS].origin));
     if (binding->cpus.count)
         text_printf(text, ", CPUs %s", number_set_format(arena, &binding->cpus));
     if (binding->numa.count)
@@ -115,17 +178,29 @@ const char *report_line(struct arena *arena, const struct report *report)
     return line.data;
 }
 
+/* A variable's value must not lead the file into another directory. */
+static const char *file_name_part(struct arena *arena, const char *value)
+{
+    char *part = arena_strdup(arena, value ? value : "none");
+    for (char *at = part; *at; at++)
+        if (*at == '/' || (unsigned char)*at <= ' ' || (*at == '.' && at == part))
+            *at = '_';
+    return part;
+}
+
 static const char *report_path(struct arena *arena, const struct report *report)
 {
     const struct rank *rank = &report->placement->rank;
     const char *pattern = report->node->config.settings.of[KEY_REPORT_FILE].text;
     const char *home = strncmp(pattern, "~/", 2) == 0 ? environment_get("HOME") : NULL;
     int number = rank->world == UNKNOWN ? rank->local : rank->world;
-    const char *values[] = {report->node->names.host,
+    const char *values[] = {file_name_part(arena, report->node->names.host),
                             number == UNKNOWN ? "none" : arena_printf(arena, "%d", number),
-                            arena_printf(arena, "%d", report->pid)};
+                            arena_printf(arena, "%d", report->pid),
+                            file_name_part(arena, report->node->job),
+                            file_name_part(arena, report->node->user)};
     return arena_printf(arena, "%s%s", home ? home : "",
-                        text_expand(arena, home ? pattern + 1 : pattern, "hrp", values));
+                        text_expand(arena, home ? pattern + 1 : pattern, "hrpju", values));
 }
 
 void report_write(struct arena *arena, const char *line, const struct report *report,
@@ -135,7 +210,7 @@ void report_write(struct arena *arena, const char *line, const struct report *re
     if (settings->of[KEY_REPORT_FILE].word == WORD_OTHER) {
         const char *path = report_path(arena, report);
         int error = file_append(path, line);
-        if (!error)
+        if (!error || is_observed(report)) /* which leaves the output as it is */
             return;
         diagnostics_warn(
             diagnostics, SCOPE_RANK, "report-file",

@@ -8,6 +8,8 @@
 /* What had become of the context when the report was made. */
 enum progress { CONTEXT_NOT_YET, CONTEXT_CAME_FIRST, CONTEXT_MISSED_MPI };
 
+enum mps_state { MPS_OFF, MPS_FOUND, MPS_STARTED };
+
 struct report {
     const struct node *node;
     const struct placement *placement;
@@ -16,6 +18,9 @@ struct report {
     const char *visible;   /* CUDA_VISIBLE_DEVICES as the program finds it */
     struct gpu_group gpus; /* the placement's, or what the driver says instead */
     enum progress progress;
+    bool has_moved; /* an earlier line named other GPUs */
+    struct number_set affinity;
+    enum mps_state mps;
 };
 
 /* Each adds one line. */

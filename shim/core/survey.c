@@ -1,13 +1,37 @@
 #include "survey.h"
 
-/* An MPS daemon may serve only some of the GPUs that NVML lists, and only the driver knows which.
- */
+#include "mps/daemon.h"
+#include "util/helper.h"
+#include "util/text.h"
+
+#include <stdlib.h>
+
+/* An MPS daemon may serve only some of the GPUs that NVML lists, and numbers them in its own way.
+ * Only a client can find out which. False if none could be asked. */
+static bool keep_served_gpus(struct arena *arena, struct node *node, const struct survey *survey)
+{
+    const char *command = helper_find(arena, survey->library_directory), *list = survey->visible;
+    for (int i = 0; i < node->set.usable.count; i++)
+        if (node->set.usable.items[i].is_instance) /* which the driver names by their GPU */
+            return false;
+    if (!node->set.usable.count && node->set.source != SET_DRIVER)
+        return false;
+    struct string_list served = mps_served_gpus(arena, command, list);
+    if (!served.count && list && !survey->keeps_whole_list) /* it counts on the node's numbers */
+        served = mps_served_gpus(arena, command, list = NULL);
+    if (served.count)
+        gpu_set_keep_served(arena, &node->set, &served, list);
+    return served.count;
+}
+
+/* Where no other client can be asked, this process finds out by starting the driver. */
 static bool leaves_the_list_to_mps(struct arena *arena, const struct node *node,
                                    const struct rank *rank, struct diagnostics *diagnostics)
 {
     const struct settings *settings = &node->config.settings;
     return node->set.source == SET_NODE && node->set.under_mps && node->set.usable.count &&
-           node->groups.policy != POLICY_MAP && settings->of[KEY_DEVICES].word == WORD_DEFAULT &&
+           !node->set.served_is_known && node->groups.policy != POLICY_MAP &&
+           settings->of[KEY_DEVICES].word == WORD_DEFAULT &&
            policy_method(arena, settings, &node->set, &node->groups, rank, diagnostics) ==
                METHOD_SELECT;
 }
@@ -15,7 +39,7 @@ static bool leaves_the_list_to_mps(struct arena *arena, const struct node *node,
 static bool must_ask_driver(struct arena *arena, const struct node *node,
                             const struct survey *survey, struct diagnostics *diagnostics)
 {
-    if (survey->other_gpus || node->set.source == SET_NO_DRIVER)
+    if (survey->other_gpus || survey->spares_driver || node->set.source == SET_NO_DRIVER)
         return false;
     if (survey->only_lists)
         return !node->set.node_is_known;
@@ -34,14 +58,22 @@ static bool find_gpus(struct arena *arena, struct node *node, const struct surve
     } else {
         driver_open(arena, &node->driver, diagnostics);
         node->set = gpu_set_discover(arena, survey->visible, &node->driver, survey->nvml_extras,
+                                     !survey->ignores_mps && mps_daemon_answers(mps_directory()),
                                      diagnostics);
+        node->set.served_is_known = node->set.under_mps && keep_served_gpus(arena, node, survey);
     }
-    bool fits =
-        gpu_groups_build(arena, &node->groups, settings, &node->set, survey->rank, diagnostics);
+    enum list_sharing sharing = survey->keeps_whole_list ? SHARED_BY_NONE
+                                : node->set.source != SET_INHERITED
+                                    ? SHARED_BY_ALL
+                                    : list_sharing_of(arena, survey->rank, survey->visible,
+                                                      node->set.usable.count, node->set.node.count);
+    bool fits = gpu_groups_build(arena, &node->groups, settings, &node->set, survey->rank, sharing,
+                                 diagnostics);
     if ((!fits && !survey->only_lists) || !must_ask_driver(arena, node, survey, diagnostics))
         return fits;
     gpu_set_ask_driver(arena, &node->set, &node->driver, diagnostics);
-    return gpu_groups_build(arena, &node->groups, settings, &node->set, survey->rank, diagnostics);
+    return gpu_groups_build(arena, &node->groups, settings, &node->set, survey->rank, sharing,
+                            diagnostics);
 }
 
 static const struct topology *find_topology(struct arena *arena, const struct node *node,
@@ -66,16 +98,47 @@ static const struct topology *find_topology(struct arena *arena, const struct no
     return topology_load(arena, survey->library_directory, NULL, wants_nics, failure);
 }
 
+/* A site's `strict` is meant for its GPU nodes. */
+static void relax_site(struct settings *settings)
+{
+    if (settings->of[KEY_STRICT].origin.layer == LAYER_SITE)
+        settings->of[KEY_STRICT] = (struct value){0};
+}
+
+bool survey_excuse_site(struct arena *arena, struct config *config, const char *visible,
+                        struct diagnostics *diagnostics)
+{
+    if (!diagnostics_failed(diagnostics) || !config->only_site_is_broken)
+        return !diagnostics_failed(diagnostics);
+    struct diagnostics ignored = {0};
+    struct driver driver;
+    driver_open(arena, &driver, &ignored);
+    struct gpu_set set = gpu_set_discover(arena, visible, &driver, 0, false, &ignored);
+    if (set.source == SET_DRIVER)
+        gpu_set_ask_driver(arena, &set, &driver, &ignored);
+    diagnostics_free(&ignored);
+    if (set.usable.count)
+        return false;
+    diagnostics_forgive(diagnostics);
+    relax_site(&config->settings);
+    return true;
+}
+
 void survey_node(struct arena *arena, struct node *node, const struct survey *survey,
                  struct diagnostics *diagnostics)
 {
     const struct settings *settings = &node->config.settings;
     if (!find_gpus(arena, node, survey, diagnostics) && !survey->only_lists)
         return;
+    if (!node->set.usable.count)
+        relax_site(&node->config.settings);
     enum key needed_by =
         survey->only_lists ? KEY_COUNT : locality_needed_by(settings, &node->groups);
     struct diagnostics failure = {0};
-    if (needed_by != KEY_COUNT || survey->wants_topology || survey->other_topology)
+    /* A recording is the only way for the report to tell that a rank is far from its GPU. */
+    bool is_recorded =
+        settings->of[KEY_REPORT].word != REPORT_OFF && environment_get("HWLOC_XMLFILE");
+    if (needed_by != KEY_COUNT || survey->wants_topology || survey->other_topology || is_recorded)
         node->topology = find_topology(arena, node, survey, &failure);
     if (needed_by != KEY_COUNT && diagnostics_failed(&failure))
         diagnostics_warn(diagnostics, SCOPE_NODE, "no-locality",
@@ -87,4 +150,22 @@ void survey_node(struct arena *arena, struct node *node, const struct survey *su
     if (!survey->only_lists)
         locality_build(arena, &node->locality, node->set.usable.count ? node->topology : NULL,
                        settings, &node->groups, survey->rank, diagnostics);
+}
+
+void survey_as_observer(struct arena *arena, struct node *node, const char *library_directory,
+                        bool driver_is_started)
+{
+    struct diagnostics ignored = {0};
+    const char *list = arena_strdup(arena, getenv(VISIBLE_VARIABLE));
+    bool under_mps = mps_daemon_answers(mps_directory());
+    driver_open(arena, &node->driver, &ignored);
+    node->set = driver_is_started && !under_mps && (!list || text_is_digit(*list))
+                    ? gpu_set_build(arena, list, NULL, false, &ignored)
+                    : gpu_set_discover(arena, list, &node->driver, 0, under_mps, &ignored);
+    if (driver_is_started && (under_mps || node->set.source == SET_DRIVER))
+        gpu_set_ask_driver(arena, &node->set, &node->driver, &ignored);
+    node->locality.topology = NULL;
+    if (!node->topology && environment_get("HWLOC_XMLFILE"))
+        node->topology = topology_load(arena, library_directory, NULL, false, &ignored);
+    diagnostics_free(&ignored);
 }

@@ -10,6 +10,9 @@ struct survey {
     const struct rank *rank;
     const char *library_directory;
     unsigned nvml_extras;
+    bool keeps_whole_list; /* someone chose these GPUs for this very rank */
+    bool ignores_mps; /* the daemon that the variables name is ours, and says nothing of the set */
+    bool spares_driver;    /* the program may yet set the list, so the driver must not start */
     bool is_for_all_ranks; /* list the GPUs even if `rank` gets none */
     bool only_lists;       /* list the whole node, and bind nothing */
     bool wants_topology;   /* even where no setting needs it */
@@ -22,5 +25,15 @@ struct survey {
  * GPUs. A setting that the node cannot meet is an error in the diagnostics. */
 void survey_node(struct arena *arena, struct node *node, const struct survey *survey,
                  struct diagnostics *diagnostics);
+
+/* For a process that chooses its own GPUs, after it has: lists what its present list shows. It
+ * starts no driver, says nothing, and spares NVML's start-up time where the driver can tell. */
+void survey_as_observer(struct arena *arena, struct node *node, const char *library_directory,
+                        bool driver_is_started);
+
+/* Where the only error is a mistake in the site's layer, and this node offers the job no GPU, makes
+ * it a warning. Returns whether the job may go on. */
+bool survey_excuse_site(struct arena *arena, struct config *config, const char *visible,
+                        struct diagnostics *diagnostics);
 
 #endif

@@ -63,6 +63,7 @@ bool driver_check(struct diagnostics *diagnostics, enum diagnostic_scope scope,
 static void load_functions(struct driver *table, void *handle)
 {
     DRIVER_FUNCTIONS(VENDOR_LOAD)
+    OPTIONAL_DRIVER_FUNCTIONS(VENDOR_LOAD)
 }
 
 bool driver_has_started(void)
@@ -99,6 +100,11 @@ int driver_start(const struct driver *driver, struct diagnostics *diagnostics)
     if (result != CU_NO_DEVICE)
         driver_check(diagnostics, SCOPE_GPU_RANKS, "cuInit", result);
     return result;
+}
+
+bool driver_was_started_by_us(void)
+{
+    return started_here;
 }
 
 bool driver_is_being_started(void)

@@ -15,6 +15,7 @@ enum driver_state {
 struct driver {
     enum driver_state state;
     DRIVER_FUNCTIONS(VENDOR_MEMBER)
+    OPTIONAL_DRIVER_FUNCTIONS(VENDOR_MEMBER)
 };
 
 #define DRIVER_CALL(driver, function, ...) \
@@ -35,6 +36,9 @@ void driver_open(struct arena *arena, struct driver *driver, struct diagnostics 
 
 /* Calls cuInit, and returns its result. Any failure but CU_NO_DEVICE is a warning. */
 int driver_start(const struct driver *driver, struct diagnostics *diagnostics);
+
+/* Whether driver_start has been called in this process. */
+bool driver_was_started_by_us(void);
 
 /* Whether this thread is inside driver_start. */
 bool driver_is_being_started(void);

@@ -50,3 +50,16 @@ bool gpu_group_holds(struct gpu_group group, const struct gpu *gpu)
             return true;
     return false;
 }
+
+void gpu_group_add(struct arena *arena, struct gpu_group *group, const struct gpu *gpu)
+{
+    ARENA_PUSH(arena, group->gpus, group->count, gpu);
+}
+
+const char *gpu_group_list(struct arena *arena, struct gpu_group group)
+{
+    struct text list = text_new(arena);
+    for (int i = 0; i < group.count; i++)
+        text_join(&list, ",", group.gpus[i]->entry);
+    return list.data;
+}

@@ -15,7 +15,9 @@ struct gpu {
     int compute_mode;
     bool in_mig_mode; /* a whole GPU that only its instances can stand for */
     bool is_instance;
-    bool busy; /* some process holds a context on it */
+    int gpu_instance; /* of a MIG instance: the part of the GPU that it lies in, from 1 */
+    bool is_lost;     /* it has fallen off the bus, but may still count in device numbers */
+    bool busy;        /* some process holds a context on it */
 };
 
 struct gpu_list {
@@ -49,6 +51,11 @@ const char *gpu_identity(const struct gpu *gpu);
 
 /* Such as "GPU 2", for messages. */
 const char *gpu_label(struct arena *arena, const struct gpu *gpu);
+
+void gpu_group_add(struct arena *arena, struct gpu_group *group, const struct gpu *gpu);
+
+/* The CUDA_VISIBLE_DEVICES that shows these GPUs, in this order. */
+const char *gpu_group_list(struct arena *arena, struct gpu_group group);
 
 bool gpu_group_holds(struct gpu_group group, const struct gpu *gpu);
 

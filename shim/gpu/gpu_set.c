@@ -4,33 +4,25 @@
 #include "util/text.h"
 
 #include <string.h>
-#include <unistd.h>
 
 /* Far more than any node has; it bounds the time spent on a list that NVML cannot check. */
 enum { LONGEST_LIST = 1024 };
-
-static bool mps_is_on(struct arena *arena)
-{
-    const char *directory = environment_get("CUDA_MPS_PIPE_DIRECTORY");
-    directory = directory ? directory : "/tmp/nvidia-mps";
-    return access(arena_printf(arena, "%s/control", directory), F_OK) == 0 ||
-           access(arena_printf(arena, "%s/nvidia-cuda-mps-control.pid", directory), F_OK) == 0;
-}
 
 static void add(struct arena *arena, struct gpu_set *set, struct gpu gpu, const char *entry)
 {
     gpu.entry = entry;
     set->device_count++;
-    if (gpu.compute_mode != COMPUTE_PROHIBITED)
+    if (gpu.compute_mode != COMPUTE_PROHIBITED && !gpu.is_lost)
         ARENA_PUSH(arena, set->usable.items, set->usable.count, gpu);
 }
 
 static void add_whole_node(struct arena *arena, struct gpu_set *set)
 {
-    /* Numbers do not reach MIG instances, and an MPS daemon numbers GPUs in its own way. */
+    /* Numbers do not reach MIG instances, an MPS daemon numbers GPUs in its own way, and the driver
+     * may or may not count a lost GPU. */
     bool by_uuid = set->under_mps;
     for (int i = 0; i < set->node.count; i++)
-        by_uuid |= set->node.items[i].in_mig_mode;
+        by_uuid |= set->node.items[i].in_mig_mode || set->node.items[i].is_lost;
     for (int i = 0; i < set->node.count; i++) {
         struct gpu gpu = set->node.items[i];
         if (!gpu.in_mig_mode)
@@ -131,7 +123,7 @@ struct gpu_set gpu_set_build(struct arena *arena, const char *inherited,
 }
 
 struct gpu_set gpu_set_discover(struct arena *arena, const char *inherited,
-                                const struct driver *driver, unsigned nvml_extras,
+                                const struct driver *driver, unsigned nvml_extras, bool under_mps,
                                 struct diagnostics *diagnostics)
 {
     if (driver->state == DRIVER_ABSENT || driver->state == DRIVER_STUB)
@@ -139,8 +131,14 @@ struct gpu_set gpu_set_discover(struct arena *arena, const char *inherited,
     struct gpu_list node = {0};
     enum nvml_answer answer = nvml_list(arena, &node, nvml_extras, diagnostics);
     /* A list that reached a node without GPUs means nothing, so the driver gets the last word. */
-    return gpu_set_build(arena, answer == NVML_NO_DRIVER ? NULL : inherited,
-                         answer == NVML_LISTED ? &node : NULL, mps_is_on(arena), diagnostics);
+    struct gpu_set set =
+        gpu_set_build(arena, answer == NVML_NO_DRIVER ? NULL : inherited,
+                      answer == NVML_LISTED ? &node : NULL, under_mps, diagnostics);
+    enum { CUDA_OF_DRIVER_570 = 12080 };
+    int version = 0;
+    DRIVER_CALL(driver, cuDriverGetVersion, &version);
+    set.sees_one_instance = version < CUDA_OF_DRIVER_570;
+    return set;
 }
 
 void gpu_set_ask_driver(struct arena *arena, struct gpu_set *set, const struct driver *driver,
@@ -160,13 +158,43 @@ void gpu_set_ask_driver(struct arena *arena, struct gpu_set *set, const struct d
         set->node = seen;
 }
 
+void gpu_set_keep_served(struct arena *arena, struct gpu_set *set, const struct string_list *uuids,
+                         const char *entries)
+{
+    struct string_list names = string_list_split(arena, entries, ",");
+    set->usable = (struct gpu_list){0};
+    set->device_count = 0;
+    for (int i = 0; i < uuids->count; i++) {
+        const struct gpu *known = &(struct gpu){.index = -1, .uuid = uuids->items[i]};
+        gpu_list_find_uuid(&set->node, uuids->items[i], &known);
+        add(arena, set, *known, i < names.count ? names.items[i] : uuids->items[i]);
+    }
+    if (set->source != SET_INHERITED)
+        set->source = set->usable.count == 1 && set->node.count != 1 ? SET_INHERITED : SET_NODE;
+}
+
+bool gpu_set_can_show(const struct gpu_set *set, struct gpu_group group)
+{
+    for (int i = 0; group.count > 1 && i < group.count; i++) {
+        const struct gpu *gpu = group.gpus[i];
+        if (gpu->is_instance ? set->sees_one_instance || !group.gpus[0]->is_instance
+                             : group.gpus[0]->is_instance)
+            return false;
+        for (int j = 0; gpu->gpu_instance && j < i; j++)
+            if (group.gpus[j]->index == gpu->index &&
+                group.gpus[j]->gpu_instance == gpu->gpu_instance)
+                return false;
+    }
+    return true;
+}
+
 const char *gpu_set_why_empty(const struct gpu_set *set, const struct driver *driver)
 {
     if (set->source == SET_NO_DRIVER)
         return driver->state == DRIVER_STUB ? "libcuda.so.1 is the Toolkit's stub and not a driver"
                                             : "there is no NVIDIA driver (libcuda.so.1)";
     if (set->device_count)
-        return "every GPU is in prohibited compute mode";
+        return "every GPU is lost or in prohibited compute mode";
     if (set->source == SET_INHERITED && (set->node.count || !set->node_is_known))
         return VISIBLE_VARIABLE " names no GPU of this node";
     return set->node.count ? "the GPUs are in MIG mode and have no instances"

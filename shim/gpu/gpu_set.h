@@ -5,8 +5,8 @@
 
 #include "driver.h"
 #include "nvml.h"
-
-#define VISIBLE_VARIABLE "CUDA_VISIBLE_DEVICES"
+#include "util/environment.h"
+#include "util/string_list.h"
 
 enum gpu_set_source {
     SET_NO_DRIVER,
@@ -21,7 +21,8 @@ struct gpu_set {
     struct gpu_list node;   /* all reachable GPUs, if they are known */
     bool node_is_known;
     int device_count; /* what the program would have counted */
-    bool under_mps;
+    bool under_mps, served_is_known;
+    bool sees_one_instance; /* of MIG, however many are listed, as before driver 570 */
 };
 
 /* Pure. `inherited` is CUDA_VISIBLE_DEVICES, read as the driver reads it, or NULL if that is unset.
@@ -32,12 +33,21 @@ struct gpu_set gpu_set_build(struct arena *arena, const char *inherited,
 
 /* The same for this node. Never starts the driver. */
 struct gpu_set gpu_set_discover(struct arena *arena, const char *inherited,
-                                const struct driver *driver, unsigned nvml_extras,
+                                const struct driver *driver, unsigned nvml_extras, bool under_mps,
                                 struct diagnostics *diagnostics);
 
 /* Starts the driver and makes its devices the set, with their ordinals as entries. */
 void gpu_set_ask_driver(struct arena *arena, struct gpu_set *set, const struct driver *driver,
                         struct diagnostics *diagnostics);
+
+/* Makes the set the GPUs that an MPS daemon serves. `entries` is the list that gave a client these,
+ * or NULL to name them by UUID. */
+void gpu_set_keep_served(struct arena *arena, struct gpu_set *set, const struct string_list *uuids,
+                         const char *entries);
+
+/* Whether one process can see all of these at once. It sees one compute instance of a MIG GPU
+ * instance, and no whole GPU beside an instance. */
+bool gpu_set_can_show(const struct gpu_set *set, struct gpu_group group);
 
 /* Why there is no usable GPU, as a clause. */
 const char *gpu_set_why_empty(const struct gpu_set *set, const struct driver *driver);

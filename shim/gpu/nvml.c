@@ -3,15 +3,20 @@
 #include "util/loader.h"
 #include "vendor.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 struct nvml {
     NVML_FUNCTIONS(VENDOR_MEMBER)
+    OPTIONAL_NVML_FUNCTIONS(VENDOR_MEMBER)
     struct arena *arena;
     unsigned extras;
     struct diagnostics *diagnostics;
     bool failed;
 };
+
+static int (*_Atomic shut_down)(void);
+static atomic_int open_count;
 
 struct device {
     void *handle;
@@ -52,6 +57,9 @@ static struct gpu describe(struct nvml *nvml, void *handle, struct gpu gpu)
     struct nv_memory memory = {0};
     if (NEED(nvml, nvmlDeviceGetUUID, handle, text, sizeof text))
         gpu.uuid = arena_strndup(arena, text, sizeof text);
+    unsigned part = 0;
+    if (gpu.is_instance && CALL(nvml, nvmlDeviceGetGpuInstanceId, handle, &part) == NV_OK)
+        gpu.gpu_instance = (int)part + 1;
     if (ASK(nvml, nvmlDeviceGetName, handle, text, sizeof text))
         gpu.name = arena_strndup(arena, text, sizeof text);
     if (nvml->extras & NVML_MEMORY && !gpu.in_mig_mode &&
@@ -96,6 +104,16 @@ static void add_gpu(struct nvml *nvml, struct device device, int index, struct g
         add_instances(nvml, device.handle, gpu, gpus);
 }
 
+static void add_lost_gpu(struct nvml *nvml, int index, struct gpu_list *gpus)
+{
+    ARENA_PUSH(nvml->arena, gpus->items, gpus->count,
+               (struct gpu){.index = index, .is_lost = true});
+    diagnostics_warn(
+        nvml->diagnostics, SCOPE_NODE, "gpu-lost",
+        arena_printf(nvml->arena, "NVML says that GPU %d is lost, so no rank gets it", index),
+        "have the node checked and reset");
+}
+
 static int by_pci(const void *a, const void *b)
 {
     return gpu_compare_pci(((const struct device *)a)->pci, ((const struct device *)b)->pci);
@@ -107,25 +125,44 @@ static void list_devices(struct nvml *nvml, struct gpu_list *gpus)
     if (!NEED(nvml, nvmlDeviceGetCount_v2, &count))
         return;
     struct device *devices = arena_alloc(nvml->arena, count, sizeof *devices);
-    int reachable = 0;
+    bool *is_lost = arena_alloc(nvml->arena, count, sizeof *is_lost); /* by place */
+    int healthy = 0, places = 0;
     for (unsigned i = 0; i < count; i++) {
-        struct device *device = &devices[reachable];
+        struct device *device = &devices[healthy];
         struct nv_pci pci = {0};
+        char uuid[NV_TEXT_SIZE];
         int result = CALL(nvml, nvmlDeviceGetHandleByIndex_v2, i, &device->handle);
-        if (result == NV_NO_PERMISSION || !need(nvml, "nvmlDeviceGetHandleByIndex_v2", result))
-            continue;
-        if (ASK(nvml, nvmlDeviceGetPciInfo_v3, device->handle, &pci))
-            device->pci = gpu_pci_address(nvml->arena, pci.bus_id);
-        reachable++;
+        if (result == NV_GPU_IS_LOST ||
+            (result == NV_OK &&
+             CALL(nvml, nvmlDeviceGetUUID, device->handle, uuid, sizeof uuid) == NV_GPU_IS_LOST)) {
+            is_lost[places++] = true;
+        } else if (result != NV_NO_PERMISSION &&
+                   need(nvml, "nvmlDeviceGetHandleByIndex_v2", result)) {
+            if (ASK(nvml, nvmlDeviceGetPciInfo_v3, device->handle, &pci))
+                device->pci = gpu_pci_address(nvml->arena, pci.bus_id);
+            healthy++;
+            places++;
+        }
     }
-    qsort(devices, reachable, sizeof *devices, by_pci);
-    for (int i = 0; i < reachable; i++)
-        add_gpu(nvml, devices[i], i, gpus);
+    if (places && !healthy) { /* more likely NVML's own failure; the driver will tell */
+        int result = CALL(nvml, nvmlDeviceGetHandleByIndex_v2, 0, &devices->handle);
+        need(nvml, result == NV_GPU_IS_LOST ? "nvmlDeviceGetHandleByIndex_v2" : "nvmlDeviceGetUUID",
+             NV_GPU_IS_LOST);
+        return;
+    }
+    qsort(devices, healthy, sizeof *devices, by_pci);
+    for (int index = 0; index < places; index++) {
+        if (is_lost[index])
+            add_lost_gpu(nvml, index, gpus);
+        else
+            add_gpu(nvml, *devices++, index, gpus);
+    }
 }
 
 static void load_functions(struct nvml *table, void *handle)
 {
     NVML_FUNCTIONS(VENDOR_LOAD)
+    OPTIONAL_NVML_FUNCTIONS(VENDOR_LOAD)
 }
 
 enum nvml_answer nvml_list(struct arena *arena, struct gpu_list *gpus, unsigned extras,
@@ -144,7 +181,20 @@ enum nvml_answer nvml_list(struct arena *arena, struct gpu_list *gpus, unsigned 
     if (result == NV_LIBRARY_NOT_FOUND || !need(&nvml, "nvmlInit_v2", result))
         return NVML_CANNOT_TELL;
     list_devices(&nvml, gpus);
-    if (!(extras & NVML_BEFORE_EXEC))
+    if (extras & NVML_STAY_OPEN && nvml.nvmlShutdown) {
+        shut_down = nvml.nvmlShutdown;
+        open_count++;
+    } else {
         ASK(&nvml, nvmlShutdown, );
+    }
     return nvml.failed ? NVML_CANNOT_TELL : NVML_LISTED;
+}
+
+void nvml_close(struct diagnostics *diagnostics)
+{
+    struct arena arena = {0};
+    struct nvml nvml = {.arena = &arena, .diagnostics = diagnostics, .nvmlShutdown = shut_down};
+    for (int left = atomic_exchange(&open_count, 0); left > 0; left--)
+        ASK(&nvml, nvmlShutdown, );
+    arena_free(&arena);
 }

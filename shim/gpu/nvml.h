@@ -10,7 +10,9 @@
 enum {
     NVML_BUSY = 1,
     NVML_MEMORY = 2,
-    NVML_BEFORE_EXEC = 4, /* saves shutting NVML down, which takes milliseconds */
+    /* Until nvml_close or exec. Without persistence mode, the kernel stops a GPU that nobody has
+     * open, and cuInit would have to start it again. */
+    NVML_STAY_OPEN = 4,
 };
 
 enum nvml_answer {
@@ -23,5 +25,8 @@ enum nvml_answer {
  * with no entries. */
 enum nvml_answer nvml_list(struct arena *arena, struct gpu_list *gpus, unsigned extras,
                            struct diagnostics *diagnostics);
+
+/* Ends what NVML_STAY_OPEN left open, if anything. */
+void nvml_close(struct diagnostics *diagnostics);
 
 #endif

@@ -10,7 +10,7 @@
 #define TOPOLOGY_MODULE "libgpuaffinity-locality.so"
 
 /* Renamed whenever a struct below changes, so that a stale module is refused. */
-#define TOPOLOGY_READER gpuaffinity_read_topology_1
+#define TOPOLOGY_READER gpuaffinity_read_topology_3
 
 /* Cores are in the order of the machine's tree, so any part of the machine is a run of them. */
 struct span {
@@ -31,6 +31,7 @@ struct pci_device {
     unsigned long long *path; /* ids of the objects from the machine down to it */
     int depth;
     int port;
+    float link_speed; /* of PCIe, in GB/s; 0 if it is not known */
     bool is_infiniband, is_down;
 };
 
@@ -42,8 +43,10 @@ struct topology {
 };
 
 struct topology_request {
-    const char *xml; /* NULL for this node */
+    const char *xml; /* a recording's text; NULL to ask the kernel */
+    size_t xml_length;
     bool wants_nics;
+    bool is_this_node;  /* so the job's cpuset applies to the recording */
     char **environment; /* hwloc's own: the program's stays as it is */
     struct arena *arena;
     void *(*allocate)(struct arena *arena, size_t count, size_t size);

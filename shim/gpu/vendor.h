@@ -4,6 +4,7 @@
 #define GPUAFFINITY_VENDOR_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 enum {
     CU_OK = 0,
@@ -19,6 +20,7 @@ enum {
     CU_MPS_CONNECTION_FAILED = 805,
     CU_MPS_MAX_CONNECTIONS = 809,
     CU_ATTRIBUTE_COMPUTE_MODE = 20,
+    CU_ATTRIBUTE_MPS_ENABLED = 133,
 };
 
 enum {
@@ -30,6 +32,7 @@ enum {
     NV_DRIVER_NOT_LOADED = 9,
     NV_LIBRARY_NOT_FOUND = 12,
     NV_FUNCTION_NOT_FOUND = 13,
+    NV_GPU_IS_LOST = 15,
     NV_MIG_ENABLED = 1,
     NV_TEXT_SIZE = 96,
 };
@@ -78,6 +81,42 @@ struct nv_memory {
     X(nvmlDeviceGetMaxMigDeviceCount, void *, unsigned *)             \
     X(nvmlDeviceGetMigDeviceHandleByIndex, void *, unsigned, void **) \
     X(nvmlDeviceGetComputeRunningProcesses, void *, unsigned *, void *)
+
+/* These only refine an answer, so their absence or failure goes unremarked. */
+#define OPTIONAL_DRIVER_FUNCTIONS(X) X(cuDriverGetVersion, int *)
+#define OPTIONAL_NVML_FUNCTIONS(X) X(nvmlDeviceGetGpuInstanceId, void *, unsigned *)
+
+/* The runtime's structures that hold device numbers. */
+struct rt_location {
+    int type, id;
+};
+enum { RT_LOCATION_DEVICE = 1 };
+
+struct rt_access {
+    struct rt_location location;
+    int flags;
+};
+
+struct rt_pool_properties {
+    int allocation_type, handle_types;
+    struct rt_location location;
+    size_t rest[9];
+};
+
+struct rt_allocation_node {
+    struct rt_pool_properties pool;
+    uintptr_t accesses; /* the address of an array of struct rt_access */
+    size_t access_count, bytes;
+    void *memory;
+};
+
+struct rt_peer_copy {
+    size_t source[8];
+    int source_device;
+    size_t target[8];
+    int target_device;
+    size_t extent[3];
+};
 
 /* For those lists: a struct's member, and loading it from `handle` into `table`. */
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name */

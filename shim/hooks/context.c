@@ -1,6 +1,9 @@
 #include "context.h"
 
+#include "cuda_start.h"
+#include "hook.h"
 #include "process.h"
+#include "refusal.h"
 #include "reporting.h"
 
 #include <errno.h>
@@ -14,19 +17,18 @@
  * (thread_had_context). After one failure to make it, we stop trying (adoption_failed).
  *
  * Has the program left the GPU that MPI started on (mpi_device)? Each new context that it makes
- * current is checked (last_followed skips repeats), and the warning comes once (warned_of_leaving).
- *
- * MPI libraries visit every device while they start, and we call the driver through whatever stands
- * in for it. Neither is the program's choice, so both raise not_the_program on their thread. */
+ * current is checked (last_followed and last_pushed skip repeats), and the warning comes once
+ * (warned_of_leaving).
+ */
 static atomic_int picked_device = UNKNOWN, mpi_device = UNKNOWN;
-static void *_Atomic last_followed;
-static atomic_bool context_exists, adoption_failed, warned_of_leaving;
-static _Thread_local int not_the_program;
+static void *_Atomic last_followed, *_Atomic last_pushed;
+static atomic_bool mpi_made_context, context_exists, adoption_failed, warned_of_leaving;
+
 static _Thread_local bool thread_had_context;
 
-static int home_device(const struct decision *decision)
+static int home_device(void)
 {
-    return picked_device == UNKNOWN ? decision->state.view.ordinal : picked_device;
+    return picked_device == UNKNOWN ? process_view->ordinal : picked_device;
 }
 
 static bool make_current(const struct driver *driver, int device, void **context,
@@ -72,8 +74,7 @@ static bool start_driver(const struct node *node, struct diagnostics *diagnostic
 static int prepare_for_mpi(const struct decision *decision, struct diagnostics *diagnostics)
 {
     const struct node *node = &decision->node;
-    bool is_early = node->config.settings.of[KEY_CONTEXT].word == CONTEXT_EARLY &&
-                    !decision->placement.claim.is_taken;
+    bool is_early = decision_wants_early_context(decision);
     if (is_early && !start_driver(node, diagnostics))
         return UNKNOWN;
     bool is_live = false;
@@ -81,49 +82,54 @@ static int prepare_for_mpi(const struct decision *decision, struct diagnostics *
     if (is_live)
         return device;
     if (device == UNKNOWN)
-        device = home_device(decision);
+        device = home_device();
     return is_early && make_current(&node->driver, device, &(void *){NULL}, diagnostics) ? device
                                                                                          : UNKNOWN;
 }
 
-void context_enter_mpi(void)
+/* For a process that we have given no GPU. */
+static int observe_for_mpi(void)
 {
+    struct diagnostics ignored = {0};
+    bool is_live = false;
+    const struct driver *driver = reporting_driver(false);
+    int device = driver ? device_of_thread(driver, &is_live, &ignored) : UNKNOWN;
+    diagnostics_free(&ignored);
+    return is_live ? device : UNKNOWN;
+}
+
+bool context_enter_mpi(const void *real)
+{
+    if (!is_in_real_mpi(real))
+        return false;
     const struct decision *decision = process_decide(TRIGGER_MPI);
-    if (not_the_program++ || !decision)
-        return;
-    if (!decision->state.view.gpu_count) {
-        reporting_write(UNKNOWN, CONTEXT_NOT_YET);
-        return;
-    }
+    if (process_foreign_calls++ || !decision)
+        return true;
     int saved_errno = errno;
     struct diagnostics diagnostics = {0};
-    int device = prepare_for_mpi(decision, &diagnostics);
+    int device =
+        process_view->gpu_count ? prepare_for_mpi(decision, &diagnostics) : observe_for_mpi();
     if (device != UNKNOWN && mpi_device == UNKNOWN) {
         mpi_device = device;
         context_exists = true;
     }
+    nvml_close(&diagnostics);
     process_deliver(&diagnostics);
-    reporting_write(device, device == UNKNOWN ? CONTEXT_MISSED_MPI : CONTEXT_CAME_FIRST);
+    reporting_at_mpi(device);
     errno = saved_errno;
+    return true;
 }
 
-int context_leave_mpi(int result)
+int context_leave_mpi(bool was_entered, int result)
 {
-    not_the_program--;
+    if (was_entered && !--process_foreign_calls)
+        process_deliver_unspoken();
     return result;
-}
-
-/* The decision, if the method is select and the call is the program's. */
-static const struct decision *selecting(void)
-{
-    const struct decision *decision = process_decision();
-    return decision && decision->state.view.selects && !not_the_program ? decision : NULL;
 }
 
 int context_home(void)
 {
-    const struct decision *decision = selecting();
-    return decision ? home_device(decision) : UNKNOWN;
+    return process_view->selects && process_call_is_programs() ? home_device() : UNKNOWN;
 }
 
 void *context_adopt(bool may_create)
@@ -133,7 +139,7 @@ void *context_adopt(bool may_create)
         return NULL;
     struct diagnostics diagnostics = {0};
     void *context = NULL;
-    not_the_program++;
+    process_foreign_calls++;
     if (make_current(&process_decision()->node.driver, device, &context, &diagnostics)) {
         context_exists = true;
     } else {
@@ -141,8 +147,8 @@ void *context_adopt(bool may_create)
         context = NULL;
     }
     process_deliver(&diagnostics);
-    reporting_write(device, CONTEXT_NOT_YET);
-    not_the_program--;
+    reporting_at_driver(device);
+    process_foreign_calls--;
     errno = saved_errno;
     return context;
 }
@@ -155,8 +161,10 @@ void *context_offer(void *current)
 
 static void warn_of_leaving(const struct decision *decision, int device)
 {
-    /* A rank with several GPUs is meant to move between them. */
-    if ((placement_owns(&decision->placement, device) &&
+    /* A rank with several GPUs is meant to move between them, and a job's only rank has no peer. */
+    const struct rank *rank = &decision->placement.rank;
+    if (rank->is_singleton || rank->world_size == 1 || cuda_start_was_too_early ||
+        (placement_owns(&decision->placement, device) &&
          placement_owns(&decision->placement, mpi_device)) ||
         atomic_exchange(&warned_of_leaving, true))
         return;
@@ -173,25 +181,54 @@ static void warn_of_leaving(const struct decision *decision, int device)
     process_deliver(&diagnostics);
 }
 
-void context_follow(void *context)
+/* The device of the context that was just made current, where anything depends on it. */
+static int device_to_follow(void)
 {
+    int device = UNKNOWN;
+    const struct driver *driver =
+        process_view->selects ? &process_decision()->node.driver : reporting_driver(true);
+    process_foreign_calls++;
+    int result = driver ? DRIVER_CALL(driver, cuCtxGetDevice, &device) : CU_NOT_FOUND;
+    process_foreign_calls--;
+    return result == CU_OK ? device : UNKNOWN;
+}
+
+void context_follow(void *context, bool is_pushed)
+{
+    void *_Atomic *last = is_pushed ? &last_pushed : &last_followed;
     thread_had_context = true;
     /* cudaSetDevice comes here on every call, nearly always with the same context. */
-    if (context == last_followed)
+    if (context == *last || !process_decision() || !process_call_is_programs())
         return;
-    const struct decision *decision = selecting();
-    int device = UNKNOWN;
-    if (!decision)
-        return;
-    int saved_errno = errno;
-    last_followed = context;
-    not_the_program++;
-    if (DRIVER_CALL(&decision->node.driver, cuCtxGetDevice, &device) == CU_OK) {
-        picked_device = device;
+    int saved_errno = errno, device = device_to_follow();
+    *last = context;
+    if (device != UNKNOWN && process_view->selects) {
+        picked_device = is_pushed ? picked_device : device;
         if (mpi_device != UNKNOWN && device != mpi_device)
-            warn_of_leaving(decision, device);
-        reporting_write(device, CONTEXT_NOT_YET);
+            warn_of_leaving(process_decision(), device);
     }
-    not_the_program--;
+    if (device != UNKNOWN)
+        reporting_at_use(device);
     errno = saved_errno;
+}
+
+void context_note_use(int device)
+{
+    if (!process_call_is_programs()) {
+        mpi_made_context = true;
+        return;
+    }
+    /* A new context may lie at the address of one that was destroyed. */
+    last_followed = last_pushed = NULL;
+    refusal_rule_out();
+    reporting_at_use(device);
+}
+
+void context_note_found(void *context)
+{
+    if (mpi_made_context && process_call_is_programs()) {
+        mpi_made_context = false;
+        refusal_rule_out();
+        context_follow(context, true);
+    }
 }

@@ -1,10 +1,9 @@
 /* The driver's entry points, whether linked or looked up. */
 #include "context.h"
-#include "hook.h"
+#include "cuda_start.h"
+#include "fold.h"
 #include "process.h"
 #include "reporting.h"
-
-#include <stdint.h>
 
 atomic_bool has_old_runtime;
 
@@ -13,11 +12,45 @@ static int on_init(int (*real)(unsigned), unsigned flags)
     /* Some NVML builds call cuInit, which must not fix the visible GPUs before we have. */
     if (process_is_choosing() && !driver_is_being_started())
         return CU_NOT_INITIALIZED;
-    const struct decision *decision = process_decide(TRIGGER_CUDA);
+    cuda_start();
     int result = real(flags);
+    cuda_start_finish(result);
     /* Under select the program may yet pick another GPU, so the report waits for the context. */
-    if (decision && (!decision->state.view.selects || result != CU_OK))
-        reporting_write(result == CU_OK ? decision->state.view.ordinal : UNKNOWN, CONTEXT_NOT_YET);
+    if (!process_view->selects || result != CU_OK)
+        reporting_at_driver(result == CU_OK ? process_view->ordinal : UNKNOWN);
+    return result;
+}
+
+static int on_device_get(int (*real)(int *, int), int *device, int ordinal)
+{
+    return real(device, fold_device(process_view, ordinal));
+}
+
+static int on_retain(int (*real)(void **, int), void **context, int device)
+{
+    int result = real(context, device);
+    if (result == CU_OK)
+        context_note_use(device);
+    return result;
+}
+
+/* The forms of cuCtxCreate differ in where the device stands, so the new context is asked. */
+static int on_create(int (*real)(void **, word, word, word, word), void **context, word w1, word w2,
+                     word w3, word w4)
+{
+    int result = real(context, w1, w2, w3, w4);
+    if (result == CU_OK) {
+        context_note_use(UNKNOWN);
+        context_follow(*context, false);
+    }
+    return result;
+}
+
+static int on_push(int (*real)(void *), void *context)
+{
+    int result = real(context);
+    if (result == CU_OK)
+        context_follow(context, true);
     return result;
 }
 
@@ -27,6 +60,8 @@ static int on_runtime_get_current(int (*real)(void **), void **context)
     int result = real(context);
     if (result == CU_OK && !*context)
         *context = context_adopt(true);
+    else if (result == CU_OK)
+        context_note_found(*context);
     return result;
 }
 
@@ -46,7 +81,7 @@ static int on_set_current(int (*real)(void *), void *context)
 {
     int result = real(context);
     if (result == CU_OK && context)
-        context_follow(context);
+        context_follow(context, false);
     return result;
 }
 
@@ -97,9 +132,29 @@ WRAPPER(cuGetProcAddress_v2,
         on_get_proc_address, (name, function, version, flags, status), CU_NOT_FOUND)
 WRAPPER(cuCtxGetCurrent, (void **context), on_get_current, (context), CU_NOT_INITIALIZED)
 WRAPPER(cuCtxSetCurrent, (void *context), on_set_current, (context), CU_NOT_INITIALIZED)
+WRAPPER(cuDeviceGet, (int *device, int ordinal), on_device_get, (device, ordinal),
+        CU_NOT_INITIALIZED)
+WRAPPER(cuDevicePrimaryCtxRetain, (void **context, int device), on_retain, (context, device),
+        CU_NOT_INITIALIZED)
+WRAPPER(cuCtxPushCurrent_v2, (void *context), on_push, (context), CU_NOT_INITIALIZED)
+
+#define CREATE_WRAPPER(name)                                                       \
+    WRAPPER(name, (void **context, word w1, word w2, word w3, word w4), on_create, \
+            (context, w1, w2, w3, w4), CU_NOT_INITIALIZED)
+CREATE_WRAPPER(cuCtxCreate_v2)
+CREATE_WRAPPER(cuCtxCreate_v3)
+CREATE_WRAPPER(cuCtxCreate_v4)
 
 any_handler *driver_handler(const char *name)
 {
+    HANDLE(name, cuDeviceGet, on_device_get);
+    HANDLE(name, cuDevicePrimaryCtxRetain, on_retain);
+    HANDLE(name, cuCtxPushCurrent, on_push);
+    HANDLE(name, cuCtxPushCurrent_v2, on_push);
+    HANDLE(name, cuCtxCreate, on_create);
+    HANDLE(name, cuCtxCreate_v2, on_create);
+    HANDLE(name, cuCtxCreate_v3, on_create);
+    HANDLE(name, cuCtxCreate_v4, on_create);
     HANDLE(name, cuInit, on_init);
     HANDLE(name, cuGetProcAddress, on_get_proc_address);
     HANDLE(name, cuGetProcAddress_v2, on_get_proc_address);

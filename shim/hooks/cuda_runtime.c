@@ -1,42 +1,85 @@
-/* The shared runtime's calls that take or count device numbers. */
-#include "hook.h"
+/* The wrappers and handlers for the table in runtime_calls.h. */
+#include "cuda_start.h"
+#include "fold.h"
+#include "fork_gate.h"
 #include "process.h"
+#include "runtime_calls.h"
+#include "util/loader.h"
 
-/* A number that was valid before the mask folds onto the rank's GPUs. */
-static int fold(int device)
+#include <dlfcn.h>
+
+#define VERSION_11 "libcudart.so.11.0"
+#define VERSION_12 "libcudart.so.12"
+#define VERSION_13 "libcudart.so.13"
+
+/* clang-format off */
+#define ONLY_12(X, ...) X(12, __VA_ARGS__)
+#define ONLY_13(X, ...) X(13, __VA_ARGS__)
+#define UP_TO_12(X, ...) X(11, __VA_ARGS__) X(12, __VA_ARGS__)
+#define FROM_12(X, ...) X(12, __VA_ARGS__) X(13, __VA_ARGS__)
+#define ALL(X, ...) X(11, __VA_ARGS__) FROM_12(X, __VA_ARGS__)
+/* clang-format on */
+
+__attribute__((noinline)) static int on_call(const char *letters, void *real, word *arguments)
 {
-    const struct decision *decision = process_decision();
-    const struct device_view *view = decision ? &decision->state.view : NULL;
-    return view && view->gpu_count && device >= 0 && device < view->fold_below
-               ? device % view->gpu_count
-               : device;
+    if (!cuda_start_was_seen)
+        cuda_start();
+    return fold_call(process_view, letters, real, arguments);
 }
 
 /* One wrapper for each runtime, under that runtime's symbol version: a process may hold several,
  * and after a tail call the return address does not tell which one the caller is linked to. */
-#define VERSIONED(tag, version, name, parameters, arguments)                              \
-    EXPORTED int versioned_##name##_##tag parameters;                                     \
-    __asm__(".symver versioned_" #name "_" #tag "," #name "@" version);                   \
-    int versioned_##name##_##tag parameters                                               \
-    {                                                                                     \
-        static void *_Atomic cache;                                                       \
-        __typeof__(versioned_##name##_##tag) *real = next_cached(&cache, #name, version); \
-        if (!real)                                                                        \
-            return CU_NO_DEVICE;                                                          \
-        process_decide(TRIGGER_CUDA);                                                     \
-        return real arguments;                                                            \
+#define VERSIONED(major, name, letters)                                                \
+    EXPORTED int versioned_##name##_##major(WORD_PARAMETERS);                          \
+    __asm__(".symver versioned_" #name "_" #major "," #name "@" VERSION_##major);      \
+    int versioned_##name##_##major(WORD_PARAMETERS)                                    \
+    {                                                                                  \
+        static void *_Atomic global;                                                   \
+        void *real = NEXT(global, #name, VERSION_##major);                             \
+        return real ? on_call(letters, real, (word[]){WORD_ARGUMENTS}) : CU_NO_DEVICE; \
     }
 
-#define RUNTIME(tag, version)                                                                \
-    VERSIONED(tag, version, cudaGetDeviceCount, (int *count), (count))                       \
-    VERSIONED(tag, version, cudaSetDevice, (int device), (fold(device)))                     \
-    VERSIONED(tag, version, cudaGetDeviceProperties, (void *properties, int device),         \
-              (properties, fold(device)))                                                    \
-    VERSIONED(tag, version, cudaDeviceGetAttribute, (int *value, int attribute, int device), \
-              (value, attribute, fold(device)))
+#define DEFINE(name, runtimes, letters)                                                   \
+    runtimes(VERSIONED, name, letters) static int on_##name##_##runtimes(void *real,      \
+                                                                         WORD_PARAMETERS) \
+    {                                                                                     \
+        return on_call(letters, real, (word[]){WORD_ARGUMENTS});                          \
+    }
 
-RUNTIME(11, "libcudart.so.11.0")
-RUNTIME(12, "libcudart.so.12")
-RUNTIME(13, "libcudart.so.13")
-VERSIONED(12, "libcudart.so.12", cudaGetDeviceProperties_v2, (void *properties, int device),
-          (properties, fold(device)))
+RUNTIME_CALLS(DEFINE)
+
+/* `major` is 0 for any runtime. */
+static any_handler *find_handler(const char *name, int major)
+{
+#define OR_IS(each, wanted) || (wanted) == (each)
+#define MATCH(call, runtimes, letters)                            \
+    if (is_named(name, #call) && (!major runtimes(OR_IS, major))) \
+        return (any_handler *)on_##call##_##runtimes;
+    RUNTIME_CALLS(MATCH)
+    return NULL;
+}
+
+bool runtime_has_handler(const char *name)
+{
+    return name[0] == 'c' && name[1] == 'u' && name[2] == 'd' && find_handler(name, 0);
+}
+
+any_handler *runtime_handler(const char *name, void *real)
+{
+    fork_gate_enter();
+    void *runtime = loader_object_at(real);
+    int major = 0, matches = 0;
+    for (int each = 11; runtime && each <= 13; each++)
+        if (dlvsym(runtime, name,
+                   each == 11   ? VERSION_11
+                   : each == 12 ? VERSION_12
+                                : VERSION_13) == real &&
+            ++matches)
+            major = each;
+    if (runtime)
+        dlclose(runtime);
+    fork_gate_leave();
+    dlerror();
+    /* A library with no versions matches them all, and its arguments are anyone's guess. */
+    return matches == 1 ? find_handler(name, major) : NULL;
+}

@@ -23,13 +23,17 @@ static void *hooked_dlsym(void *handle, const char *name)
 {
     void *found = next_dlsym()(handle, name);
     if (is_our_code(found) || (!found && handle == RTLD_DEFAULT)) {
-        /* The caller wants the real one, and may have it in a scope that we cannot see. If there is
-         * none, the look-up must fail as it would without us, and leave dlerror set. */
-        found = next_definition(name, NULL);
+        /* The caller wants the real one, and RTLD_DEFAULT includes the caller's own scope. If there
+         * is none, the look-up must fail as it would without us, and leave dlerror set. */
+        found = next_definition(name, NULL,
+                                handle == RTLD_DEFAULT ? __builtin_return_address(0) : NULL);
         if (!found)
             return loader_symbol(RTLD_NEXT, name);
     }
-    return thunk_for(lookup_handler(name), found);
+    any_handler *handler = lookup_handler(name);
+    if (found && !handler)
+        handler = runtime_handler(name, found);
+    return handler ? thunk_for(handler, found) : found;
 }
 
 dlsym_function *dlsym_route(void *handle, const char *name);
@@ -40,5 +44,7 @@ dlsym_function *dlsym_route(void *handle, const char *name)
     if (is_named(name, "cuVDPAUGetDevice"))
         has_old_runtime = true;
     /* Whoever asks for RTLD_NEXT is a wrapper too, and would loop if it got ours. */
-    return handle != RTLD_NEXT && lookup_handler(name) ? hooked_dlsym : next_dlsym();
+    return handle != RTLD_NEXT && (lookup_handler(name) || runtime_has_handler(name))
+               ? hooked_dlsym
+               : next_dlsym();
 }

@@ -7,23 +7,27 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 
 /* Any handler, with its type forgotten. */
 typedef void any_handler(void);
 
-/* The definition that the program would have reached without us, or NULL. `version` may be NULL. */
-void *next_definition(const char *name, const char *version);
+/* The function that code at `caller` would have reached without us, or NULL. Its library stays
+ * loaded for good. `version` may be NULL, and a NULL caller sees the global scope alone. */
+void *next_definition(const char *name, const char *version, const void *caller);
 
-/* The same, remembered in `cache`. */
-static inline void *next_cached(void *_Atomic *cache, const char *name, const char *version)
-{
-    void *real = atomic_load_explicit(cache, memory_order_acquire);
-    if (!real)
-        *cache = real = next_definition(name, version);
-    return real;
-}
+/* Whether the function's library, or one that it needs, has the MPI profiling interface. The serial
+ * stubs that some libraries bring in place of MPI do not. */
+bool is_in_real_mpi(const void *function);
+
+/* next_definition with a memory, for a wrapper that keeps `global` for the purpose. */
+void *next_remembered(void *_Atomic *global, const char *name, const char *version,
+                      const void *caller);
+
+#define NEXT(global, name, version) \
+    ((global) ? (global) : next_remembered(&(global), name, version, __builtin_return_address(0)))
 
 #define UNPARENTHESIZE(...) __VA_ARGS__
 
@@ -32,8 +36,8 @@ static inline void *next_cached(void *_Atomic *cache, const char *name, const ch
     EXPORTED int name parameters;                                          \
     int name parameters                                                    \
     {                                                                      \
-        static void *_Atomic cache;                                        \
-        void *real = next_cached(&cache, #name, NULL);                     \
+        static void *_Atomic global;                                       \
+        void *real = NEXT(global, #name, NULL);                            \
         return real ? handler(real, UNPARENTHESIZE arguments) : (missing); \
     }
 
@@ -41,6 +45,10 @@ static inline void *next_cached(void *_Atomic *cache, const char *name, const ch
  * libc: sanitizers use dlsym before their own interceptors work. */
 any_handler *driver_handler(const char *name);
 any_handler *mpi_handler(const char *name);
+bool runtime_has_handler(const char *name);
+
+/* For such a name: the handler that suits the runtime which `real` is in, or NULL. */
+any_handler *runtime_handler(const char *name, void *real);
 
 static inline bool is_named(const char *name, const char *wanted)
 {
@@ -54,6 +62,13 @@ static inline bool is_named(const char *name, const char *wanted)
 #define HANDLE(name, wanted, handler) \
     if (is_named(name, #wanted))      \
     return (any_handler *)(handler)
+
+/* Every hooked function returns an int and takes at most eight integers or pointers. Code that
+ * serves many passes on eight whatever their types; both ABIs let a function ignore the surplus. */
+typedef uintptr_t word;
+enum { WORD_COUNT = 8 };
+#define WORD_PARAMETERS word w0, word w1, word w2, word w3, word w4, word w5, word w6, word w7
+#define WORD_ARGUMENTS w0, w1, w2, w3, w4, w5, w6, w7
 
 /* A function that calls handler(real, ...), or `real` itself if it is NULL or one of ours. */
 void *thunk_for(any_handler *handler, void *real);

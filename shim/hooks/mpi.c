@@ -1,6 +1,7 @@
-/* The six ways into MPI. Fortran bindings call the PMPI_ names. */
+/* The six ways into MPI, and MPI_Abort. Fortran bindings call the PMPI_ names. */
 #include "context.h"
 #include "hook.h"
+#include "refusal.h"
 
 #include <stdint.h>
 
@@ -11,22 +12,28 @@ typedef uintptr_t mpi_handle;
 
 static int on_init(int (*real)(int *, char ***), int *argc, char ***argv)
 {
-    context_enter_mpi();
-    return context_leave_mpi(real(argc, argv));
+    bool is_real = context_enter_mpi(real);
+    return context_leave_mpi(is_real, real(argc, argv));
 }
 
 static int on_init_thread(int (*real)(int *, char ***, int, int *), int *argc, char ***argv,
                           int required, int *provided)
 {
-    context_enter_mpi();
-    return context_leave_mpi(real(argc, argv, required, provided));
+    bool is_real = context_enter_mpi(real);
+    return context_leave_mpi(is_real, real(argc, argv, required, provided));
 }
 
 static int on_session_init(int (*real)(mpi_handle, mpi_handle, void *), mpi_handle info,
                            mpi_handle error_handler, void *session)
 {
-    context_enter_mpi();
-    return context_leave_mpi(real(info, error_handler, session));
+    bool is_real = context_enter_mpi(real);
+    return context_leave_mpi(is_real, real(info, error_handler, session));
+}
+
+static int on_abort(int (*real)(mpi_handle, int), mpi_handle communicator, int status)
+{
+    refusal_explain();
+    return real(communicator, status);
 }
 
 #define MPI_WRAPPERS(name, parameters, handler, arguments)   \
@@ -39,11 +46,14 @@ MPI_WRAPPERS(MPI_Init_thread, (int *argc, char ***argv, int required, int *provi
 MPI_WRAPPERS(MPI_Session_init, (mpi_handle info, mpi_handle error_handler, void *session),
              on_session_init, (info, error_handler, session))
 
+MPI_WRAPPERS(MPI_Abort, (mpi_handle communicator, int status), on_abort, (communicator, status))
+
 any_handler *mpi_handler(const char *name)
 {
     name += name[0] == 'P';
     HANDLE(name, MPI_Init, on_init);
     HANDLE(name, MPI_Init_thread, on_init_thread);
     HANDLE(name, MPI_Session_init, on_session_init);
+    HANDLE(name, MPI_Abort, on_abort);
     return NULL;
 }

@@ -1,5 +1,6 @@
 #include "process.h"
 
+#include "core/apply.h"
 #include "fork_gate.h"
 #include "rank/job_abort.h"
 
@@ -8,6 +9,7 @@
 #include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/auxv.h>
 #include <time.h>
 #include <unistd.h>
@@ -15,6 +17,19 @@
 static struct decision *_Atomic decided;
 static atomic_bool is_bystander;
 static _Thread_local bool choosing;
+_Thread_local int process_foreign_calls;
+
+static const struct device_view no_view;
+const struct device_view *_Atomic process_view = &no_view;
+static atomic_bool has_given_way;
+
+/* Of the CUDA_VISIBLE_DEVICES that the process started with; 0 before the constructor has run. */
+static unsigned long long first_list_hash;
+
+__attribute__((constructor)) static void remember_first_list(void)
+{
+    first_list_hash = text_hash(getenv(VISIBLE_VARIABLE));
+}
 
 /* The holder's process id. A child that was forked while another thread held the lock sees an id
  * that is not its own, and takes over: a mutex would stay locked for ever. */
@@ -44,19 +59,25 @@ static const char *own_directory(struct arena *arena)
 
 /* Threads that race here all prepare, and the first to finish commits. Waiting for one thread to
  * prepare would deadlock against a constructor that calls CUDA while it holds the loader's lock. */
-static void decide(enum trigger trigger)
+static void decide(void *trigger)
 {
     arena_on_exhaustion(job_abort);
     struct arena holder = {0};
     struct decision *decision = arena_alloc(&holder, 1, sizeof *decision);
     decision->arena = holder; /* it holds itself, so that leak checkers can reach everything */
     struct sources sources = {.library_directory = own_directory(&decision->arena)};
-    decision_prepare(decision, trigger, &sources, NULL);
+    decision_prepare(
+        decision, &(struct occasion){.trigger = *(enum trigger *)trigger,
+                                     .sources = &sources,
+                                     .program_set_list =
+                                         first_list_hash &&
+                                         first_list_hash != text_hash(getenv(VISIBLE_VARIABLE))});
 
     process_lock();
     bool commits = !decided && decision->role.kind != ROLE_BYSTANDER;
     if (commits) {
         decision_commit(decision);
+        process_view = &decision->state.view;
         decided = decision;
     }
     process_unlock();
@@ -70,24 +91,47 @@ static void decide(enum trigger trigger)
     }
 }
 
-const struct decision *process_decide(enum trigger trigger)
+void process_set_up(void (*work)(void *data), void *data)
 {
-    const struct decision *decision = decided;
-    if (decision || (is_bystander && trigger == TRIGGER_CUDA) || choosing)
-        return decision;
-
     int saved_errno = errno, cancel_state = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     choosing = true;
     fork_gate_enter();
-    if (!getauxval(AT_SECURE)) /* a setuid program must not act on its caller's settings */
-        decide(trigger);
+    work(data);
     dlerror();
     fork_gate_leave();
     choosing = false;
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
+}
+
+const struct decision *process_decide(enum trigger trigger)
+{
+    const struct decision *decision = decided;
+    if (decision || (is_bystander && trigger == TRIGGER_CUDA) || choosing)
+        return decision;
+    if (!getauxval(AT_SECURE)) /* a setuid program must not act on its caller's settings */
+        process_set_up(decide, &trigger);
     return decided;
+}
+
+bool process_call_is_programs(void)
+{
+    return !process_foreign_calls && !choosing;
+}
+
+void process_give_way(void)
+{
+    process_lock();
+    if (!atomic_exchange(&has_given_way, true))
+        apply_give_way(decided);
+    process_view = &no_view;
+    process_unlock();
+}
+
+bool process_has_given_way(void)
+{
+    return has_given_way;
 }
 
 const struct decision *process_decision(void)
@@ -109,4 +153,14 @@ void process_deliver(struct diagnostics *diagnostics)
         process_unlock();
     }
     diagnostics_free(diagnostics);
+}
+
+void process_deliver_unspoken(void)
+{
+    int saved_errno = errno;
+    process_lock();
+    if (decided && decided->waits_for_peers)
+        decision_deliver_unspoken(decided);
+    process_unlock();
+    errno = saved_errno;
 }

@@ -5,6 +5,8 @@
 
 #include "core/decision.h"
 
+#include <stdatomic.h>
+
 /* Makes the decision if this trigger is the first to call for one. NULL while there is none, as in
  * a bystander or in a call that our own set-up caused. Keeps errno. May stop the job. */
 const struct decision *process_decide(enum trigger trigger);
@@ -15,11 +17,31 @@ const struct decision *process_decision(void);
 /* Whether this thread is inside process_decide. */
 bool process_is_choosing(void);
 
+/* Runs `work` as process_decide runs its own: it may load libraries, and cannot start the driver by
+ * accident. Keeps errno. */
+void process_set_up(void (*work)(void *data), void *data);
+
+/* MPI libraries visit every device while they start, and we call the driver through whatever stands
+ * in for it. Neither is the program's choice, so both raise this on their thread. */
+extern _Thread_local int process_foreign_calls;
+bool process_call_is_programs(void);
+
+/* How the hooks keep the process on its GPUs. All zero where they have nothing to do. */
+extern const struct device_view *_Atomic process_view;
+
+/* For a program that has set CUDA_VISIBLE_DEVICES itself: from now on nothing folds or is steered.
+ */
+void process_give_way(void);
+bool process_has_given_way(void);
+
 /* Guards the decision's diagnostics. Nothing that loads a library or calls the driver may run under
  * it.
  */
 void process_lock(void);
 void process_unlock(void);
+
+/* Once MPI has started: see decision_deliver_unspoken. Keeps errno. */
+void process_deliver_unspoken(void);
 
 /* Adds diagnostics to the decision's, prints the new ones, and frees them. May stop the job.
  */

@@ -1,85 +1,175 @@
 #include "reporting.h"
 
+#include "core/gpu_usage.h"
+#include "core/survey.h"
 #include "process.h"
 
 #include <errno.h>
-#include <stdatomic.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-static atomic_bool has_reported;
+enum occasion_kind { AT_DRIVER, AT_MPI, AT_USE, AT_EXIT };
+enum { MOST_DEVICES = 1024 };
 
-static const struct gpu *confirmed(struct arena *arena, const struct node *node,
-                                   const struct gpu *expected, int ordinal,
-                                   struct diagnostics *diagnostics)
-{
-    if (expected->is_instance) /* cuDeviceGetUuid would name the whole GPU */
-        return expected;
-    struct gpu *gpu = arena_alloc(arena, 1, sizeof *gpu);
-    const struct gpu *listed = NULL;
-    *gpu = driver_describe(arena, &node->driver, ordinal, diagnostics);
-    if (!gpu->uuid)
-        return expected;
-    if (gpu_list_find_uuid(&node->set.node, gpu->uuid, &listed))
-        return listed;
-    gpu->index = expected->index; /* without NVML, an inherited number is all there is to go by */
-    return gpu;
-}
+/* Under the process's lock, but for those that are atomic. */
+static struct gpu_usage usage;
+static enum progress progress;
+static atomic_bool has_written;
+static atomic_bool is_known_use[MOST_DEVICES];
+static struct observed_node {
+    struct arena arena;
+    struct node node;
+} * _Atomic observed;
 
-static struct gpu_group ask_driver(struct arena *arena, const struct decision *decision,
-                                   int ordinal, struct diagnostics *diagnostics)
-{
-    static const struct gpu unknown = {.index = UNKNOWN};
-    const struct placement *placement = &decision->placement;
-    struct gpu_group group = {0};
-    bool is_own = placement_owns(placement, ordinal);
-    for (int i = 0; i < (is_own ? placement->group.count : 1); i++)
-        ARENA_PUSH(arena, group.gpus, group.count,
-                   confirmed(arena, &decision->node, is_own ? placement->group.gpus[i] : &unknown,
-                             is_own ? placement->ordinals[i] : ordinal, diagnostics));
-    if (!is_own)
-        diagnostics_note(diagnostics, "moved",
-                         arena_printf(arena, "the program picked this GPU itself, in place of %s",
-                                      gpu_label(arena, placement->group.gpus[0])),
-                         NULL);
-    return group;
-}
-
-static void write_report(const struct decision *decision, int ordinal, enum progress progress)
-{
-    struct arena arena = {0};
-    struct diagnostics diagnostics = {0};
-    if (decision_take_report_turn(decision)) {
-        struct report report = decision_report(decision);
-        struct diagnostics shown = {0};
-        report.progress = progress;
-        report.diagnostics = &shown;
-        if (ordinal != UNKNOWN && report.gpus.count)
-            report.gpus = ask_driver(&arena, decision, ordinal, &diagnostics);
-        process_lock();
-        diagnostics_merge(&shown, &decision->diagnostics);
-        process_unlock();
-        diagnostics_merge(&shown, &diagnostics);
-        report_write(&arena, report_line(&arena, &report), &report, &diagnostics);
-        diagnostics_free(&shown);
-    }
-    process_deliver(&diagnostics);
-    arena_free(&arena);
-}
-
-void reporting_write(int ordinal, enum progress progress)
+static const struct decision *reporting_decision(void)
 {
     const struct decision *decision = process_decision();
-    if (!decision || has_reported || atomic_exchange(&has_reported, true) ||
-        decision->role.kind != ROLE_RANK ||
-        decision->node.config.settings.of[KEY_REPORT].word == REPORT_OFF)
+    bool is_due = decision &&
+                  (decision->role.kind == ROLE_RANK || decision->role.kind == ROLE_OBSERVED) &&
+                  decision->node.config.settings.of[KEY_REPORT].word != REPORT_OFF;
+    return is_due && !process_is_choosing() && decision->pid == getpid() ? decision : NULL;
+}
+
+static void survey_observed(void *driver_is_started)
+{
+    struct arena holder = {0};
+    struct observed_node *made = arena_alloc(&holder, 1, sizeof *made);
+    *made = (struct observed_node){holder, process_decision()->node};
+    survey_as_observer(&made->arena, &made->node, process_decision()->library_directory,
+                       *(bool *)driver_is_started);
+    if (!atomic_compare_exchange_strong(&observed, &(struct observed_node *){NULL}, made)) {
+        holder = made->arena;
+        arena_free(&holder);
+    }
+}
+
+/* Whether the list that the driver reads is someone else's, so that the placement says nothing. */
+static bool is_only_observed(const struct decision *decision)
+{
+    return decision->role.kind == ROLE_OBSERVED || process_has_given_way();
+}
+
+static const struct node *node_of(const struct decision *decision, bool driver_is_started)
+{
+    if (!is_only_observed(decision))
+        return &decision->node;
+    if (!observed)
+        process_set_up(survey_observed, &driver_is_started);
+    return &observed->node;
+}
+
+const struct driver *reporting_driver(bool is_in_use)
+{
+    const struct decision *decision = reporting_decision();
+    return decision && (is_in_use || observed) ? &node_of(decision, true)->driver : NULL;
+}
+
+/* The first line waits for what it is to tell: whether MPI had a context, and which GPU a program
+ * takes that chooses for itself. */
+static bool is_time_for_first_line(const struct decision *decision, enum occasion_kind occasion)
+{
+    const struct node *node = &decision->node;
+    if (occasion == AT_EXIT)
+        return decision->role.kind != ROLE_OBSERVED || usage.used.count ||
+               progress != CONTEXT_NOT_YET;
+    if (progress == CONTEXT_NOT_YET && string_list_find(&node->names.libraries, MPI_LIBRARIES) &&
+        !text_same(decision->placement.rank.launcher, "torchrun"))
+        return false;
+    return usage.used.count ||
+           !(is_only_observed(decision) || decision->placement.method == METHOD_AUTO ||
+             decision_awaits_list(decision));
+}
+
+static void write_line(struct arena *arena, const struct decision *decision,
+                       const struct node *node, const struct placement *placement,
+                       struct gpu_group gpus, struct diagnostics *diagnostics)
+{
+    struct diagnostics shown = {0};
+    struct report report = decision_report(arena, decision);
+    report.node = node;
+    report.placement = placement;
+    report.progress = progress;
+    report.has_moved = has_written;
+    report.diagnostics = &shown;
+    if (is_only_observed(decision)) {
+        report.visible = getenv(VISIBLE_VARIABLE);
+        report.mps = node->set.under_mps ? MPS_FOUND : MPS_OFF;
+    }
+    diagnostics_merge(&shown, &decision->diagnostics);
+    diagnostics_merge(&shown, diagnostics);
+    report.gpus = gpus;
+    gpu_usage_add_notes(arena, &usage, &report, &shown);
+    report_write(arena, report_line(arena, &report), &report, diagnostics);
+    diagnostics_free(&shown);
+}
+
+static void update(enum occasion_kind occasion, int device)
+{
+    const struct decision *decision = reporting_decision();
+    if (!decision)
         return;
     int saved_errno = errno;
-    if (decision->state.pid == getpid()) /* not in a forked child */
-        write_report(decision, ordinal, progress);
+    struct arena arena = {0};
+    struct diagnostics diagnostics = {0};
+    struct placement placement = decision->placement;
+    if (is_only_observed(decision))
+        placement = (struct placement){
+            .rank = placement.rank, .method = METHOD_AUTO, .binding = placement.binding};
+    process_foreign_calls++;
+
+    /* The driver is asked outside the lock. */
+    bool is_due_at_exit =
+        occasion == AT_EXIT && !has_written && is_time_for_first_line(decision, AT_EXIT);
+    const struct node *node = occasion == AT_USE || is_due_at_exit || observed
+                                  ? node_of(decision, occasion != AT_EXIT)
+                                  : &decision->node;
+    struct gpu_group confirmed = device != UNKNOWN && !has_written
+                                     ? gpu_usage_confirm(&arena, node, &placement, &diagnostics)
+                                     : (struct gpu_group){0};
+    const struct gpu *gpu = occasion == AT_USE
+                                ? gpu_usage_identify(&arena, node, &placement, device, &diagnostics)
+                                : NULL;
+
+    process_lock();
+    if (occasion == AT_MPI && progress == CONTEXT_NOT_YET)
+        progress = device == UNKNOWN ? CONTEXT_MISSED_MPI : CONTEXT_CAME_FIRST;
+    gpu_usage_set_confirmed(&usage, confirmed);
+    bool is_news = gpu && gpu_usage_add(&usage, gpu, device, process_has_given_way());
+    if (has_written ? is_news : is_time_for_first_line(decision, occasion)) {
+        bool is_ours = has_written || decision_take_report_turn(decision);
+        bool had_no_gpu =
+            decision->role.kind == ROLE_OBSERVED && !usage.used.count && !node->set.usable.count;
+        struct gpu_group gpus = gpu_usage_name(&usage, &placement);
+        if (is_ours && !had_no_gpu)
+            write_line(&arena, decision, node, &placement, gpus, &diagnostics);
+        has_written = true;
+    }
+    process_unlock();
+
+    process_foreign_calls--;
+    process_deliver(&diagnostics);
+    arena_free(&arena);
     errno = saved_errno;
+}
+
+void reporting_at_driver(int device)
+{
+    if (!has_written)
+        update(AT_DRIVER, device);
+}
+
+void reporting_at_mpi(int device)
+{
+    update(AT_MPI, device);
+}
+
+void reporting_at_use(int device)
+{
+    if (device >= 0 && device < MOST_DEVICES && !atomic_exchange(&is_known_use[device], true))
+        update(AT_USE, device);
 }
 
 __attribute__((destructor)) static void report_at_exit(void)
 {
-    reporting_write(UNKNOWN, CONTEXT_NOT_YET);
+    update(AT_EXIT, UNKNOWN);
 }

@@ -1,12 +1,23 @@
-/* Writes the rank's report, once the driver can confirm which GPU it has. */
+/* Writes the rank's report once the driver can confirm its GPU, and a further line whenever the
+ * program uses a GPU that the last one did not name. A rank that never gets that far reports
+ * when it exits. Devices are the started driver's numbers, or UNKNOWN. All of these keep errno,
+ * and do nothing where no report is due. */
 #ifndef GPUAFFINITY_REPORTING_H
 #define GPUAFFINITY_REPORTING_H
 
-#include "core/report.h"
+#include "gpu/driver.h"
 
-/* Writes the report, unless that is done or not this process's to do. `ordinal` is the started
- * driver's device that the rank is on, which the driver is asked to confirm, or UNKNOWN. A rank
- * that never gets this far reports when it exits. Keeps errno. */
-void reporting_write(int ordinal, enum progress progress);
+/* The driver has started, or failed to, and the rank is on `device` unless it picks another. */
+void reporting_at_driver(int device);
+
+/* MPI is about to start, with a context on `device` current. */
+void reporting_at_mpi(int device);
+
+/* The program has made, retained or entered a context on `device`. */
+void reporting_at_use(int device);
+
+/* The driver, if a report is due and needs it. An observed process has none before its first use of
+ * a GPU; `is_in_use` says that this has come. */
+const struct driver *reporting_driver(bool is_in_use);
 
 #endif

@@ -2,18 +2,10 @@
  * another. Each gets a thunk of its own, so that a call reaches the one that was looked up. */
 #include "hook.h"
 
-#include <stdint.h>
-
 enum { THUNK_COUNT = 128 };
 
-/* Every hooked function returns an int and takes at most eight integers or pointers. A thunk passes
- * on eight whatever their types; both ABIs let the handler ignore those that it does not have. */
-typedef uintptr_t word;
-#define PARAMETERS word w0, word w1, word w2, word w3, word w4, word w5, word w6, word w7
-#define ARGUMENTS w0, w1, w2, w3, w4, w5, w6, w7
-
 static struct slot {
-    int (*handler)(void *real, PARAMETERS);
+    int (*handler)(void *real, WORD_PARAMETERS);
     void *_Atomic real; /* set last: the slot is complete once this is not NULL */
 } slots[THUNK_COUNT];
 static atomic_int slots_used;
@@ -23,7 +15,7 @@ static atomic_int slots_used;
 #define SIXTY_FOUR(X, n) EIGHT(X, n##0) EIGHT(X, n##1) EIGHT(X, n##2) EIGHT(X, n##3) \
                          EIGHT(X, n##4) EIGHT(X, n##5) EIGHT(X, n##6) EIGHT(X, n##7)
 #define EACH_OCTAL(X) SIXTY_FOUR(X, 00) SIXTY_FOUR(X, 01)
-#define DEFINE(n) static int thunk_##n(PARAMETERS) { return slots[n].handler(slots[n].real, ARGUMENTS); }
+#define DEFINE(n) static int thunk_##n(WORD_PARAMETERS) { return slots[n].handler(slots[n].real, WORD_ARGUMENTS); }
 #define CASE(n) case n: return (void *)thunk_##n;
 /* clang-format on */
 
@@ -49,7 +41,7 @@ void *thunk_for(any_handler *handler, void *real)
     int slot = slots_used < THUNK_COUNT ? slots_used++ : THUNK_COUNT;
     if (slot >= THUNK_COUNT)
         return real;
-    slots[slot].handler = (int (*)(void *, PARAMETERS))handler;
+    slots[slot].handler = (int (*)(void *, WORD_PARAMETERS))handler;
     slots[slot].real = real;
     return thunk_at(slot);
 }

@@ -1,4 +1,4 @@
-/* Reads a topology with hwloc 2 and hands it over as the plain data of core/topology.h. It runs in
+/* Reads a topology with hwloc 2 and hands it over as the plain data of gpu/topology.h. It runs in
  * a link-map namespace of its own, with its own libc, and is unloaded straight afterwards. */
 #include "gpu/topology.h"
 
@@ -91,7 +91,8 @@ static struct pci_device describe(const struct reader *reader, hwloc_obj_t pci)
     char address[32];
     snprintf(address, sizeof address, "%04x:%02x:%02x.%x", (unsigned)attributes->domain,
              attributes->bus, attributes->dev, attributes->func);
-    struct pci_device device = {.pci = copy(reader, address), .port = 1};
+    struct pci_device device = {
+        .pci = copy(reader, address), .port = 1, .link_speed = attributes->linkspeed};
     for (hwloc_obj_t object = pci; object; object = object->parent)
         device.depth++;
     device.path = allocate(reader, device.depth, sizeof *device.path);
@@ -189,7 +190,12 @@ static int load(struct reader *reader)
     if (!request->wants_nics)
         hwloc_topology_set_type_filter(reader->hwloc, HWLOC_OBJ_OS_DEVICE,
                                        HWLOC_TYPE_FILTER_KEEP_NONE);
-    if ((request->xml && hwloc_topology_set_xml(reader->hwloc, request->xml) != 0) ||
+    if (request->xml && request->is_this_node)
+        hwloc_topology_set_flags(reader->hwloc,
+                                 HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM |
+                                     HWLOC_TOPOLOGY_FLAG_THISSYSTEM_ALLOWED_RESOURCES);
+    if ((request->xml && hwloc_topology_set_xmlbuffer(reader->hwloc, request->xml,
+                                                      (int)request->xml_length + 1) != 0) ||
         hwloc_topology_load(reader->hwloc) != 0)
         return errno ? errno : EINVAL;
 

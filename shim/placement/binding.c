@@ -1,5 +1,6 @@
 #include "binding.h"
 
+#include "cards.h"
 #include "partition.h"
 #include "util/text.h"
 
@@ -13,19 +14,27 @@ enum key locality_needed_by(const struct settings *settings, const struct gpu_gr
     return groups->policy == POLICY_NEAREST ? KEY_POLICY : KEY_COUNT;
 }
 
+static bool drop_list(struct arena *arena, const struct locality *locality, enum key key,
+                      struct list *list, const char *cause, const char *cure,
+                      struct diagnostics *diagnostics)
+{
+    *list = (struct list){0};
+    return settings_skip_or_fail(arena, locality->settings, key, cause, cure, diagnostics);
+}
+
 static bool check_numbers(struct arena *arena, const struct locality *locality, enum key key,
-                          const struct list *list, const struct number_set *existing,
+                          struct list *list, const struct number_set *existing,
                           struct diagnostics *diagnostics)
 {
     const char *what = key == KEY_CPUS ? "CPU" : "NUMA node";
     for (int i = 0; i < list->item_count; i++)
         if (!number_set_contains(existing, list->items[i].number))
-            return diagnostics_fail(
-                diagnostics, "cannot-meet",
-                arena_printf(arena, "%s: the job has no %s %d on this node",
-                             settings_cite(arena, locality->settings, key), what,
+            return drop_list(
+                arena, locality, key, list,
+                arena_printf(arena, "the job has no %s %d on this node", what,
                              list->items[i].number),
-                arena_printf(arena, "use %ss from %s", what, number_set_format(arena, existing)));
+                arena_printf(arena, "use %ss from %s", what, number_set_format(arena, existing)),
+                diagnostics);
     return true;
 }
 
@@ -37,7 +46,7 @@ static const struct pci_device *find_card(const struct topology *topology, const
     return NULL;
 }
 
-static bool check_cards(struct arena *arena, const struct locality *locality,
+static bool check_cards(struct arena *arena, struct locality *locality,
                         struct diagnostics *diagnostics)
 {
     const struct topology *topology = locality->topology;
@@ -46,13 +55,13 @@ static bool check_cards(struct arena *arena, const struct locality *locality,
         text_join(&names, ", ", topology->nics[i].name);
     for (int i = 0; i < locality->nics.item_count; i++)
         if (!find_card(topology, locality->nics.items[i].name))
-            return diagnostics_fail(
-                diagnostics, "cannot-meet",
-                arena_printf(arena, "%s: this node has no RDMA card %s",
-                             settings_cite(arena, locality->settings, KEY_NIC),
+            return drop_list(
+                arena, locality, KEY_NIC, &locality->nics,
+                arena_printf(arena, "this node has no RDMA card %s",
                              text_quote(arena, locality->nics.items[i].name)),
                 arena_printf(arena, "use %s",
-                             names.length ? names.data : "keep, since it has none at all"));
+                             names.length ? names.data : "keep, since it has none at all"),
+                diagnostics);
     return true;
 }
 
@@ -99,14 +108,16 @@ bool locality_build(struct arena *arena, struct locality *locality, const struct
         !check_cards(arena, locality, diagnostics))
         return false;
 
-    bool near_cpus = settings->of[KEY_CPUS].word == LOCALITY_NEAR;
+    bool fills = settings->of[KEY_CPUS].word == CPUS_FILL,
+         near_cpus = fills || settings->of[KEY_CPUS].word == LOCALITY_NEAR;
     bool near_nic = settings->of[KEY_NIC].word == LOCALITY_NEAR;
     if (near_cpus || near_nic)
         lay_out_shares(arena, locality, groups, rank);
     if (near_cpus)
-        locality->cores = partition_cores(arena, topology, locality->shares, locality->share_count);
+        locality->cores = (fills ? partition_cores_filling : partition_cores)(
+            arena, topology, locality->shares, locality->share_count);
     if (near_nic)
-        locality->cards = partition_nics(arena, topology, locality->shares, locality->share_count);
+        locality->cards = cards_for_gpus(arena, topology, locality->shares, locality->share_count);
     return true;
 }
 
@@ -147,11 +158,12 @@ static struct list_entry own_entry(struct arena *arena, const struct locality *l
     return (struct list_entry){0};
 }
 
-/* The GPU's NUMA nodes; of several, those that the rank runs on. None if that narrows nothing. */
-static struct number_set near_memory(struct arena *arena, const struct topology *topology,
-                                     struct gpu_group group, const struct number_set *cores)
+/* The NUMA nodes of those of the cores that lie in the span; failing any, of the whole span. None
+ * if that narrows nothing, and would not interleave either. */
+static struct number_set memory_within(struct arena *arena, const struct locality *locality,
+                                       struct span span, const struct number_set *cores)
 {
-    struct span span = topology_span(topology, group);
+    const struct topology *topology = locality->topology;
     struct number_set near = {0}, own = {0}, all = {0};
     for (int core = 0; core < topology->core_count; core++) {
         bool is_near = core >= span.first && core < span.first + span.count;
@@ -164,7 +176,9 @@ static struct number_set near_memory(struct arena *arena, const struct topology 
     near = own.count ? own : near;
     number_set_sort(&near);
     number_set_sort(&all);
-    return near.count > 1 && near.count == all.count ? (struct number_set){0} : near;
+    bool interleaves = locality->settings->of[KEY_MEMORY_POLICY].word == MEMORY_INTERLEAVE;
+    return near.count > 1 && near.count == all.count && !interleaves ? (struct number_set){0}
+                                                                     : near;
 }
 
 static void add_card(struct arena *arena, struct binding *binding, const struct pci_device *card)
@@ -195,7 +209,8 @@ static void note_if_far(struct arena *arena, const struct locality *locality,
 }
 
 struct binding locality_bind(struct arena *arena, const struct locality *locality,
-                             const struct rank *rank, struct gpu_group group, struct claim claim,
+                             const struct rank *rank, struct gpu_group group,
+                             struct gpu_group reach, struct claim claim,
                              const struct number_set *cpus, struct diagnostics *diagnostics)
 {
     const struct topology *topology = locality->topology;
@@ -206,7 +221,10 @@ struct binding locality_bind(struct arena *arena, const struct locality *localit
 
     struct number_set cores = {0};
     if (locality->cores && share != UNKNOWN) {
-        cores = locality->cores[share];
+        cores = reach.count > group.count ? *(locality->settings->of[KEY_CPUS].word == CPUS_FILL
+                                                  ? partition_cores_filling
+                                                  : partition_cores)(arena, topology, &reach, 1)
+                                          : locality->cores[share];
         binding.cpus = topology_cpus_of(arena, topology, &cores);
     } else {
         binding.cpus =
@@ -216,17 +234,27 @@ struct binding locality_bind(struct arena *arena, const struct locality *localit
     }
     note_if_far(arena, locality, group, &cores, diagnostics);
 
-    binding.numa = locality->settings->of[KEY_MEMORY].word == LOCALITY_NEAR
-                       ? near_memory(arena, topology, group, &cores)
-                       : list_numbers(arena, &locality->memory,
-                                      own_entry(arena, locality, KEY_MEMORY, &locality->memory,
-                                                rank, diagnostics));
+    int memory = locality->settings->of[KEY_MEMORY].word;
+    binding.numa =
+        memory == LOCALITY_NEAR || memory == MEMORY_LOCAL
+            ? memory_within(
+                  arena, locality,
+                  topology_span(topology, memory == MEMORY_LOCAL ? (struct gpu_group){0} : reach),
+                  &cores)
+            : list_numbers(
+                  arena, &locality->memory,
+                  own_entry(arena, locality, KEY_MEMORY, &locality->memory, rank, diagnostics));
 
     struct list_entry listed =
         own_entry(arena, locality, KEY_NIC, &locality->nics, rank, diagnostics);
     for (int i = listed.first; i < listed.first + listed.count; i++)
         add_card(arena, &binding, find_card(topology, locality->nics.items[i].name));
-    if (locality->cards && share != UNKNOWN && locality->cards[share])
-        add_card(arena, &binding, locality->cards[share]);
+    const struct pci_device *card =
+        !locality->cards ? NULL
+        : !group.count ? cards_for_cores(arena, topology, &cores, rank->local > 0 ? rank->local : 0)
+        : share != UNKNOWN ? locality->cards[share]
+                           : NULL;
+    if (card)
+        add_card(arena, &binding, card);
     return binding;
 }

@@ -38,10 +38,12 @@ bool locality_build(struct arena *arena, struct locality *locality, const struct
 const int *locality_distances(struct arena *arena, const struct locality *locality,
                               const struct gpu_groups *groups, const struct number_set *cpus);
 
-/* `group` is what the claim got, and `cpus` what the launcher bound the rank to. Notes for the
- * report a rank that ends up far from its GPU. */
+/* `group` is what the claim got, `reach` the GPUs that the rank may use without meeting another,
+ * and `cpus` what the launcher bound the rank to. Notes for the report a rank that ends up far from
+ * its GPU. */
 struct binding locality_bind(struct arena *arena, const struct locality *locality,
-                             const struct rank *rank, struct gpu_group group, struct claim claim,
+                             const struct rank *rank, struct gpu_group group,
+                             struct gpu_group reach, struct claim claim,
                              const struct number_set *cpus, struct diagnostics *diagnostics);
 
 #endif

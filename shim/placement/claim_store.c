@@ -1,6 +1,8 @@
 #include "claim_store.h"
 
+#include "util/helper.h"
 #include "util/node_socket.h"
+#include "util/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,7 +22,6 @@ enum {
 
 static int claims[MOST_CLAIMS];
 static atomic_int claim_count;
-static bool keep_on_exec;
 
 struct slot_name {
     char text[sizeof(struct sockaddr_un)];
@@ -64,13 +65,7 @@ static enum slot_result take_slot(struct claim_store *store, const char *name, i
     int claim = node_socket_bind(slot_name(name, slot).text, SOCK_DGRAM);
     if (claim < 0)
         return errno == EADDRINUSE ? SLOT_IN_USE : SLOT_FAILED;
-    int moved = fcntl(claim, F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR);
-    if (moved >= 0) {
-        close(claim);
-        claim = moved;
-    }
-    if (keep_on_exec)
-        fcntl(claim, F_SETFD, 0);
+    claim = helper_move_descriptor(claim);
     if (claim_count < MOST_CLAIMS) {
         claims[claim_count] = claim;
         claim_count++;
@@ -83,12 +78,27 @@ static void close_claims_in_children(void)
     pthread_atfork(NULL, NULL, close_claims);
 }
 
-struct claim_store *claim_store_of_node(bool kept_on_exec)
+struct claim_store *claim_store_of_node(void)
 {
     static struct claim_store store = {count_holders, take_slot};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, close_claims_in_children);
-    if (kept_on_exec)
-        keep_on_exec = true;
     return &store;
+}
+
+void claim_store_hand_over(struct arena *arena, const char *command, bool kept_on_exec)
+{
+    struct number_set held = {0};
+    for (int i = 0; i < claim_count; i++)
+        number_set_add(arena, &held, claims[i]);
+    if (!held.count)
+        return;
+    number_set_sort(&held);
+    struct process_id self = procfs_identify(getpid());
+    const char *arguments[] = {"hold", arena_printf(arena, "%d", self.pid),
+                               arena_printf(arena, "%d", self.start), NULL};
+    if (command && helper_start(arena, command, arguments, NULL, &held))
+        close_claims();
+    for (int i = 0; kept_on_exec && i < claim_count; i++)
+        fcntl(claims[i], F_SETFD, 0);
 }

@@ -6,7 +6,12 @@
 
 #include "claim.h"
 
-/* Claims are closed in a forked child, and on exec unless they are `kept_on_exec`. */
-struct claim_store *claim_store_of_node(bool kept_on_exec);
+struct claim_store *claim_store_of_node(void);
+
+/* Hands this process's claims to a helper that holds them exactly as long as the process lives,
+ * whatever it executes, closes or leaves behind. `command` may be NULL. Where no helper starts,
+ * they stay descriptors of this process: closed in a forked child, and on exec unless
+ * `kept_on_exec`. */
+void claim_store_hand_over(struct arena *arena, const char *command, bool kept_on_exec);
 
 #endif

@@ -10,41 +10,34 @@ struct builder {
     struct diagnostics *diagnostics;
 };
 
-static void group_add(struct arena *arena, struct gpu_group *group, const struct gpu *gpu)
-{
-    ARENA_PUSH(arena, group->gpus, group->count, gpu);
-}
-
 struct misfit {
     const char *cause, *cure; /* both NULL if the setting fits */
 };
 
-static bool cannot_meet(const struct builder *builder, enum key key, const char *cause,
-                        const char *cure)
-{
-    struct arena *arena = builder->arena;
-    return diagnostics_fail(
-        builder->diagnostics, "cannot-meet",
-        arena_printf(arena, "%s: %s", settings_cite(arena, builder->settings, key), cause), cure);
-}
-
-/* A site file is written for whole nodes, and must not stop a job that has part of one. */
 static bool skip_or_fail(const struct builder *builder, enum key key, struct misfit misfit)
 {
-    struct arena *arena = builder->arena;
-    if (builder->settings->of[key].origin.layer != LAYER_SITE)
-        return cannot_meet(builder, key, misfit.cause, misfit.cure);
-    diagnostics_note(builder->diagnostics, "skipped",
-                     arena_printf(arena, "%s is skipped: %s",
-                                  settings_cite(arena, builder->settings, key), misfit.cause),
-                     misfit.cure);
-    return true;
+    return settings_skip_or_fail(builder->arena, builder->settings, key, misfit.cause, misfit.cure,
+                                 builder->diagnostics);
 }
 
-/* Where the scheduler gave this rank one GPU, or none, there is nothing left to choose. */
-static bool is_already_chosen(const struct gpu_set *set)
+static struct misfit check_instances(const struct builder *builder, struct gpu_group group)
 {
-    return !set->usable.count || (set->source == SET_INHERITED && set->usable.count == 1);
+    if (builder->groups->sharing == SHARED_BY_NONE || gpu_set_can_show(builder->set, group))
+        return (struct misfit){0};
+    return (struct misfit){builder->set->sees_one_instance
+                               ? "before driver 570, a process can use only one MIG instance"
+                               : "a process can use only one compute instance of a MIG GPU "
+                                 "instance, and no whole GPU beside it",
+                           "give each rank one"};
+}
+
+/* Where the scheduler gave this rank one GPU, none, or a list of its own, nothing is left to
+ * choose. */
+static bool is_already_chosen(const struct builder *builder)
+{
+    const struct gpu_set *set = builder->set;
+    return !set->usable.count || builder->groups->sharing == SHARED_BY_NONE ||
+           (set->source == SET_INHERITED && set->usable.count == 1);
 }
 
 /* Adds the item's GPU to the group. */
@@ -73,7 +66,7 @@ static struct misfit resolve(const struct builder *builder, struct list_item ite
     if (gpu_group_holds(*group, gpu))
         return (struct misfit){arena_printf(arena, "it names %s twice", gpu_label(arena, gpu)),
                                "name it once"};
-    group_add(arena, group, gpu);
+    gpu_group_add(arena, group, gpu);
     return (struct misfit){0};
 }
 
@@ -82,8 +75,8 @@ static bool fit_devices(const struct builder *builder)
     struct arena *arena = builder->arena;
     struct gpu_group *pool = &builder->groups->pool, narrowed = {0};
     for (int i = 0; i < builder->set->usable.count; i++)
-        group_add(arena, pool, &builder->set->usable.items[i]);
-    if (is_already_chosen(builder->set))
+        gpu_group_add(arena, pool, &builder->set->usable.items[i]);
+    if (is_already_chosen(builder))
         return true;
 
     struct list devices = settings_list(arena, builder->settings, KEY_DEVICES);
@@ -105,12 +98,14 @@ static bool fit_map(const struct builder *builder)
     struct gpu_group *entries = arena_alloc(arena, map.entry_count, sizeof *entries);
     for (int i = 0; i < map.entry_count; i++) {
         struct list_entry entry = map.entries[i];
-        if (entry.count && is_already_chosen(builder->set)) {
-            group_add(arena, &entries[i], groups->pool.count ? groups->pool.gpus[0] : NULL);
+        if (entry.count && is_already_chosen(builder)) {
+            static const struct gpu *none;
+            entries[i] = groups->pool.count ? groups->pool : (struct gpu_group){&none, 1};
             continue;
         }
         for (int j = entry.first; j < entry.first + entry.count; j++) {
             struct misfit misfit = resolve(builder, map.items[j], groups->pool, &entries[i]);
+            misfit = misfit.cause ? misfit : check_instances(builder, entries[i]);
             if (misfit.cause)
                 return skip_or_fail(builder, KEY_MAP, misfit);
         }
@@ -126,12 +121,20 @@ static bool fit_map(const struct builder *builder)
 static bool cut_pool(const struct builder *builder)
 {
     struct gpu_groups *groups = builder->groups;
-    int size = settings_count(builder->settings, KEY_GPUS_PER_RANK);
+    int size = groups->sharing == SHARED_BY_NONE && groups->pool.count
+                   ? groups->pool.count
+                   : settings_count(builder->settings, KEY_GPUS_PER_RANK);
+    struct misfit misfit = {0};
     if (groups->pool.count && size > groups->pool.count)
-        return cannot_meet(builder, KEY_GPUS_PER_RANK,
-                           arena_printf(builder->arena, "the job may use only %d on this node",
-                                        groups->pool.count),
-                           "ask the scheduler for more GPUs, or lower the number");
+        misfit =
+            (struct misfit){arena_printf(builder->arena, "the job may use only %d on this node",
+                                         groups->pool.count),
+                            "ask the scheduler for more GPUs, or lower the number"};
+    for (int first = 0; !misfit.cause && size <= groups->pool.count - first; first += size)
+        misfit = check_instances(builder, (struct gpu_group){groups->pool.gpus + first, size});
+    if (misfit.cause && !skip_or_fail(builder, KEY_GPUS_PER_RANK, misfit))
+        return false;
+    size = misfit.cause ? 1 : size;
     groups->count = groups->pool.count / size;
     groups->items = arena_alloc(builder->arena, groups->count, sizeof(struct gpu_group));
     for (int i = 0; i < groups->count; i++)
@@ -139,62 +142,67 @@ static bool cut_pool(const struct builder *builder)
     return true;
 }
 
-static bool check_instances(const struct builder *builder)
-{
-    const struct gpu_groups *groups = builder->groups;
-    for (int i = 0; i < groups->count; i++)
-        for (int j = 0; groups->items[i].count > 1 && j < groups->items[i].count; j++)
-            if (groups->items[i].gpus[j]->is_instance)
-                return cannot_meet(builder,
-                                   groups->policy == POLICY_MAP ? KEY_MAP : KEY_GPUS_PER_RANK,
-                                   "a process can use only one MIG instance", "give each rank one");
-    return true;
-}
-
 static bool check_launcher(const struct builder *builder, const struct rank *rank)
 {
-    const struct gpu_groups *groups = builder->groups;
+    struct gpu_groups *groups = builder->groups;
     if (rank->local == UNKNOWN)
         return true;
-    if (groups->policy == POLICY_BLOCK && rank->local_size == UNKNOWN && groups->count > 1)
-        return cannot_meet(builder, KEY_POLICY,
-                           "the launcher does not say how many ranks share this node",
-                           "use a map, such as 0,0,1,1, or policy = local-rank");
+    if (groups->policy == POLICY_BLOCK && rank->local_size == UNKNOWN && groups->count > 1) {
+        groups->policy = POLICY_LOCAL_RANK;
+        if (!skip_or_fail(
+                builder, KEY_POLICY,
+                (struct misfit){"the launcher does not say how many ranks share this node",
+                                "use a map, such as 0,0,1,1, or policy = local-rank"}))
+            return false;
+    }
     if (((groups->cpu_ranks.count || groups->last_cpu_ranks) && rank->world == UNKNOWN) ||
         (groups->last_cpu_ranks && rank->world_size == UNKNOWN))
         return rank->world == UNKNOWN
-                   ? cannot_meet(builder, KEY_CPU_RANKS, "the launcher gives no world rank",
-                                 "use 'none' in a map")
-                   : cannot_meet(builder, KEY_CPU_RANKS, "the launcher gives no world size",
-                                 "list the ranks by number");
+                   ? skip_or_fail(
+                         builder, KEY_CPU_RANKS,
+                         (struct misfit){"the launcher gives no world rank", "use 'none' in a map"})
+                   : skip_or_fail(builder, KEY_CPU_RANKS,
+                                  (struct misfit){"the launcher gives no world size",
+                                                  "list the ranks by number"});
     return true;
+}
+
+static void order_for_select(const struct builder *builder)
+{
+    struct gpu_groups *groups = builder->groups;
+    for (int i = 0; groups->policy == POLICY_MAP && i < groups->count; i++)
+        for (int j = 0; j < groups->items[i].count; j++)
+            if (!gpu_group_holds(groups->visible, groups->items[i].gpus[j]))
+                gpu_group_add(builder->arena, &groups->visible, groups->items[i].gpus[j]);
+    for (int i = 0; i < groups->pool.count; i++)
+        if (groups->policy != POLICY_MAP || !gpu_group_holds(groups->visible, groups->pool.gpus[i]))
+            gpu_group_add(builder->arena, &groups->visible, groups->pool.gpus[i]);
+    groups->visible_list = gpu_group_list(builder->arena, groups->visible);
+    /* A built-in rule sets cpu-ranks for a program that numbers its GPU ranks from 0 itself. */
+    groups->orders_by_local_rank =
+        groups->policy != POLICY_MAP && groups->count == groups->pool.count &&
+        builder->settings->of[KEY_CPU_RANKS].origin.layer != LAYER_BUILT_IN;
 }
 
 bool gpu_groups_build(struct arena *arena, struct gpu_groups *groups,
                       const struct settings *settings, const struct gpu_set *set,
-                      const struct rank *rank, struct diagnostics *diagnostics)
+                      const struct rank *rank, enum list_sharing sharing,
+                      struct diagnostics *diagnostics)
 {
     struct list cpu_ranks = settings_list(arena, settings, KEY_CPU_RANKS);
     *groups = (struct gpu_groups){
         .policy = settings->of[KEY_POLICY].word,
         .cpu_ranks = list_numbers(arena, &cpu_ranks, (struct list_entry){0, cpu_ranks.item_count}),
         .last_cpu_ranks = cpu_ranks.last,
+        .all_are_cpu_ranks = settings->of[KEY_CPU_RANKS].word == CPU_RANKS_ALL,
+        .sharing = sharing,
     };
     struct builder builder = {arena, groups, settings, set, diagnostics};
     if (!fit_devices(&builder) || !fit_map(&builder) ||
         (groups->policy != POLICY_MAP && !cut_pool(&builder)))
         return false;
-    return !set->usable.count || (check_instances(&builder) && check_launcher(&builder, rank));
-}
-
-struct gpu_group gpu_groups_visible(struct arena *arena, const struct gpu_groups *groups)
-{
-    struct gpu_group visible = {0};
-    for (int i = 0; i <= groups->count; i++) {
-        struct gpu_group next = i < groups->count ? groups->items[i] : groups->pool;
-        for (int j = 0; j < next.count; j++)
-            if (!gpu_group_holds(visible, next.gpus[j]))
-                group_add(arena, &visible, next.gpus[j]);
-    }
-    return visible;
+    if (!set->usable.count)
+        return true;
+    order_for_select(&builder);
+    return check_launcher(&builder, rank);
 }

@@ -1,4 +1,4 @@
-/* Divides a node's cores and network cards among its ranks. Pure. `shares` has an entry for each
+/* Divides a node's cores among its ranks. Pure. `shares` has an entry for each
  * rank that is expected: its GPUs, or none for a CPU-only rank. */
 #ifndef GPUAFFINITY_PARTITION_H
 #define GPUAFFINITY_PARTITION_H
@@ -10,8 +10,9 @@
 struct number_set *partition_cores(struct arena *arena, const struct topology *topology,
                                    const struct gpu_group *shares, int count);
 
-/* For each share, its card, or NULL if it has no GPU or the node no card. */
-const struct pci_device **partition_nics(struct arena *arena, const struct topology *topology,
-                                         const struct gpu_group *shares, int count);
+/* The same, but the shares of a socket also take all of its cores that would be left over, those
+ * with the fewest first. None shares a core while its socket has enough. */
+struct number_set *partition_cores_filling(struct arena *arena, const struct topology *topology,
+                                           const struct gpu_group *shares, int count);
 
 #endif

@@ -18,12 +18,44 @@ static struct claim pick_group(struct arena *arena, const struct node *node,
         if (strcmp(gpu_identity(node->groups.items[group].gpus[0]), held.identity) == 0)
             return (struct claim){group, held.slot, false};
     }
-    return claim_best(arena, store, &node->groups, choice, node->set.under_mps,
+    bool has_mps = node->set.under_mps || node->config.settings.of[KEY_MPS].word != MPS_KEEP;
+    return claim_best(arena, store, &node->groups, choice, has_mps,
                       local == UNKNOWN ? getpid() : local, diagnostics);
+}
+
+/* The pool, with each rank's GPU at the place of its local rank, since that is the device that
+ * programs pick. Where ranks claim, only this rank's GPU is known. */
+static struct gpu_group order_by_local_rank(struct arena *arena, const struct gpu_groups *groups,
+                                            const struct placement *placement)
+{
+    const struct rank *rank = &placement->rank;
+    struct gpu_group order = {arena_alloc(arena, groups->pool.count, sizeof *order.gpus),
+                              groups->pool.count};
+    bool *is_placed = arena_alloc(arena, order.count, sizeof *is_placed);
+    order.gpus[rank->is_singleton ? 0 : rank->local] = placement->group.gpus[0];
+    is_placed[placement->claim.group] = true;
+    for (int local = 0; !policy_needs_claim(placement->choice.policy) && local < rank->local_size;
+         local++) {
+        struct rank peer = rank_peer(rank, local);
+        struct policy_choice choice = policy_apply(arena, groups, &peer, NULL);
+        if (choice.count && !is_placed[choice.candidates[0].group]) {
+            order.gpus[local] = groups->pool.gpus[choice.candidates[0].group];
+            is_placed[choice.candidates[0].group] = true;
+        }
+    }
+    for (int place = 0, next = 0; place < order.count; place++) {
+        while (!order.gpus[place] && is_placed[next])
+            next++;
+        if (!order.gpus[place])
+            order.gpus[place] = groups->pool.gpus[next++];
+    }
+    return order;
 }
 
 static void make_visible(struct arena *arena, const struct node *node, struct placement *placement)
 {
+    const struct gpu_groups *groups = &node->groups;
+    const struct rank *rank = &placement->rank;
     struct gpu_group own = placement->group;
     placement->ordinals = arena_alloc(arena, own.count, sizeof(int));
     if (node->set.source == SET_DRIVER) {
@@ -31,16 +63,36 @@ static void make_visible(struct arena *arena, const struct node *node, struct pl
             text_to_number(own.gpus[i]->entry, &placement->ordinals[i]);
         return;
     }
-    struct gpu_group shown =
-        placement->method == METHOD_MASK ? own : gpu_groups_visible(arena, &node->groups);
-    struct text visible = text_new(arena);
-    for (int ordinal = 0; ordinal < shown.count; ordinal++) {
-        text_join(&visible, ",", shown.gpus[ordinal]->entry);
-        for (int i = 0; i < own.count; i++)
-            if (own.gpus[i] == shown.gpus[ordinal])
-                placement->ordinals[i] = ordinal;
-    }
-    placement->visible = visible.data;
+    bool has_place =
+        rank->is_singleton || (rank->local != UNKNOWN && rank->local < groups->pool.count &&
+                               rank->local_size <= groups->pool.count);
+    placement->shown = placement->method == METHOD_MASK ? own
+                       : groups->orders_by_local_rank && has_place
+                           ? order_by_local_rank(arena, groups, placement)
+                           : groups->visible;
+    placement->visible = placement->shown.gpus == groups->visible.gpus
+                             ? groups->visible_list
+                             : gpu_group_list(arena, placement->shown);
+    for (int i = 0; i < own.count; i++)
+        while (placement->shown.gpus[placement->ordinals[i]] != own.gpus[i])
+            placement->ordinals[i]++;
+}
+
+struct placement placement_of_own_list(struct arena *arena, const struct node *node,
+                                       const struct rank *rank, const struct number_set *cpus,
+                                       struct diagnostics *diagnostics)
+{
+    struct placement placement = {.rank = *rank,
+                                  .choice.policy = node->groups.policy,
+                                  .group = node->groups.pool,
+                                  .shown = node->groups.pool,
+                                  .method = METHOD_AUTO};
+    placement.ordinals = arena_alloc(arena, placement.group.count, sizeof(int));
+    for (int i = 0; i < placement.group.count; i++)
+        placement.ordinals[i] = i;
+    placement.binding = locality_bind(arena, &node->locality, rank, placement.group,
+                                      placement.group, placement.claim, cpus, diagnostics);
+    return placement;
 }
 
 struct placement placement_decide(struct arena *arena, const struct node *node,
@@ -49,19 +101,26 @@ struct placement placement_decide(struct arena *arena, const struct node *node,
                                   struct diagnostics *diagnostics)
 {
     struct placement placement = {.rank = *rank, .method = METHOD_MASK};
+    /* A list of all groups for each of many ranks would fill the memory of `plan`. */
+    struct arena scratch = {0};
     placement.choice =
-        policy_apply(arena, &node->groups, rank,
-                     locality_distances(arena, &node->locality, &node->groups, cpus));
+        policy_apply(&scratch, &node->groups, rank,
+                     locality_distances(&scratch, &node->locality, &node->groups, cpus));
     if (placement.choice.is_cpu_only) {
         placement.visible = "-1";
     } else if (node->set.usable.count) {
-        placement.claim = pick_group(arena, node, &placement, store, held, diagnostics);
+        placement.claim = pick_group(&scratch, node, &placement, store, held, diagnostics);
         placement.group = node->groups.items[placement.claim.group];
         placement.method = policy_method(arena, &node->config.settings, &node->set, &node->groups,
                                          rank, diagnostics);
         make_visible(arena, node, &placement);
     }
+    placement.choice.candidates = NULL;
+    arena_free(&scratch);
+    bool has_node_to_itself =
+        placement.method == METHOD_SELECT && (rank->is_singleton || rank->local_size == 1);
     placement.binding = locality_bind(arena, &node->locality, rank, placement.group,
+                                      has_node_to_itself ? node->groups.pool : placement.group,
                                       placement.claim, cpus, diagnostics);
     return placement;
 }
@@ -78,10 +137,16 @@ const char *placement_reason(struct arena *arena, const struct node *node,
                              const struct placement *placement)
 {
     const struct policy_choice *choice = &placement->choice;
+    if (placement->method == METHOD_AUTO)
+        return "the program's own " VISIBLE_VARIABLE;
     if (!choice->is_cpu_only && !placement->group.count)
         return gpu_set_why_empty(&node->set, &node->driver);
     if (!choice->is_cpu_only && node->set.source == SET_INHERITED && node->set.usable.count == 1)
         return "the only GPU in " VISIBLE_VARIABLE;
+    if (!choice->is_cpu_only && node->groups.sharing != SHARED_BY_ALL)
+        return node->groups.sharing == SHARED_BY_NONE ? "this rank's own " VISIBLE_VARIABLE
+                                                      : "the least loaded in a " VISIBLE_VARIABLE
+                                                        " that some ranks share";
     if (!choice->is_cpu_only && choice->policy != node->groups.policy)
         return "policy first-free (no local rank)";
     enum key key = choice->is_cpu_rank                 ? KEY_CPU_RANKS
@@ -96,7 +161,8 @@ void placement_check_strict(struct arena *arena, const struct node *node,
                             const struct placement *placement, struct diagnostics *diagnostics)
 {
     const char *strict = settings_strict(arena, &node->config.settings);
-    if (strict && !placement->group.count && !placement->choice.is_cpu_only)
+    if (strict && !placement->group.count && placement->method != METHOD_AUTO &&
+        !placement->choice.is_cpu_only)
         diagnostics_fail(diagnostics, "no-gpu",
                          arena_printf(arena, "%s: this rank gets no GPU, because %s", strict,
                                       gpu_set_why_empty(&node->set, &node->driver)),

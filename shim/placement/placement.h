@@ -11,7 +11,8 @@ struct placement {
     struct policy_choice choice;
     struct claim claim;
     struct gpu_group group; /* empty for a rank with no GPU */
-    enum method method;     /* mask or select */
+    enum method method;     /* mask or select; auto where the list is the program's own */
+    struct gpu_group shown; /* the GPUs that the rank sees, by device number */
     int *ordinals;          /* the CUDA device number of each of the group's GPUs */
     const char *visible;    /* the new CUDA_VISIBLE_DEVICES, or NULL to leave it */
     struct binding binding;
@@ -28,6 +29,11 @@ struct placement placement_decide(struct arena *arena, const struct node *node,
                                   const struct rank *rank, const struct number_set *cpus,
                                   struct claim_store *store, struct held_claim held,
                                   struct diagnostics *diagnostics);
+
+/* For a program that has set CUDA_VISIBLE_DEVICES itself: it keeps every GPU, with no method. */
+struct placement placement_of_own_list(struct arena *arena, const struct node *node,
+                                       const struct rank *rank, const struct number_set *cpus,
+                                       struct diagnostics *diagnostics);
 
 /* Whether CUDA device `ordinal` is one of the rank's own GPUs. */
 bool placement_owns(const struct placement *placement, int ordinal);

@@ -41,11 +41,14 @@ struct policy_choice policy_apply(struct arena *arena, const struct gpu_groups *
         position -= cpu_ranks_among(groups, rank, first, rank->local);
         if (choice.gpu_ranks != UNKNOWN)
             choice.gpu_ranks -= cpu_ranks_among(groups, rank, first, rank->local_size);
-    } else if (!policy_needs_claim(choice.policy)) {
-        choice.policy = POLICY_FIRST_FREE;
     }
+    /* A local rank says nothing about a rank's place among those that share its list. */
+    if ((position == UNKNOWN || groups->sharing == SHARED_BY_SOME) &&
+        !policy_needs_claim(choice.policy) && (position == UNKNOWN || groups->policy != POLICY_MAP))
+        choice.policy = POLICY_FIRST_FREE;
 
-    choice.is_cpu_only = choice.is_cpu_rank = cpu_ranks_among(groups, rank, rank->world, 1);
+    choice.is_cpu_only = choice.is_cpu_rank =
+        groups->all_are_cpu_ranks || cpu_ranks_among(groups, rank, rank->world, 1);
     if (choice.is_cpu_rank || !groups->count)
         return choice;
     if (policy_needs_claim(choice.policy)) {
@@ -79,12 +82,23 @@ enum method policy_method(struct arena *arena, const struct settings *settings,
                              "set " VISIBLE_VARIABLE " to the GPUs that the job may use");
         return METHOD_SELECT;
     }
-    for (int i = 0; i < groups->pool.count; i++)
-        if (groups->pool.gpus[i]->is_instance)
-            return METHOD_MASK; /* a process sees one instance, however many are listed */
+    if (groups->sharing == SHARED_BY_NONE)
+        return METHOD_MASK; /* of the whole list, which hides nothing */
+    if (!gpu_set_can_show(set, groups->pool)) {
+        if (asked == METHOD_SELECT && settings->of[KEY_METHOD].origin.layer > LAYER_SITE)
+            diagnostics_warn(
+                diagnostics, SCOPE_NODE, "cannot-select",
+                arena_printf(
+                    arena,
+                    "%s: with MIG, one process cannot see all of these GPUs, so mask is used",
+                    settings_cite(arena, settings, KEY_METHOD)),
+                "set method = mask, or use only instances, one to each GPU instance, with driver "
+                "570 or later");
+        return METHOD_MASK;
+    }
     if (asked != METHOD_AUTO)
         return asked;
-    bool is_only_rank = rank->local == 0 && rank->local_size == 1;
+    bool is_only_rank = rank->is_singleton || (rank->local == 0 && rank->local_size == 1);
     return is_only_rank || (set->under_mps && set->source == SET_NODE) ? METHOD_SELECT
                                                                        : METHOD_MASK;
 }

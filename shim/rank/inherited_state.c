@@ -7,7 +7,7 @@
 
 /* Fields are separated by colons. Odd bytes are %XX, so the value survives any launcher's quoting.
  */
-#define FORMAT "v1"
+#define FORMAT "v2"
 #define UNSET "%"
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
@@ -21,8 +21,9 @@ struct codec {
 
 const char *default_variable_name(enum default_variable variable)
 {
-    static const char names[DEFAULT_COUNT][24] = {"UCX_NET_DEVICES", "MPICH_OFI_NIC_POLICY",
-                                                  "ACC_DEVICE_NUM", "OMP_DEFAULT_DEVICE"};
+    static const char names[DEFAULT_COUNT][24] = {"UCX_NET_DEVICES",   "MPICH_OFI_NIC_POLICY",
+                                                  "ACC_DEVICE_NUM",    "OMP_DEFAULT_DEVICE",
+                                                  "CUDA_DEVICE_ORDER", "CUDA_MPS_PIPE_DIRECTORY"};
     return names[variable];
 }
 
@@ -71,17 +72,21 @@ static void number_field(struct codec *codec, int *value)
     codec->failed |= text && !text_to_number(text, value);
 }
 
-/* New fields go at the end, where an older library ignores them. */
 static void all_fields(struct codec *codec, struct inherited_state *state)
 {
     string_field(codec, &state->host);
-    number_field(codec, &state->pid);
+    number_field(codec, &state->writer.pid);
+    number_field(codec, &state->writer.start);
+    string_field(codec, &state->job.id);
+    string_field(codec, &state->job.step);
+    number_field(codec, &state->script_assigns);
     number_field(codec, &state->by_run);
     string_field(codec, &state->launcher);
     number_field(codec, &state->local);
     number_field(codec, &state->world);
     string_field(codec, &state->original);
     string_field(codec, &state->written);
+    number_field(codec, &state->hides_gpus);
     number_field(codec, &state->view.gpu_count);
     number_field(codec, &state->view.ordinal);
     number_field(codec, &state->view.selects);

@@ -5,10 +5,19 @@
 #define GPUAFFINITY_INHERITED_STATE_H
 
 #include "config/config.h"
-#include "rank.h"
+#include "job.h"
+#include "util/procfs.h"
 
 /* Variables that are set only if the user has not. */
-enum default_variable { DEFAULT_UCX, DEFAULT_CRAY, DEFAULT_ACC, DEFAULT_OMP, DEFAULT_COUNT };
+enum default_variable {
+    DEFAULT_UCX,
+    DEFAULT_CRAY,
+    DEFAULT_ACC,
+    DEFAULT_OMP,
+    DEFAULT_ORDER,
+    DEFAULT_MPS,
+    DEFAULT_COUNT
+};
 const char *default_variable_name(enum default_variable variable);
 
 /* How a process sees its GPUs, which is all that the hooks need to keep it on them. */
@@ -22,10 +31,14 @@ struct device_view {
 /* Strings may be NULL, for unset. */
 struct inherited_state {
     const char *host;
-    int pid, by_run;
+    struct process_id writer;
+    struct scheduler_job job;
+    int by_run;
+    int script_assigns; /* the writer's command may set CUDA_VISIBLE_DEVICES to any value */
     const char *launcher;
     int local, world;
     const char *original, *written; /* CUDA_VISIBLE_DEVICES before and after */
+    int hides_gpus;                 /* `written` leaves out some of the original's */
     struct device_view view;
     const char *claimed; /* the identity of the GPU that `run` holds a claim on */
     int slot;

@@ -5,6 +5,7 @@
 
 #include <netdb.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -14,8 +15,7 @@
 
 enum { PATIENCE_MS = 1000, GRACE_MS = 200 };
 
-/* A launcher that is told to abort drops the output that it has not read yet. */
-static void wait_until_message_is_read(void)
+void job_abort_await_reader(void)
 {
     struct stat status;
     int unread = 0;
@@ -67,8 +67,6 @@ static void abort_through_pmi(int exit_status)
         channel = connect_to_pmi_port();
     if (fstat(channel, &status) != 0 || !S_ISSOCK(status.st_mode))
         return;
-    wait_until_message_is_read();
-    poll(NULL, 0, GRACE_MS); /* lets the other ranks that are at fault say why */
     ask(channel, "cmd=init pmi_version=1 pmi_subversion=1\n");
     char request[32];
     snprintf(request, sizeof request, "cmd=abort exitcode=%d\n", exit_status);
@@ -77,8 +75,11 @@ static void abort_through_pmi(int exit_status)
 
 void job_abort(int status)
 {
+    signal(SIGPIPE, SIG_IGN);
     if (ftrylockfile(stdout) == 0)
         fflush_unlocked(stdout);
+    job_abort_await_reader();
+    poll(NULL, 0, GRACE_MS); /* lets the other ranks that are at fault say why */
     abort_through_pmi(status);
     _exit(status);
 }

@@ -7,4 +7,8 @@
  * The caller has said why. */
 _Noreturn void job_abort(int status);
 
+/* Waits up to a second until standard error has been read: a launcher that is told to abort drops
+ * the output that it has not. */
+void job_abort_await_reader(void);
+
 #endif

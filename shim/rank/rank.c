@@ -4,8 +4,10 @@
 #include "config/list.h"
 #include "slurm.h"
 #include "util/environment.h"
+#include "util/text.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -75,30 +77,70 @@ static bool is_present(struct arena *arena, const struct launcher *launcher,
            (!is_slurm(launcher) || slurm_step(arena, diagnostics) != SLURM_NO_STEP);
 }
 
-static bool set_our_variables(const struct ancestor *ancestor, const struct launcher *launcher)
+/* Process managers set these for each rank, whether or not they also give a local rank. */
+static const char manager_variables[][16] = {"PMIX_RANK", "PMIX_NAMESPACE", "PMI_FD", "PMI_PORT",
+                                             "PMI_RANK"};
+
+/* Whether the ancestor with this environment set one of those. Wrapper scripts copy a known
+ * launcher's world rank to PMI_RANK, which makes no launcher of them. */
+static bool is_process_manager(const struct string_list *environment, const struct launcher *known)
 {
-    for (enum field field = 0; field < FIELD_COUNT; field++) {
-        const char *variable = variable_of(launcher, field);
-        if (variable && ancestor_lacks(ancestor, variable))
+    const char *world = known ? variable_of(known, WORLD) : NULL;
+    for (int i = 0; i < COUNT_OF(manager_variables); i++) {
+        const char *name = manager_variables[i];
+        if (ancestor_lacks(environment, name) &&
+            !(world && strcmp(name, "PMI_RANK") == 0 && text_same(getenv(name), getenv(world))))
             return true;
     }
     return false;
 }
 
-/* No launcher removes another's variables, so only the process tree tells which came last. */
-static const struct launcher *innermost(struct arena *arena, const struct launcher **present,
-                                        int count)
+static bool has_manager_variable(void)
 {
-    struct ancestor ancestor = {.parent = getppid()};
-    while (count > 1 && ancestor_next(arena, &ancestor)) {
+    for (int i = 0; i < COUNT_OF(manager_variables); i++)
+        if (environment_get(manager_variables[i]))
+            return true;
+    return false;
+}
+
+static bool is_any_daemon(const char *name)
+{
+    for (int i = 0; i < COUNT_OF(launchers); i++)
+        if (text_matches_any(launchers[i].daemons, name))
+            return true;
+    return false;
+}
+
+/* No launcher removes another's variables, so only the process tree tells which came last. Fills in
+ * what `rank` says of the launcher's process, and returns NULL for one that we do not know. */
+static const struct launcher *innermost(struct arena *arena, const struct launcher **present,
+                                        int count, struct rank *rank)
+{
+    for (struct ancestor ancestor = ancestor_start(getppid()); ancestor_next(arena, &ancestor);) {
+        const char *name = ancestor.status.name;
+        rank->launcher_pid = ancestor.status.id.pid;
+        rank->launcher_is_daemon = is_any_daemon(name);
         for (int i = 0; i < count; i++)
-            if (text_matches_any(present[i]->daemons, ancestor.name))
+            if (text_matches_any(present[i]->daemons, name))
                 return present[i];
+        struct string_list environment = procfs_strings(arena, rank->launcher_pid, "environ");
         for (int i = 0; i < count; i++)
-            if (ancestor_lacks(&ancestor, variable_of(present[i], LOCAL)))
+            if (ancestor_lacks(&environment, variable_of(present[i], LOCAL)))
                 return present[i];
+        if ((rank->launcher_is_daemon && environment.count) ||
+            is_process_manager(&environment, count ? present[0] : NULL))
+            return NULL;
     }
-    return present[0];
+    rank->launcher_pid = 0;
+    return count ? present[0] : NULL;
+}
+
+/* Flux gives no local size, but where each node has one task, that follows. */
+static bool is_alone_on_node(const struct rank *rank)
+{
+    return rank->local == 0 && (rank->world_size == 1 ||
+                                (strcmp(rank->launcher, "flux") == 0 && rank->world_size > 0 &&
+                                 text_same(getenv("FLUX_JOB_NNODES"), getenv("FLUX_JOB_SIZE"))));
 }
 
 static int read_field(struct arena *arena, const char *variable, enum field field,
@@ -133,22 +175,25 @@ struct rank rank_detect(struct arena *arena, const char *custom_variable,
                         struct diagnostics *diagnostics)
 {
     struct rank rank = NO_RANK;
-    if (custom_variable && environment_get(custom_variable)) {
-        rank.launcher = "local-rank-var";
-        rank.local = read_field(arena, custom_variable, LOCAL, diagnostics);
-        return rank;
-    }
 
     const struct launcher *present[COUNT_OF(launchers)];
     int count = 0;
     for (int i = 0; i < COUNT_OF(launchers); i++)
         if (is_present(arena, &launchers[i], diagnostics))
             present[count++] = &launchers[i];
-    if (!count)
+    const struct launcher *launcher =
+        count || has_manager_variable() ? innermost(arena, present, count, &rank) : NULL;
+    if (custom_variable && environment_get(custom_variable)) {
+        rank.launcher = "local-rank-var";
+        rank.local = read_field(arena, custom_variable, LOCAL, diagnostics);
         return rank;
-
-    const struct launcher *launcher = innermost(arena, present, count);
+    }
+    if (!launcher) {
+        rank.has_unknown_launcher = count || has_manager_variable();
+        return rank;
+    }
     rank.launcher = launcher->name;
+    rank.local_variable = variable_of(launcher, LOCAL);
     rank.local = read_field(arena, variable_of(launcher, LOCAL), LOCAL, diagnostics);
     rank.local_size = is_slurm(launcher) ? slurm_local_size(arena, diagnostics)
                                          : read_field(arena, variable_of(launcher, LOCAL_SIZE),
@@ -157,6 +202,8 @@ struct rank rank_detect(struct arena *arena, const char *custom_variable,
     rank.world_size = read_field(arena, variable_of(launcher, WORLD_SIZE), WORLD_SIZE, diagnostics);
     if (!local_rank_counts(arena, launcher, diagnostics))
         rank.local = rank.local_size = UNKNOWN;
+    if (rank.local_size == UNKNOWN && is_alone_on_node(&rank))
+        rank.local_size = 1;
     return rank;
 }
 
@@ -171,29 +218,20 @@ struct rank rank_peer(const struct rank *rank, int local)
 
 bool rank_was_launched_below(struct arena *arena, const struct rank *rank, int pid)
 {
-    const struct launcher *launcher = NULL;
-    for (int i = 0; i < COUNT_OF(launchers); i++)
-        if (rank->launcher == launchers[i].name)
-            launcher = &launchers[i];
-    if (!launcher || getpid() == pid)
-        return false;
-
-    /* The walk must end at `pid`: an orphan's ancestors say nothing about its rank. */
-    bool passed_launcher = false;
-    struct ancestor ancestor = {.parent = getppid()};
-    while (ancestor_next(arena, &ancestor)) {
-        passed_launcher |= text_matches_any(launcher->daemons, ancestor.name);
-        if (ancestor.pid == pid)
-            return passed_launcher;
-        passed_launcher |= set_our_variables(&ancestor, launcher);
-    }
-    return false;
+    /* `pid` may only seem to be the launcher, as MPI libraries set such variables themselves. */
+    if (rank->launcher_pid == pid)
+        return rank->launcher_is_daemon;
+    return ancestor_leads_to(arena, rank->launcher_pid, pid);
 }
 
-bool rank_is_launcher(const struct string_list *programs)
+bool rank_is_launcher(const struct process_names *names)
 {
+    /* An interpreter may have loaded MPI for a module, as torchrun's does. */
+    bool is_interpreted = names->argv && process_names_script(names->argv);
+    if (!is_interpreted && string_list_find(&names->libraries, MPI_LIBRARIES))
+        return false;
     for (int i = 0; i < COUNT_OF(launchers); i++)
-        if (string_list_find(programs, launchers[i].daemons))
+        if (string_list_find(&names->programs, launchers[i].daemons))
             return true;
-    return string_list_find(programs, FRONT_ENDS);
+    return string_list_find(&names->programs, FRONT_ENDS);
 }

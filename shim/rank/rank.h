@@ -12,9 +12,20 @@ enum { UNKNOWN = -1 };
 struct rank {
     const char *launcher; /* NULL for a process that is no rank */
     int local, local_size, world, world_size;
+    const char *local_variable; /* where `local` was read */
+    int launcher_pid;           /* the ancestor that started this rank, or 0 */
+    bool launcher_is_daemon;    /* that ancestor bears the name of a launcher's daemon */
+    bool has_unknown_launcher;  /* a launcher started it, but gives no local rank that we know of */
+    bool is_singleton;          /* an MPI program with no launcher at all; set by the caller */
 };
 
-#define NO_RANK ((struct rank){NULL, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN})
+#define RANK(name, local_, local_size_, world_, world_size_) \
+    ((struct rank){.launcher = (name),                       \
+                   .local = (local_),                        \
+                   .local_size = (local_size_),              \
+                   .world = (world_),                        \
+                   .world_size = (world_size_)})
+#define NO_RANK RANK(NULL, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN)
 
 /* Asks the innermost launcher, or `custom_variable` if that is not NULL and is set. A malformed
  * variable gives a warning and UNKNOWN. */
@@ -28,7 +39,9 @@ struct rank rank_peer(const struct rank *rank, int local);
  * ancestor. If so, this is a rank of its own and no child of `pid`'s rank. */
 bool rank_was_launched_below(struct arena *arena, const struct rank *rank, int pid);
 
-/* Whether these are the names of a launcher or one of its daemons. */
-bool rank_is_launcher(const struct string_list *programs);
+/* Whether these are the names of a launcher or one of its daemons. No launcher links MPI itself. */
+bool rank_is_launcher(const struct process_names *names);
+
+#define MPI_LIBRARIES "libmpi.so* libmpi_* libmpich*"
 
 #endif

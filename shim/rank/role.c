@@ -11,43 +11,73 @@ enum relation {
     RELATION_NESTED,    /* a rank of a launcher inside that rank */
 };
 
+/* A rank that submits a job hands it its whole environment. That job may be granted the very GPU
+ * that the rank had, and must not take the rank's original list for its own. */
+static bool is_another_job(const struct process_facts *facts)
+{
+    const struct scheduler_job *ours = &facts->job, *theirs = &facts->state->job;
+    if (!ours->id)
+        return facts->writer_has_ended;
+    return !text_same(ours->id, theirs->id) || (ours->step && !text_same(ours->step, theirs->step));
+}
+
 static enum relation relation_to_writer(const struct process_facts *facts)
 {
     const struct inherited_state *state = facts->state;
     const struct rank *rank = facts->rank;
-    if (!text_same(state->host, facts->host))
+    if (!text_same(state->host, facts->host) || is_another_job(facts))
         return RELATION_NONE;
+    if (facts->launcher_is_below_writer)
+        return RELATION_NESTED;
     /* Ranks often clear their launcher's variables for a child, which is a child all the same. */
     if (!rank->launcher)
         return state->by_run && !state->launcher ? RELATION_AFTER_RUN : RELATION_CHILD;
     if (!text_same(state->launcher, rank->launcher) || state->local != rank->local ||
-        state->world != rank->world || facts->launcher_is_below_writer)
+        state->world != rank->world)
         return RELATION_NESTED;
     return state->by_run ? RELATION_AFTER_RUN : RELATION_CHILD;
 }
 
+static enum role_kind kind_of(const struct process_facts *facts, enum relation relation,
+                              bool list_is_ours)
+{
+    bool follows_run = relation == RELATION_AFTER_RUN, starts_mpi = facts->trigger == TRIGGER_MPI;
+    if (facts->is_launcher && !starts_mpi)
+        return ROLE_BYSTANDER;
+    if (facts->only_observes && relation != RELATION_CHILD)
+        return ROLE_OBSERVED;
+    if (relation == RELATION_CHILD)
+        return list_is_ours && !facts->is_disabled ? ROLE_CHILD : ROLE_NONE;
+    if (!facts->rank->launcher && !follows_run && !starts_mpi && !facts->asks_for_claim)
+        return ROLE_BYSTANDER;
+    if (facts->has_bad_settings) /* only a rank stops the job */
+        return ROLE_RANK;
+    if (facts->is_disabled)
+        return ROLE_NONE;
+    if (facts->driver_has_started)
+        return follows_run && list_is_ours ? ROLE_CHILD : ROLE_TOO_LATE;
+    return ROLE_RANK;
+}
+
 struct role role_of(const struct process_facts *facts)
 {
+    const struct inherited_state *state = facts->state;
     enum relation relation = relation_to_writer(facts);
-    bool follows_run = relation == RELATION_AFTER_RUN;
-    bool list_is_ours =
-        relation != RELATION_NONE && text_same(facts->visible, facts->state->written);
-    const char *original = list_is_ours ? facts->state->original : facts->visible;
+    bool list_is_ours = relation != RELATION_NONE && !facts->program_set_list &&
+                        text_same(facts->visible, state->written);
+    /* A script may have set the list to what it was anyway, so what it hides must stay hidden. */
+    bool may_be_scripts =
+        list_is_ours && (state->script_assigns || facts->script_assigns) && state->hides_gpus;
 
-    if (facts->is_launcher)
-        return (struct role){ROLE_NONE, facts->visible, false};
-    if (relation == RELATION_CHILD)
-        return (struct role){list_is_ours && !facts->is_disabled ? ROLE_CHILD : ROLE_NONE,
-                             facts->visible, false};
-    if (!facts->rank->launcher && !follows_run && facts->trigger != TRIGGER_MPI &&
-        !facts->asks_for_claim)
-        return (struct role){ROLE_BYSTANDER, facts->visible, false};
-    if (facts->has_bad_settings) /* only a rank stops the job */
-        return (struct role){ROLE_RANK, original, follows_run};
-    if (facts->is_disabled)
-        return (struct role){ROLE_NONE, original, follows_run};
-    if (facts->driver_has_started)
-        return (struct role){follows_run && list_is_ours ? ROLE_CHILD : ROLE_TOO_LATE,
-                             facts->visible, follows_run};
-    return (struct role){ROLE_RANK, original, follows_run};
+    struct role role = {kind_of(facts, relation, list_is_ours), facts->visible,
+                        relation == RELATION_AFTER_RUN, OWNER_NOBODY};
+    if (facts->program_set_list)
+        role.owner = OWNER_PROGRAM;
+    else if (may_be_scripts && role.follows_run)
+        role.owner = OWNER_SCRIPT;
+    bool starts_again = role.kind == ROLE_RANK || role.kind == ROLE_OBSERVED ||
+                        (role.kind == ROLE_NONE && relation != RELATION_CHILD);
+    if (starts_again && list_is_ours && !may_be_scripts)
+        role.visible = state->original;
+    return role;
 }

@@ -14,9 +14,15 @@ struct process_facts {
     const struct rank *rank;
     const char *visible;                 /* CUDA_VISIBLE_DEVICES now, or NULL */
     const struct inherited_state *state; /* all zero if there is none */
-    bool launcher_is_below_writer;       /* in the process tree, or is the state's writer itself */
-    bool is_launcher;                    /* by its name */
-    bool is_disabled;                    /* by a file */
+    struct scheduler_job job;
+    bool writer_has_ended;
+    bool
+        script_assigns; /* the command of a process between the writer and this one sets the list */
+    bool program_set_list;         /* it differs from what this process started with */
+    bool launcher_is_below_writer; /* in the process tree, or is the state's writer itself */
+    bool is_launcher;              /* by its name */
+    bool is_disabled;              /* by a file */
+    bool only_observes;
     bool has_bad_settings;
     bool asks_for_claim; /* a variable or flag names a policy that needs no local rank */
     bool driver_has_started;
@@ -25,15 +31,20 @@ struct process_facts {
 enum role_kind {
     ROLE_BYSTANDER, /* no rank: left alone, but an MPI trigger would look again */
     ROLE_NONE,      /* left alone for good */
+    ROLE_OBSERVED,  /* left alone for good, but it reports what it does */
     ROLE_TOO_LATE,  /* a rank whose driver started before it could be given a GPU */
     ROLE_CHILD,     /* keeps the GPU that the inherited state tells of, and does not report */
     ROLE_RANK,
 };
 
+/* Who has fixed the process's GPUs already, so that it keeps them all. */
+enum list_owner { OWNER_NOBODY, OWNER_SCRIPT, OWNER_PROGRAM };
+
 struct role {
     enum role_kind kind;
     const char *visible; /* the list to choose from, or to give back; NULL for unset */
     bool follows_run;    /* per-rank `run` has chosen for this same rank before */
+    enum list_owner owner;
 };
 
 struct role role_of(const struct process_facts *facts);

@@ -2,6 +2,7 @@
 
 #include "config/list.h"
 #include "util/environment.h"
+#include "util/string_list.h"
 #include "util/text.h"
 
 #include <stdlib.h>
@@ -76,4 +77,59 @@ int slurm_local_size(struct arena *arena, struct diagnostics *diagnostics)
     if (tasks < 0)
         warn(arena, diagnostics, "SLURM_STEP_TASKS_PER_NODE");
     return tasks;
+}
+
+/* The GPUs' part of a variable such as "gres/gpu:verbose,closest+gres/nic:none", or NULL. */
+static const char *gpu_part(struct arena *arena, const char *variable)
+{
+    const char *text = environment_get(variable), *part = text ? strstr(text, "gpu") : NULL;
+    if (!part || !part[strlen("gpu")])
+        return NULL;
+    part += strlen("gpu:");
+    return arena_strndup(arena, part, strcspn(part, "+"));
+}
+
+/* "mask_gpu:0x3*2,0xc" gives the tasks these masks in turn, the first twice. */
+static bool shares_a_mask(struct arena *arena, const char *masks, int local, int local_size)
+{
+    struct string_list items = string_list_split(arena, masks, ",");
+    unsigned long long *turns = NULL;
+    int count = 0;
+    for (int i = 0; i < items.count; i++) {
+        char *end = NULL;
+        unsigned long long mask = strtoull(items.items[i], &end, 16);
+        for (long repeats = *end == '*' ? strtol(end + 1, NULL, 10) : 1;
+             repeats > 0 && count < LIST_LIMIT; repeats--)
+            ARENA_PUSH(arena, turns, count, mask);
+    }
+    for (int peer = 0; count && peer < local_size; peer++)
+        if (peer != local && turns[peer % count] & turns[local % count])
+            return true;
+    return false;
+}
+
+enum slurm_binding slurm_gpu_binding(struct arena *arena, int local, int local_size, int gpu_count)
+{
+    const char *binding = gpu_part(arena, "SLURM_TRES_BIND");
+    binding = binding ? binding : environment_get("SLURM_GPU_BIND");
+    if (binding && strstr(binding, "none"))
+        return SLURM_UNBOUND;
+    if (binding && strstr(binding, "mask_gpu:"))
+        return shares_a_mask(arena, strstr(binding, "mask_gpu:") + strlen("mask_gpu:"), local,
+                             local_size)
+                   ? SLURM_BOUND_SHARED
+                   : SLURM_BOUND_APART;
+    if (binding && !strstr(binding, "per_task"))
+        return SLURM_BOUND;
+
+    const char *request = binding ? binding : gpu_part(arena, "SLURM_TRES_PER_TASK");
+    request = request ? request : environment_get("SLURM_GPUS_PER_TASK");
+    if (!request)
+        return SLURM_UNBOUND;
+    /* The count comes last, after any type of GPU. Slurm before 21.08 granted it without binding.
+     */
+    const char *count = request + strcspn(request, binding ? "" : ",");
+    while (count > request && text_is_digit(count[-1]))
+        count--;
+    return strtol(count, NULL, 10) >= gpu_count ? SLURM_BOUND_APART : SLURM_UNBOUND;
 }

@@ -23,21 +23,21 @@ void diagnostics_note(struct diagnostics *diagnostics, const char *code, const c
                       const char *cure)
 {
     diagnostics_add(diagnostics,
-                    (struct diagnostic){LEVEL_NOTE, SCOPE_RANK, code, cause, cure, false});
+                    (struct diagnostic){LEVEL_NOTE, SCOPE_RANK, code, cause, cure, false, false});
 }
 
 void diagnostics_warn(struct diagnostics *diagnostics, enum diagnostic_scope scope,
                       const char *code, const char *cause, const char *cure)
 {
     diagnostics_add(diagnostics,
-                    (struct diagnostic){LEVEL_WARNING, scope, code, cause, cure, false});
+                    (struct diagnostic){LEVEL_WARNING, scope, code, cause, cure, false, false});
 }
 
 bool diagnostics_fail(struct diagnostics *diagnostics, const char *code, const char *cause,
                       const char *cure)
 {
     diagnostics_add(diagnostics,
-                    (struct diagnostic){LEVEL_ERROR, SCOPE_RANK, code, cause, cure, false});
+                    (struct diagnostic){LEVEL_ERROR, SCOPE_RANK, code, cause, cure, false, false});
     return false;
 }
 
@@ -79,9 +79,10 @@ bool diagnostic_is_fatal(const struct diagnostic *diagnostic, const char *strict
     return diagnostic->level == LEVEL_ERROR || (diagnostic->level == LEVEL_WARNING && strict);
 }
 
-static void print_one(const struct diagnostic *diagnostic, const struct print_options *options)
+static void print_one(struct diagnostic *diagnostic, const struct print_options *options)
 {
-    if (options->is_ours && !options->is_ours(diagnostic, options->data))
+    diagnostic->is_left_to_peer = options->is_ours && !options->is_ours(diagnostic, options->data);
+    if (diagnostic->is_left_to_peer)
         return;
     struct arena arena = {0};
     file_write(STDERR_FILENO, arena_printf(&arena, "%s: %s: %s\n", options->speaker,

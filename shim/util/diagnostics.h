@@ -27,6 +27,7 @@ struct diagnostic {
     const char *cause;
     const char *cure; /* NULL only where there is nothing to do */
     bool is_printed;
+    bool is_left_to_peer; /* not printed here, on the word of print_options.is_ours */
 };
 
 /* Starts as {0}, and keeps copies of the texts until diagnostics_free. */
@@ -66,7 +67,7 @@ bool diagnostic_is_fatal(const struct diagnostic *diagnostic, const char *strict
 struct print_options {
     const char *speaker; /* starts each line, such as "gpuaffinity: n1 rank 5" */
     const char *strict;  /* the setting that makes warnings fatal, or NULL */
-    /* Whether to print a message that does not stop at this process; NULL prints all. */
+    /* False for a message that another process prints. NULL prints all. */
     bool (*is_ours)(const struct diagnostic *diagnostic, const void *data);
     const void *data;
 };

@@ -1,7 +1,10 @@
 #include "environment.h"
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 const char *environment_get(const char *name)
@@ -56,9 +59,31 @@ char **env_changes_preview(const struct env_changes *changes)
     return result;
 }
 
+/* Whether the entry came from the program's own setenv or putenv, and not from us or from exec. */
+static bool is_programs_own(const struct env_changes *changes, const char *entry)
+{
+    for (int i = 0; i < changes->count; i++)
+        if (changes->entries[i] == entry)
+            return false;
+    return (uintptr_t)entry < getauxval(AT_RANDOM); /* the kernel puts its strings above that */
+}
+
 void env_changes_publish(const struct env_changes *changes)
 {
+    if (!changes->count)
+        return;
+    /* Perl takes an environ that is not the first for its own, and frees it entry by entry. So each
+     * piece comes from malloc. `entries` keeps them reachable for leak checkers. */
+    char **entries = env_changes_preview(changes);
+    size_t count = 0;
+    for (; entries[count]; count++) {
+        char *copy = is_programs_own(changes, entries[count]) ? NULL : strdup(entries[count]);
+        entries[count] = copy ? copy : entries[count];
+    }
+    char ***array = arena_alloc(changes->arena, 1, sizeof *array);
+    *array = malloc((count + 1) * sizeof *entries);
     /* setenv would free the array that other threads are reading. */
-    if (changes->count)
-        __atomic_store_n(&environ, env_changes_preview(changes), __ATOMIC_RELEASE);
+    __atomic_store_n(&environ,
+                     *array ? memcpy(*array, entries, (count + 1) * sizeof *entries) : entries,
+                     __ATOMIC_RELEASE);
 }

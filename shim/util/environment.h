@@ -4,6 +4,8 @@
 
 #include "arena.h"
 
+#define VISIBLE_VARIABLE "CUDA_VISIBLE_DEVICES"
+
 /* The variable's value, or NULL if it is unset or empty. */
 const char *environment_get(const char *name);
 
@@ -22,7 +24,7 @@ void env_changes_put(struct env_changes *changes, const char *assignment);
 char **env_changes_preview(const struct env_changes *changes);
 
 /* Makes all changes at once. The old environment stays intact for its readers, and the arena must
- * never be freed afterwards. */
+ * never be freed afterwards. Not for several threads at once. */
 void env_changes_publish(const struct env_changes *changes);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -26,6 +27,15 @@ void *loader_symbol(void *handle, const char *name)
     /* RTLD_NEXT counts from the caller, which a tail call would move out of this library. */
     void *volatile symbol = loader_libc_dlsym()(handle, name);
     return symbol;
+}
+
+void *loader_object_at(const void *address)
+{
+    Dl_info object;
+    struct link_map *map = NULL;
+    return dladdr1(address, &object, (void **)&map, RTLD_DL_LINKMAP)
+               ? dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD)
+               : NULL;
 }
 
 void *loader_open(struct arena *arena, const char *soname, struct diagnostics *diagnostics)

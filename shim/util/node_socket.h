@@ -17,7 +17,4 @@ bool node_socket_connect(int descriptor, const char *name);
 /* Whether the descriptor holds one of these names. */
 bool node_socket_is_ours(int descriptor);
 
-/* For a descriptor that must outlive exec: shell scripts reuse the low ones without asking. */
-enum { LOWEST_DESCRIPTOR = 100 };
-
 #endif

@@ -152,6 +152,14 @@ bool text_same(const char *a, const char *b)
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
+unsigned long long text_hash(const char *string)
+{
+    unsigned long long hash = string ? 0xcbf29ce484222325 : 0;
+    for (; string && *string; string++)
+        hash = (hash ^ (unsigned char)*string) * 0x100000001b3;
+    return hash;
+}
+
 static int lower_case(char c)
 {
     return c == '_' ? '-' : c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
@@ -170,7 +178,8 @@ bool text_alike(const char *a, const char *b)
     return text_starts_alike(a, b, (size_t)-1);
 }
 
-int text_distance(const char *a, const char *b)
+/* The number of edits between two names, by the rules of text_alike. */
+static int text_distance(const char *a, const char *b)
 {
     int row[LONGEST_NAME + 1];
     int width = (int)strnlen(b, LONGEST_NAME);
@@ -232,4 +241,25 @@ const char *text_file_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+bool text_is_nearer(const char *typed, const char *candidate, const char *best)
+{
+    int length = (int)strnlen(typed, INT_MAX), distance = text_distance(typed, candidate);
+    bool is_start = length >= 3 && text_starts_alike(typed, candidate, length);
+    bool is_close = is_start || (distance <= 2 ? 2 * distance <= length : 3 * distance <= length);
+    return is_close && (!best || distance < text_distance(typed, best));
+}
+
+const char *text_printable(struct arena *arena, const char *string)
+{
+    char *copy = arena_strdup(arena, string);
+    for (unsigned char *at = (unsigned char *)copy; at && *at; at++) {
+        if (at[0] == 0xc2 && at[1] >= 0x80 &&
+            at[1] < 0xa0) /* the second range of controls, in UTF-8 */
+            at[0] = at[1] = '?';
+        else if (*at < ' ' || *at == 0x7f)
+            *at = '?';
+    }
+    return copy;
 }

@@ -43,12 +43,19 @@ bool text_matches_any(const char *patterns, const char *name);
 /* Equality for strings that may be NULL. */
 bool text_same(const char *a, const char *b);
 
+/* FNV-1a, for names and tables. NULL differs from the empty string. */
+unsigned long long text_hash(const char *string);
+
 /* Equal but for ASCII letter case and _ against -. The first form compares `length` bytes. */
 bool text_starts_alike(const char *a, const char *b, size_t length);
 bool text_alike(const char *a, const char *b);
 
-/* The number of edits between two names, by the rules of text_alike. */
-int text_distance(const char *a, const char *b);
+/* Whether `typed` is plausibly a slip for `candidate`, and more so than for `best`, which may be
+ * NULL. */
+bool text_is_nearer(const char *typed, const char *candidate, const char *best);
+
+/* Users' text for a terminal: control characters become question marks. */
+const char *text_printable(struct arena *arena, const char *string);
 
 bool text_is_digit(char c);
 bool text_is_space(char c);

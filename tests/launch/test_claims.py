@@ -3,7 +3,7 @@ import collections
 from pathlib import Path
 
 import pytest
-from harness import COMMAND, settings
+from harness import COMMAND, settings, wait_until
 
 
 @pytest.fixture
@@ -18,10 +18,13 @@ def loads(node):
     return dict(counted)
 
 
-def kill(processes):
+def kill(node, processes):
+    """Returns once their claims have gone too. Each has one, which a helper drops when it sees the end."""
+    left = len(claims(node)) - len(processes)
     for process in processes:
         process.kill()
         process.wait()
+    wait_until(lambda: len(claims(node)) == left)
 
 
 def claims(node):
@@ -34,7 +37,7 @@ def test_64_processes_split_evenly_and_again_after_sigkill(node, probe):
         processes = node.hold(64, probe, "work", "hold", SIM_NVML_DELAY_MS=100)
         assert loads(node) == {"0": 16, "1": 16, "2": 16, "3": 16}
         assert len(claims(node)) == 64
-        kill(processes)
+        kill(node, processes)
         assert claims(node) == []
 
 
@@ -43,7 +46,7 @@ def test_the_least_loaded_gpu_wins_once_ranks_have_left(node, probe):
     held = [node.hold(1, probe, "work", "hold")[0] for _ in range(8)]
     assert node.gpus("work") == "0 1 0 1 0 1 0 1"
     # GPU 0 keeps three claims but frees its lowest slot; GPU 1 keeps its lowest alone.
-    kill(held[index] for index in (0, 3, 5, 7))
+    kill(node, [held[index] for index in (0, 3, 5, 7)])
     node.forget()
     node.run(probe, "work").silent()
     assert node.gpus("work") == "1"
@@ -78,13 +81,13 @@ def test_an_exclusive_gpu_that_a_stranger_holds_is_skipped(node, probe):
 def test_a_forked_child_does_not_keep_the_claim(node, probe):
     parent = node.hold(1, probe, "work", "fork", "hold")[0]
     parent.wait()
-    assert claims(node) == []
+    wait_until(lambda: claims(node) == [])
 
 
 def test_a_started_program_does_not_keep_the_claim(node, probe):
     parent = node.hold(1, probe, "work", "system=echo holding; cat")[0]
     assert len(claims(node)) == 1
-    kill([parent])
+    kill(node, [parent])
     assert claims(node) == []
 
 

@@ -5,7 +5,7 @@ import signal
 import socket
 
 import pytest
-from harness import (BUILD, COMMAND, LIBRARY, ROOT, as_rank, need, only_for, settings,
+from harness import (BUILD, COMMAND, LIBRARY, ROOT, as_planned, as_rank, need, only_for, settings,
                      toolkit_files)
 
 
@@ -20,7 +20,7 @@ def test_run_becomes_the_command(node):
 
 
 @pytest.mark.parametrize("argv, status, words", [
-    ([], 125, ["run, devices, plan or doctor"]),
+    ([], 125, ["run, devices, plan, doctor or summary"]),
     (["mpirun"], 125, ["'mpirun' is no subcommand"]),
     (["run"], 125, ["needs a command"]),
     (["run", "--polcy", "block", "true"], 125, ["--polcy", "--policy"]),
@@ -176,7 +176,7 @@ def test_plan_equals_the_real_report(node, build, mpi, ranks, variables):
     node.env.update(variables, **settings(report="json"))
     real = node.launch(mpi, ranks, build.probe(mpi), "init").ok().reports
     planned = node.command("plan", "-n", ranks, "--json").ok().reports
-    assert planned == [{**report, "pid": None, "launcher": None} for report in real]
+    assert planned == list(map(as_planned, real))
     assert len(planned) == ranks
 
 
@@ -186,7 +186,8 @@ def test_plan_on_a_login_node_says_what_decided_and_names_idle_and_shared_gpus(n
     lines = [" ".join(line.split()) for line in result.ok().lines]
     assert f"1 none map ({node.directory}/job.conf:2)" in lines
     assert any(line.startswith("method = select (built-in.conf:") for line in lines)
-    assert lines[-2:] == ["Idle: GPU 0, GPU 3", "Shared: GPU 1 (2 ranks)"]
+    assert lines[-3:] == ["Idle: GPU 0, GPU 3", "Shared: GPU 1 (2 ranks)",
+                          "MPS: off, so ranks that share a GPU take turns; set mps = auto"]
 
 
 def doctor(node, *argv, status=0, **variables):
@@ -259,7 +260,7 @@ def test_job_scripts(node, build, mpi, job):
 
 
 @pytest.mark.parametrize("line, expected", [
-    ("pl", "plan"), ("plan --to", "--topology"), ("run --cpu", "--cpu-ranks --cpus"),
+    ("pl", "plan"), ("plan --to", "--topology"), ("run --cpu", "--cpu-export --cpu-ranks --cpus"),
     ("run --policy ''", "local-rank block first-free nearest"), ("run --cpus = n", "near"), ("run --map ''", ""),
 ])
 def test_completion(node, line, expected):

@@ -65,7 +65,7 @@ def test_an_unnamed_inner_launcher_is_found_by_its_environment(node, build):
 def test_a_marker_from_another_host_or_a_damaged_one_restores_nothing(node, build):
     marker = node.run(build.probe(), "count", "env=GPUAFFINITY_STATE", **as_rank(1)).lines[1]
     fields = marker.split("=")[1].split(":")
-    for value in (["v1", "elsewhere", *fields[2:]], fields[:5], ["junk"]):
+    for value in ([fields[0], "elsewhere", *fields[2:]], fields[:5], ["junk"]):
         node.run(build.probe(), "work", CUDA_VISIBLE_DEVICES=1, GPUAFFINITY_STATE=":".join(value),
                  **as_rank(2)).ok()
     assert node.gpus("work") == "1 1 1"
@@ -106,11 +106,11 @@ def test_run_reports_once_whether_or_not_the_library_gets_to_act(node, build, co
     assert [report["visible"] for report in reports] == ["2"]
 
 
-def test_only_one_program_takes_the_report_over_however_slow_runs_standby_is(node, build):
+def test_only_one_program_takes_the_report_over_however_slow_runs_fallback_reporter_is(node, build):
     rank = node.start(COMMAND, "run", "sh", "-c", 'echo holding; read _; "$0" work; "$0" work', build.probe(),
                       **as_rank(2))
     assert rank.stdout.readline() == "holding\n"
-    os.killpg(rank.pid, signal.SIGSTOP)  # the standby is in the rank's process group
+    os.killpg(rank.pid, signal.SIGSTOP)  # the reporter is in the rank's process group
     rank.send_signal(signal.SIGCONT)
     print(file=rank.stdin, flush=True)
     rank.wait(TIMEOUT)

@@ -5,14 +5,14 @@ import sys
 
 import pytest
 from harness import COMMAND, DRIVER_FILE, LIBRARY, NVML, PROGRAMS, as_rank, need, only_for, runtime_flags, settings
+from runtime_calls import FOLDED
 
-RUNTIME_CALLS = ["cudaGetDeviceCount", "cudaSetDevice", "cudaGetDeviceProperties",
-                 "cudaDeviceGetAttribute"]
 EXPORTS = {
-    "dlsym", "__asan_default_options", "cuInit", "cuGetProcAddress", "cuGetProcAddress_v2",
-    "cuCtxGetCurrent", "cuCtxSetCurrent", "cudaGetDeviceProperties_v2@libcudart.so.12",
-    *(p + name for p in ("", "P") for name in ("MPI_Init", "MPI_Init_thread", "MPI_Session_init")),
-    *(f"{name}@libcudart.so.{version}" for name in RUNTIME_CALLS for version in ("11.0", 12, 13)),
+    "dlsym", "__asan_default_options", "cuInit", "cuGetProcAddress", "cuGetProcAddress_v2", "cuCtxGetCurrent",
+    "cuCtxSetCurrent", "cuDeviceGet", "cuDevicePrimaryCtxRetain", "cuCtxPushCurrent_v2",
+    *(f"cuCtxCreate_v{form}" for form in (2, 3, 4)),
+    *(p + name for p in ("", "P") for name in ("MPI_Init", "MPI_Init_thread", "MPI_Session_init", "MPI_Abort")),
+    *(f"{name}@libcudart.so.{version}" for version, calls in FOLDED.items() for name in calls),
 }
 
 

@@ -1,27 +1,10 @@
 """From a tarball or a clone to an installed tree that works with its sources gone, and moved."""
 import os
 import shutil
-import subprocess
 
 import pytest
-from harness import DRIVER, NVML, ROOT, need, need_locality
-
-
-def sh(*argv, cwd):
-    env = {name: value for name, value in os.environ.items() if name in ("PATH", "LD_LIBRARY_PATH")}
-    done = subprocess.run(list(map(str, argv)), cwd=cwd, capture_output=True, text=True, env=env)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def make(*arguments, cwd):
-    return sh("make", "-s", "-j2", "CFLAGS=-O0", *arguments, cwd=cwd)
-
-
-def unpack(directory):
-    make("dist", f"BUILD={directory}", cwd=ROOT)
-    sh("tar", "-xf", next(directory.glob("*.tar.gz")), cwd=directory)
-    return next(path for path in directory.glob("gpuaffinity-*") if path.is_dir())
+from harness import DRIVER, NVML, need, need_locality
+from source_tree import make, sh, unpack
 
 
 def files(directory):
@@ -68,16 +51,29 @@ def test_the_moved_module_file_and_man_pages(node, prefix):
     assert "ok     locality" in result.out
 
 
+def test_a_modulefile_that_was_copied_into_a_sites_tree(node, tmp_path_factory):
+    need("modulecmd")
+    source, root = unpack(tmp_path_factory.mktemp("module")), node.directory / "opt[$x]"
+    node.write("opt[$x]/share/modulefiles/gpuaffinity", "as an installation with no version left it")
+    make("install", "PREFIX=" + str(root).replace("$", "$$"), "DESTDIR=/", cwd=source)
+    shutil.copytree(root / "share/modulefiles", node.directory / "site/modules/all")
+    script = 'eval "$(modulecmd sh load gpuaffinity)" && command -v gpuaffinity && echo $LOADEDMODULES'
+    result = node.run("sh", "-c", script, MODULEPATH=node.directory / "site/modules/all").ok()
+    assert result.lines == [f"{root}/bin/gpuaffinity", node.command("--version").out.strip().replace(" ", "/")]
+
+
 def test_odd_paths_no_hwloc_and_an_edited_site_file(node, tmp_path_factory):
     source = unpack(tmp_path_factory.mktemp("odd"))
     root = node.directory / "it's;a&(b)"
-    places = [f"PREFIX={root}", f"LIBDIR={root}/lib64/x", f"SYSCONFDIR={node.directory}/site \"etc\"", "HWLOC=no"]
+    places = [f"PREFIX={root}", f"LIBDIR={root}/lib64/x", f"SYSCONFDIR={node.directory}/site \"etc\"", "HWLOC=no",
+              "JANSSON=no"]
     site = node.write('site "etc"/gpuaffinity.conf', "map = 2\ncpus = near\n")
     make("install", *places, "DESTDIR=/", cwd=source)
     assert {"bin/gpuaffinity", "lib64/x/libgpuaffinity.so"} <= files(root)
     result = node.run(root / "bin/gpuaffinity", "run", "printenv", "CUDA_VISIBLE_DEVICES", MPI_LOCALRANKID=0,
                       LD_PRELOAD=None)
     assert result.warned("locality is unavailable").lines == ["2"]
+    node.run(root / "bin/gpuaffinity", "summary", "-").stopped("Jansson")
     make("uninstall", *places, cwd=source)
     assert (files(root), site.read_text()) == (set(), "map = 2\ncpus = near\n")
 

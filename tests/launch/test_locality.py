@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import COMMAND, LIBRARY, as_rank, need_locality, runtime_flags, settings
+from harness import COMMAND, LIBRARY, as_planned, as_rank, need_locality, runtime_flags, settings
 from topologies import Recording, addresses, made_up, numbers
 
 RECORDINGS = sorted(Path(os.environ["TEST_TOPOLOGIES"]).resolve().glob("*.xml")) \
@@ -33,7 +33,7 @@ def check_plans(node, path):
     count = len(truth.gpus)
     for policy in ("local-rank", "block", "first-free", "nearest"):
         for ranks in {1, max(1, count - 1), max(1, count // 2), count, 2 * count, 3 * count}:
-            reports = plan(node, path, ranks, "--json", "--policy", policy, *NEAR).ok().reports
+            reports = plan(node, path, ranks, "--json", "--policy", policy, "--method=mask", *NEAR).ok().reports
             places = [report["gpus"][0]["pci"] for report in reports]
             loads = [places.count(pci) for pci in truth.gpus]
             assert sum(loads) == ranks and max(loads) - min(loads) <= 1
@@ -216,7 +216,7 @@ def test_nic_variables(live, build, through, variables, expected):
 def test_plan_equals_the_report_with_locality(live, build):
     live.env.update(settings(cpus="near", nic="near", report="json"))
     real = [live.run(build.probe(), "work", **as_rank(local, 2)).reports[0] for local in (0, 1)]
-    assert live.command("plan", "-n", 2, "--json").reports == [{**each, "pid": None, "launcher": None} for each in real]
+    assert live.command("plan", "-n", 2, "--json").reports == list(map(as_planned, real))
 
 
 def test_this_machines_own_topology_is_split_between_mpi_ranks(node, build, mpi):

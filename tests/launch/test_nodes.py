@@ -20,7 +20,7 @@ def ranks(node, build, count, *steps, **variables):
     ({"SIM_DENIED": "0,2"}, "1 3 1 3"),
     ({"SIM_PROHIBITED": "1"}, "0 2 3 0"),
     ({"SIM_PROHIBITED": "1", "CUDA_VISIBLE_DEVICES": "1,3"}, "3 3 3 3"),
-    ({"SIM_MIG": "0=2", "SIM_GPUS": 2}, "0.0 0.1 1 0.0"),
+    ({"SIM_MIG": "0=2", "SIM_GPUS": 1}, "0.0 0.1 0.0 0.1"),
     ({"SIM_MIG": "0=2,1=2", "CUDA_VISIBLE_DEVICES": "1"}, "1.0 1.1 1.0 1.1"),
     ({"SIM_MIG": "1=3", "CUDA_VISIBLE_DEVICES": "MIG-01ab0003,MIG-01ab0001"}, "1.2 1.0 1.2 1.0"),
     ({"LD_LIBRARY_PATH": DRIVER, "SIM_FAIL": "", "CUDA_VISIBLE_DEVICES": "3,2"}, "3 2 3 2"),
@@ -72,29 +72,52 @@ def test_the_report_shows_what_the_driver_confirms(node, build):
 
 
 @pytest.mark.parametrize("variables, expected, visible", [
-    ({}, "1 3 1", "(unset)"),
-    (settings(devices="1,3", method="mask"), "1 3 1", "GPU-01"),
+    ({}, "1 3 1", "GPU-01"),
+    (settings(devices="GPU-03,GPU-01", method="mask"), "3 1 3", "GPU-03"),
     ({"CUDA_VISIBLE_DEVICES": "1,0"}, "3 1 3", "1"),
 ])
 def test_mps_with_a_daemon_that_serves_two_gpus(node, build, variables, expected, visible):
-    node.write("mps/control", "")
-    said = ranks(node, build, 3, "count", "env=CUDA_VISIBLE_DEVICES", SIM_MPS_SERVES="1,3",
-                 **variables)
+    node.start_daemon("1,3")
+    said = ranks(node, build, 3, "count", "env=CUDA_VISIBLE_DEVICES", **variables)
     assert node.gpus("work") == expected
     assert said[0].lines[1].startswith(f"CUDA_VISIBLE_DEVICES={visible}")
 
 
 def test_under_mps_no_gpu_counts_as_taken(node, build):
-    node.write("mps/control", "")
-    node.env.update(SIM_GPUS=1, SIM_EXCLUSIVE=0, SIM_MPS_SERVES=0, **settings(policy="first-free"))
+    node.env.update(SIM_GPUS=1, SIM_EXCLUSIVE=0, **settings(policy="first-free"))
+    node.start_daemon("0")
     node.hold(1, build.probe(), "work", "hold")
     node.run(build.probe(), "work").silent()
     assert node.gpus("work") == "0 0"
 
 
-def test_several_mig_instances_for_one_rank_are_refused(node, build):
-    node.run(build.probe(), "work", SIM_MIG="0=4", **as_rank(0),
+ONE_INSTANCE_AT_A_TIME = [{"SIM_DRIVER_VERSION": 12040}, {"SIM_MIG_ONE_GPU_INSTANCE": 1}]
+
+
+@pytest.mark.parametrize("variables", ONE_INSTANCE_AT_A_TIME, ids=str)
+def test_several_mig_instances_that_one_process_cannot_see_are_refused(node, build, variables):
+    node.run(build.probe(), "work", SIM_MIG="0=4", **variables, **as_rank(0),
              **settings(gpus_per_rank=2)).stopped("MIG")
+
+
+@pytest.mark.parametrize("variables, expected", [
+    *((each, "0.0 0.1 0.0") for each in ONE_INSTANCE_AT_A_TIME), ({"SIM_GPUS": 2}, "0.0 0.1 1")], ids=str)
+def test_select_that_mig_rules_out_warns_and_masks(node, build, variables, expected):
+    node.env.update({"SIM_MIG": "0=2", "SIM_GPUS": 1, **variables})
+    ranks(node, build, 3, **settings(method="select"))[0].warned("MIG", "method = mask")
+    node.expect(expected, before_mpi=False)
+
+
+def test_since_driver_570_a_rank_can_have_several_mig_instances(node, build):
+    node.env.update(SIM_MIG="0=3", SIM_GPUS=1)
+    node.run(build.probe(), "insist=2", "everywhere", **as_rank(0), **settings(map="1+2")).silent()
+    node.run(build.probe(), "insist=3", "set=local", "work", **as_rank(2, 3), **settings(method="select")).silent()
+    assert node.gpus("work") == "0.1+0.2 0.2"
+
+
+def test_a_lost_gpu_is_left_out_with_one_warning(node, build, mpi):
+    node.launch(mpi, 4, build.probe(mpi), "init", "work", SIM_LOST=1).warned("GPU 1 is lost")
+    node.expect("0 2 3 0", mpi)
 
 
 def test_a_taken_exclusive_gpu_warns_and_the_program_runs_on(node, build, mpi):

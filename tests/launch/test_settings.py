@@ -1,8 +1,11 @@
 """The layers of settings, the shipped files, errors and the report, through real processes."""
 import json
+import getpass
+import os
 import re
 import shutil
 import socket
+from pathlib import Path
 
 import pytest
 from harness import COMMAND, LIBRARY, ROOT, as_rank, only_for, settings
@@ -92,7 +95,6 @@ def test_the_shipped_site_file_changes_nothing(node):
     ("reversed-node", 4, "3 2 1 0"),
     ("io-ranks", 6, "0 1 2 3"),
     ("two-kinds-of-node", 4, "0 1 2 3"),
-    ("site-wide-preload", 4, "0 1 2 3"),
 ])
 def test_examples(node, build, mpi, example, ranks, work):
     result = node.launch(mpi, ranks, build.probe(mpi), "init", "work",
@@ -101,11 +103,14 @@ def test_examples(node, build, mpi, example, ranks, work):
     assert result.lines == ["refused cudaMalloc 100"] * (ranks - 4)
 
 
-def test_example_of_a_site_wide_preload_is_early_only_for_its_programs(node, build, mpi):
-    node.env["GPUAFFINITY_CONFIG"] = EXAMPLES / "site-wide-preload.conf"
-    node.launch(mpi, 2, build.probe(mpi), "init").silent()
-    node.launch(mpi, 2, node.write("solver", build.probe(mpi).read_bytes(), 0o755), "init").silent()
+def test_example_of_a_site_wide_preload_observes_all_and_cures_its_programs(node, build, mpi):
+    (node.directory / "spool").mkdir()
+    node.configure((EXAMPLES / "site-wide-preload.conf").read_text().replace("/var/spool/gpuaffinity", "spool"))
+    node.launch(mpi, 2, build.probe(mpi), "init", "work").silent()
+    node.launch(mpi, 2, node.write("solver", build.probe(mpi).read_bytes(), 0o755), "init", "work").silent()
     assert sorted(node.gpus("mpi").split()) == ["0", "1", "none", "none"]
+    ranking = node.command("summary", "--json", "--by", "program", "spool").ok().reports
+    assert [(row["program"], row["idle_gpus"]) for row in ranking] == [("probe", 3), ("solver", 2)]
 
 
 def test_example_of_two_kinds_of_node(node):
@@ -208,7 +213,12 @@ def test_the_json_report(node, build, mpi):
         "host": socket.gethostname(), "pid": reports[1]["pid"], "launcher": mpi.launcher, "rank": 1,
         "local_rank": 1, "local_size": 2, "policy": "local-rank", "method": "mask",
         "context": "early", "visible": "1", "cpus": None, "numa": None, "nics": None, "warnings": [],
-        "gpus": [{"index": 1, "uuid": node.uuid(1), "pci": "0000:2a:00.0", "name": "Simulated GPU"}]}
+        "gpus": [{"index": 1, "uuid": node.uuid(1), "pci": "0000:2a:00.0", "name": "Simulated GPU"}],
+        "codes": [], "event": "start", "version": node.command("--version").out.split()[1], "time": reports[1]["time"],
+        "job": reports[0]["job"], "user": getpass.getuser(), "program": "probe", "enable": "yes", "world_size": 2,
+        "node_gpus": 4, "node_cpus": len(os.sched_getaffinity(1)), "context_ready": True,
+        "affinity": re.search(r"Cpus_allowed_list:\s*(.*)", Path("/proc/self/status").read_text())[1], "mps": "off"}
+    assert re.fullmatch(r"20\d\d-\d\d-\d\dT\d\d:\d\d:\d\dZ", reports[1]["time"]) and reports[0]["job"]
     assert {report["pid"] for report in reports} == {event["pid"] for event in node.events("mpi")}
 
 
@@ -246,7 +256,7 @@ def test_a_rank_reports_once(node, build, steps, method):
 
 def test_help_manual_and_site_file_cover_every_setting(node):
     keys = re.findall(r"^  --([a-z-]+) VALUE$", node.command("--help").ok().out, re.M)
-    assert len(keys) == 16
+    assert len(keys) == 19
     for path, form in [("docs/settings.md", "| `{}` |"), ("conf/gpuaffinity.conf", "# {} = "),
                        ("docs/man/gpuaffinity.conf.5", "\n.B {}\n")]:
         text = (ROOT / path).read_text().replace("\\-", "-")

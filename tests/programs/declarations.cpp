@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cuda.h>
+#include <driver_types.h>
 #include <nvml.h>
 #include <type_traits>
 
@@ -30,6 +31,8 @@ constexpr bool alike_functions(int (*)(Ours...), Result (*)(Theirs...))
                   #name);
 DRIVER_FUNCTIONS(CHECK)
 NVML_FUNCTIONS(CHECK)
+OPTIONAL_DRIVER_FUNCTIONS(CHECK)
+OPTIONAL_NVML_FUNCTIONS(CHECK)
 
 #define SAME(ours, theirs) static_assert(long(ours) == long(theirs), #ours)
 SAME(CU_OK, CUDA_SUCCESS);
@@ -63,3 +66,15 @@ SAME(COMPUTE_PROHIBITED, NVML_COMPUTEMODE_PROHIBITED);
 SAME(COMPUTE_EXCLUSIVE, NVML_COMPUTEMODE_EXCLUSIVE_PROCESS);
 SAME(offsetof(nv_pci, bus_id), offsetof(nvmlPciInfo_t, busId));
 SAME(offsetof(nv_memory, total), offsetof(nvmlMemory_t, total));
+SAME(NV_GPU_IS_LOST, NVML_ERROR_GPU_IS_LOST);
+SAME(CU_ATTRIBUTE_MPS_ENABLED, CU_DEVICE_ATTRIBUTE_MPS_ENABLED);
+SAME(RT_LOCATION_DEVICE, cudaMemLocationTypeDevice);
+SAME(sizeof(rt_location), sizeof(cudaMemLocation));
+SAME(sizeof(rt_access), sizeof(cudaMemAccessDesc));
+SAME(sizeof(rt_pool_properties), sizeof(cudaMemPoolProps));
+SAME(offsetof(rt_pool_properties, location), offsetof(cudaMemPoolProps, location));
+SAME(sizeof(rt_allocation_node), sizeof(cudaMemAllocNodeParams));
+SAME(offsetof(rt_allocation_node, memory), offsetof(cudaMemAllocNodeParams, dptr));
+SAME(sizeof(rt_peer_copy), sizeof(cudaMemcpy3DPeerParms));
+SAME(offsetof(rt_peer_copy, source_device), offsetof(cudaMemcpy3DPeerParms, srcDevice));
+SAME(offsetof(rt_peer_copy, target_device), offsetof(cudaMemcpy3DPeerParms, dstDevice));

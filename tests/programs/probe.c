@@ -2,12 +2,14 @@
  * prints what was refused, and goes on. Built with or without MPI, on any CUDA runtime. */
 #include <cuda_runtime.h>
 #include <dirent.h>
+#include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 #ifdef WITH_MPI
 #include <mpi.h>
@@ -16,11 +18,14 @@
 static char *program;
 /* MPICH makes stdout unbuffered, and a launcher splices the lines that ranks write in pieces. */
 static FILE *out;
+static int checks; /* whether a refusal ends the program */
 
 static void expect(const char *call, int result)
 {
     if (result != 0)
         fprintf(out, "refused %s %d\n", call, result);
+    if (result != 0 && checks)
+        exit(3);
 }
 
 static int number(const char *text)
@@ -35,10 +40,20 @@ static int device_count(void)
     return count;
 }
 
-static int device_named(const char *name)
+static int local_rank(void)
 {
     const char *local = getenv("OMPI_COMM_WORLD_LOCAL_RANK");
-    int rank = number(local ? local : getenv("MPI_LOCALRANKID")), device = 0;
+    local = local ? local : getenv("MPI_LOCALRANKID");
+    return number(local ? local : getenv("SLURM_LOCALID"));
+}
+
+static int device_named(const char *name)
+{
+    int rank = local_rank(), device = 0;
+    if (strcmp(name, "reversed") == 0)
+        return device_count() - 1 - rank % (device_count() + !device_count());
+    if (strcmp(name, "local-1") == 0)
+        return rank - 1;
     if (strcmp(name, "local") == 0)
         return rank;
     if (strcmp(name, "local%count") == 0) {
@@ -111,6 +126,10 @@ static int mpi_step(const char *step, const char *value)
         expect(step, MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session));
         expect(step, MPI_Session_finalize(&session));
 #endif
+    } else if (strcmp(step, "abort") == 0) {
+        MPI_Abort(MPI_COMM_WORLD, 3);
+    } else if (strcmp(step, "barrier") == 0) {
+        MPI_Barrier(MPI_COMM_WORLD);
     } else if (strcmp(step, "spawn") == 0) {
         spawn(number(value));
     } else if (strcmp(step, "join") == 0) {
@@ -149,6 +168,14 @@ static int cuda_step(const char *step, const char *value)
     } else if (strcmp(step, "ask") == 0) {
         expect("cudaGetDeviceProperties", cudaGetDeviceProperties(properties, device_named(value)));
         expect("cudaDeviceGetAttribute", cudaDeviceGetAttribute(&(int){0}, 1, device_named(value)));
+    } else if (strcmp(step, "pci") == 0) {
+        expect("cudaDeviceGetPCIBusId", cudaDeviceGetPCIBusId(properties, 32, device_named(value)));
+    } else if (strcmp(step, "look_up_set") == 0) { /* as through ctypes */
+        void *runtime = dlopen("libcudart.so.13", RTLD_NOW);
+        expect(step, ((int (*)(int))dlsym(runtime, "cudaSetDevice"))(device_named(value)));
+    } else if (strcmp(step, "everywhere") == 0) {
+        for (int device = 0, count = device_count(); device < count; device++)
+            expect(step, cudaSetDevice(device) || cudaMalloc(&memory, 64));
     } else if (strcmp(step, "insist") == 0) {
         expect("count", device_count() != number(value));
     } else if (strcmp(step, "count") == 0) {
@@ -161,11 +188,47 @@ static int cuda_step(const char *step, const char *value)
     return 1;
 }
 
+#define DRIVER(name, types, ...) \
+    ((int(*) types)dlsym(dlopen("libcuda.so.1", RTLD_NOW), #name))(__VA_ARGS__)
+
+/* Each works on a device through the driver alone, in a context that is retained, pushed or
+ * created. */
+static int driver_step(const char *step, const char *value)
+{
+    void *context = NULL;
+    int device = 0, is_pushed = strcmp(step, "push") == 0, is_created = strcmp(step, "create") == 0;
+    if (!is_pushed && !is_created && strcmp(step, "retain") != 0)
+        return 0;
+    int result = DRIVER(cuInit, (unsigned), 0);
+    if (!result)
+        result = DRIVER(cuDeviceGet, (int *, int), &device, device_named(value));
+    if (!result)
+        result = is_created ? DRIVER(cuCtxCreate_v2, (void **, unsigned, int), &context, 0, device)
+                            : DRIVER(cuDevicePrimaryCtxRetain, (void **, int), &context, device);
+    if (!result && !is_created)
+        result = is_pushed ? DRIVER(cuCtxPushCurrent_v2, (void *), context)
+                           : DRIVER(cuCtxSetCurrent, (void *), context);
+    expect(step, result ? result : DRIVER(cuMemAlloc_v2, (void **, size_t), &context, 64));
+    return 1;
+}
+
 static int process_step(const char *step, const char *value)
 {
     pthread_t thread;
     if (strcmp(step, "env") == 0) {
         fprintf(out, "%s=%s\n", value, getenv(value) ? getenv(value) : "(unset)");
+    } else if (strcmp(step, "list") == 0) {
+        char own[16];
+        snprintf(own, sizeof own, "%d", local_rank());
+        setenv("CUDA_VISIBLE_DEVICES", strcmp(value, "local") == 0 ? own : value, 1);
+    } else if (strcmp(step, "check") == 0) {
+        checks = 1;
+    } else if (strcmp(step, "exit") == 0) {
+        exit(number(value));
+    } else if (strcmp(step, "exec") == 0) {
+        execl(program, program, value, NULL);
+    } else if (strcmp(step, "children") == 0) {
+        fprintf(out, "%s\n", waitpid(-1, NULL, WNOHANG | __WALL) < 0 ? "no child" : "a child");
     } else if (strcmp(step, "system") == 0) {
         expect(step, system(value));        /* NOLINT(cert-env33-c): the test names the command */
     } else if (strcmp(step, "hold") == 0) { /* until standard input ends */
@@ -206,10 +269,13 @@ static void *run_steps(void *steps)
             pthread_join(thread, NULL);
             break;
         }
-        if (strcmp(step, "fork") == 0) {
+        if (strcmp(step, "leader") == 0) { /* local rank 0 stops here */
+            if (!local_rank())
+                break;
+        } else if (strcmp(step, "fork") == 0) {
             if (fork())
                 break;
-        } else if (!mpi_step(step, value) && !cuda_step(step, value) &&
+        } else if (!mpi_step(step, value) && !cuda_step(step, value) && !driver_step(step, value) &&
                    !process_step(step, value)) {
             fprintf(stderr, "probe: no such step: %s\n", step);
             exit(2);

@@ -1,5 +1,6 @@
 /* A stand-in for libcuda.so.1. tests/programs/conformance.c holds it against the real one. */
 #include "include/cuda.h"
+#include "mps_client.h"
 #include "visible.h"
 
 #include <pthread.h>
@@ -57,7 +58,7 @@ int cuInit(unsigned flags)
     int result = 0;
     take_lock();
     if (!started_in) {
-        result = sim_read_view(&view);
+        result = sim_read_view(&view, true);
         sim_record("init", NULL);
         started_in = result ? 0 : getpid();
     }
@@ -67,7 +68,7 @@ int cuInit(unsigned flags)
 
 int cuDriverGetVersion(int *version)
 {
-    *version = 13000;
+    *version = sim_driver_version();
     return getenv("SIM_STUB") ? 34 : 0;
 }
 
@@ -113,7 +114,9 @@ int cuDeviceGetName(char *text, int size, int device)
 int cuDeviceGetAttribute(int *value, int attribute, int device)
 {
     ENTER(device);
-    *value = attribute == CU_ATTRIBUTE_COMPUTE_MODE ? view.devices[device]->compute_mode : 1;
+    *value = attribute == CU_ATTRIBUTE_COMPUTE_MODE  ? view.devices[device]->compute_mode
+             : attribute == CU_ATTRIBUTE_MPS_ENABLED ? view.under_mps
+                                                     : 1;
     return 0;
 }
 
@@ -125,6 +128,13 @@ int cuDevicePrimaryCtxRetain(void **context, int device)
     if (gpu->compute_mode == COMPUTE_PROHIBITED)
         return 999;
     take_lock();
+    struct sim_mps_message daemon = {.verb = SIM_MPS_CONTEXT, .gpu = gpu->gpu};
+    if (view.under_mps && !primary->occupies && sim_mps_ask(&daemon) && !daemon.result)
+        sim_record("client", gpu->label);
+    if (daemon.result) {
+        drop_lock();
+        return daemon.result;
+    }
     primary->occupies = primary->occupies ||
                         sim_occupy(gpu, gpu->compute_mode == COMPUTE_EXCLUSIVE && !view.under_mps);
     if (primary->occupies && !atomic_exchange(&primary->active, true))
@@ -161,6 +171,32 @@ int cuCtxSetCurrent(void *context)
     ENTER(0);
     current = context;
     return 0;
+}
+
+/* One level is all that the tests need. */
+static _Thread_local struct context *below;
+
+int cuCtxPushCurrent_v2(void *context)
+{
+    ENTER(0);
+    below = current;
+    current = context;
+    return 0;
+}
+
+int cuCtxPopCurrent_v2(void **context)
+{
+    ENTER(0);
+    *context = current;
+    current = below;
+    return 0;
+}
+
+/* A device has one context here, which stands for a created one too. */
+int cuCtxCreate_v2(void **context, unsigned flags, int device)
+{
+    int result = flags ? 1 : cuDevicePrimaryCtxRetain(context, device);
+    return result ? result : cuCtxPushCurrent_v2(*context);
 }
 
 int cuCtxGetDevice(int *device)
@@ -225,6 +261,8 @@ int cuGetProcAddress_v2(const char *name, void **function, int version, unsigned
     OFFER(simPrimaryContext, )
     OFFER_V2(cuMemAlloc)
     OFFER_V2(cuMemFree)
+    OFFER_V2(cuCtxCreate)
+    OFFER_V2(cuCtxPushCurrent)
     OFFER_V2(cuDevicePrimaryCtxReset)
     if (strcmp(name, "cuGetProcAddress") == 0)
         *function = version >= 12000 ? (void *)cuGetProcAddress_v2 : (void *)cuGetProcAddress;

@@ -39,6 +39,7 @@ int nvmlShutdown(void)
 {
     ENTER();
     users--;
+    sim_record("nvml-shutdown", NULL);
     return 0;
 }
 
@@ -60,7 +61,9 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **handle)
         const struct sim_device *device = &sim_machine()->devices[i];
         if (device->gpu == (int)(getenv("SIM_NVML_REVERSED") ? count - 1 - index : index)) {
             *handle = (void *)device;
-            return device->denied ? NV_NO_PERMISSION : 0;
+            return device->denied                       ? NV_NO_PERMISSION
+                   : sim_lists("SIM_LOST", device->gpu) ? NV_GPU_IS_LOST
+                                                        : 0;
         }
     }
     return 2;
@@ -124,6 +127,13 @@ int nvmlDeviceGetMigDeviceHandleByIndex(void *handle, unsigned index, void **ins
     if (place < 0)
         return NV_NOT_FOUND;
     *instance = (void *)(device_of(handle) + 1 + place);
+    return 0;
+}
+
+int nvmlDeviceGetGpuInstanceId(void *handle, unsigned *id)
+{
+    ENTER();
+    *id = getenv("SIM_MIG_ONE_GPU_INSTANCE") ? 0 : device_of(handle)->instance;
     return 0;
 }
 

@@ -1,5 +1,7 @@
 #include "visible.h"
 
+#include "mps_client.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,8 +15,7 @@ static void number_gpus(struct sim_view *numbered)
     bool reversed = getenv("SIM_LAST_IS_FASTEST") && !(order && strcmp(order, "PCI_BUS_ID") == 0);
     for (int i = 0; i < machine->count; i++) {
         const struct sim_device *device = &machine->devices[reversed ? machine->count - 1 - i : i];
-        if (device->instance < 0 && !device->denied &&
-            (!getenv("SIM_MPS_SERVES") || sim_lists("SIM_MPS_SERVES", device->gpu)))
+        if (device->instance < 0 && !device->denied && !sim_lists("SIM_LOST", device->gpu))
             numbered->devices[numbered->count++] = device;
     }
 }
@@ -37,13 +38,38 @@ static const struct sim_device *find(const struct sim_view *numbered, const char
     return matches == 1 ? found : NULL;
 }
 
-int sim_read_view(struct sim_view *view)
+int sim_driver_version(void)
+{
+    const char *version = getenv("SIM_DRIVER_VERSION");
+    return version ? (int)strtol(version, NULL, 10) : 13000;
+}
+
+/* With MIG a process sees instances only: one in all before driver 570, and since then one of each
+ * GPU instance. */
+static void keep_instances(struct sim_view *view)
+{
+    int kept = 0;
+    for (int i = 0; i < view->count; i++)
+        if (view->devices[i]->instances)
+            view->devices[kept++] = view->devices[i] + (view->devices[i]->instance < 0);
+    if (kept)
+        view->count = sim_driver_version() < 12080 ? 1 : kept;
+}
+
+int sim_read_view(struct sim_view *view, bool may_use_mps)
 {
     struct sim_view numbered = {0};
     const char *list = getenv("CUDA_VISIBLE_DEVICES");
-    number_gpus(&numbered);
+    struct sim_mps_message daemon = {.verb = SIM_MPS_JOIN};
+    bool under_mps = may_use_mps && sim_mps_ask(&daemon);
+    if (daemon.result)
+        return daemon.result;
+    for (; numbered.count < daemon.served_count; numbered.count++)
+        numbered.devices[numbered.count] = &sim_machine()->devices[daemon.served[numbered.count]];
+    if (!under_mps)
+        number_gpus(&numbered);
     *view = list ? (struct sim_view){0} : numbered;
-    view->under_mps = getenv("SIM_MPS_SERVES");
+    view->under_mps = under_mps;
 
     bool by_number = list && isdigit((unsigned char)list[strspn(list, " ")]);
     for (const char *entry = list; entry;
@@ -56,11 +82,6 @@ int sim_read_view(struct sim_view *view)
                 return INVALID_DEVICE;
         view->devices[view->count++] = device;
     }
-    for (int i = 0; i < view->count; i++) { /* with MIG, a process sees one instance and no more */
-        if (view->devices[i]->instances) {
-            view->devices[0] = view->devices[i] + (view->devices[i]->instance < 0);
-            view->count = 1;
-        }
-    }
+    keep_instances(view);
     return view->count ? 0 : NO_DEVICE;
 }

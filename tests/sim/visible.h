@@ -11,6 +11,9 @@ struct sim_view {
 };
 
 /* Returns cuInit's result. */
-int sim_read_view(struct sim_view *view);
+int sim_read_view(struct sim_view *view, bool may_use_mps);
+
+/* The CUDA version of the driver. */
+int sim_driver_version(void);
 
 #endif

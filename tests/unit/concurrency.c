@@ -35,7 +35,8 @@ static void *load_and_choose(void *result)
     config_load(&own, &node.config, &(struct sources){0}, &node.names, &own_diagnostics);
     struct rank rank = rank_detect(&own, NULL, &own_diagnostics);
     node.set = gpu_set_build(&own, "4,5,6", NULL, false, &own_diagnostics);
-    gpu_groups_build(&own, &node.groups, &node.config.settings, &node.set, &rank, &own_diagnostics);
+    gpu_groups_build(&own, &node.groups, &node.config.settings, &node.set, &rank, SHARED_BY_ALL,
+                     &own_diagnostics);
     *(int *)result = policy_apply(&own, &node.groups, &rank, NULL).candidates[0].group;
     arena_free(&own);
     return NULL;
@@ -63,9 +64,9 @@ UNIT_EACH(racing_claims_end_even, 20)
     struct settings settings = settings_from(_i % 2 ? "policy = nearest" : "policy = first-free");
     struct gpu_set set = gpu_set_build(arena, NULL, &gpus, false, diagnostics);
     struct gpu_groups groups;
-    gpu_groups_build(arena, &groups, &settings, &set, &NO_RANK, diagnostics);
+    gpu_groups_build(arena, &groups, &settings, &set, &NO_RANK, SHARED_BY_ALL, diagnostics);
     struct policy_choice choice =
-        policy_apply(arena, &groups, &(struct rank){"t", 0, RANKS, 0, RANKS}, (int[]){0, 0, 9, 9});
+        policy_apply(arena, &groups, &RANK("t", 0, RANKS, 0, RANKS), (int[]){0, 0, 9, 9});
 
     int start[2] = {0}, results[2] = {0}, end[2] = {0}, loads[GPUS] = {0}, group = 0;
     ck_assert(!pipe(start) && !pipe(results) && !pipe(end));
@@ -75,9 +76,9 @@ UNIT_EACH(racing_claims_end_even, 20)
         close(start[1]);
         close(end[1]);
         if (read(start[0], &group, 1) == 0)
-            group = claim_best(arena, claim_store_of_node(false), &groups, &choice, false, 0,
-                               diagnostics)
-                        .group;
+            group =
+                claim_best(arena, claim_store_of_node(), &groups, &choice, false, 0, diagnostics)
+                    .group;
         _exit(write(results[1], &group, sizeof group) < 0 || read(end[0], &group, 1));
     }
     close(start[1]);

@@ -45,7 +45,7 @@ static struct machine *random_machine(const char *config, int most_gpus, bool ha
     machine->node.config.settings = settings_from(config);
     machine->node.set = gpu_set_build(arena, NULL, &gpus, false, diagnostics);
     ck_assert(gpu_groups_build(arena, &machine->node.groups, &machine->node.config.settings,
-                               &machine->node.set, &NO_RANK, diagnostics));
+                               &machine->node.set, &NO_RANK, SHARED_BY_ALL, diagnostics));
     return machine;
 }
 
@@ -57,7 +57,7 @@ static struct placement *arrive(struct machine *machine, int ranks, const int *o
     struct placement *placements = arena_alloc(arena, ranks, sizeof *placements);
     struct claim_store *store = memory_claim_store_new(arena);
     for (int i = 0; i < ranks; i++) {
-        struct rank rank = {"t", order[i], ranks, order[i], ranks};
+        struct rank rank = RANK("t", order[i], ranks, order[i], ranks);
         struct number_set cpus = {0};
         if (sockets)
             number_set_add(arena, &cpus,
@@ -145,9 +145,10 @@ UNIT_EACH(nearest_agrees_with_exhaustive_search_in_every_order_of_arrival, 120)
 UNIT_EACH(near_cores_are_local_whole_and_unshared_where_they_suffice, 300)
 {
     unit_seed(_i);
-    struct machine *machine = random_machine(
-        arena_printf(arena, "cpus = near\nmemory = near\npolicy = %s", policy_name(_i % 4)), 8,
-        _i % 5);
+    struct machine *machine =
+        random_machine(arena_printf(arena, "cpus = near\nmemory = near\nmethod = mask\npolicy = %s",
+                                    policy_name(_i % 4)),
+                       8, _i % 5);
     int cores = machine->topology.core_count,
         ranks = 1 + unit_random(3 * machine->topology.gpu_count);
     struct placement *placements = arrive(machine, ranks, unit_shuffled(ranks), NULL);

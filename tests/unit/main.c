@@ -39,9 +39,9 @@ void set_variables(const char *assignments)
 struct settings settings_from(const char *content)
 {
     struct settings settings = {0};
-    struct process_names names = {"n1.example.org",
-                                  {(const char *[]){"solver"}, 1},
-                                  {(const char *[]){"/opt/lib/libquda.so.1"}, 1}};
+    struct process_names names = {.host = "n1.example.org",
+                                  .programs = {(const char *[]){"solver"}, 1},
+                                  .libraries = {(const char *[]){"/opt/lib/libquda.so.1"}, 1}};
     ini_read(arena, content, strlen(content), (struct origin){LAYER_USER, "t.conf", 0}, &names,
              &settings, &(struct string_list){0}, diagnostics);
     return settings;

@@ -9,7 +9,7 @@ static struct node *node_with(const char *config, int gpu_count, const char *lis
     node->config.settings = settings_from(config);
     node->set = gpu_set_build(arena, list, &gpus, false, diagnostics);
     gpu_groups_build(arena, &node->groups, &node->config.settings, &node->set, &NO_RANK,
-                     diagnostics);
+                     SHARED_BY_ALL, diagnostics);
     ck_assert_pstr_eq(error_text(), NULL);
     return node;
 }
@@ -49,9 +49,9 @@ UNIT_EACH(policies, COUNT_OF(cases))
     struct claim_store *store = memory_claim_store_new(arena);
     struct text visible = text_new(arena);
     for (int local = 0, size = cases[_i].ranks; local < size; local++)
-        text_join(&visible, " ",
-                  placement_of(node, (struct rank){"t", local, size, size + local, 3 * size}, store)
-                      .visible);
+        text_join(
+            &visible, " ",
+            placement_of(node, RANK("t", local, size, size + local, 3 * size), store).visible);
     ck_assert_str_eq(visible.data, cases[_i].expected);
 }
 
@@ -108,7 +108,7 @@ UNIT_EACH(ranks_stay_in_the_set_with_even_loads, 300)
     struct claim_store *store = memory_claim_store_new(arena);
     int *arrival = unit_shuffled(ranks);
     for (int i = 0; i < ranks; i++) {
-        struct rank rank = {"t", arrival[i], ranks, arrival[i], ranks};
+        struct rank rank = RANK("t", arrival[i], ranks, arrival[i], ranks);
         struct placement placement = placement_of(node, rank, store);
         assert_got_a_candidate(node, &placement);
         left_out += !placement.group.count;

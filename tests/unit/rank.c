@@ -100,7 +100,7 @@ UNIT_EACH(program_names, COUNT_OF(commands))
     struct process_names names = {0};
     process_names_add_command(arena, &names, commands[_i].argv);
     ck_assert_str_eq(names.programs.items[names.programs.count - 1], commands[_i].name);
-    ck_assert_int_eq(rank_is_launcher(&names.programs), commands[_i].is_launcher);
+    ck_assert_int_eq(rank_is_launcher(&names), commands[_i].is_launcher);
 }
 
 UNIT(marker_survives_any_text_and_tells_unset_from_empty)

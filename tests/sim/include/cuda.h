@@ -13,10 +13,14 @@
 DRIVER_FUNCTIONS(SIM_DECLARE)
 MORE_DRIVER_FUNCTIONS(SIM_DECLARE)
 NVML_FUNCTIONS(SIM_DECLARE)
+OPTIONAL_NVML_FUNCTIONS(SIM_DECLARE)
 
 int cuDevicePrimaryCtxReset_v2(int device);
 int cuMemAlloc_v2(void **memory, size_t size);
 int cuMemFree_v2(void *memory);
+int cuCtxCreate_v2(void **context, unsigned flags, int device);
+int cuCtxPushCurrent_v2(void *context);
+int cuCtxPopCurrent_v2(void **context);
 int cuGetProcAddress(const char *name, void **function, int version, unsigned long flags);
 int cuGetProcAddress_v2(const char *name, void **function, int version, unsigned long flags,
                         int *status);

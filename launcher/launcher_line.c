@@ -1,0 +1,114 @@
+#include "launcher_line.h"
+
+#include "util/file.h"
+
+#include <string.h>
+
+static bool is_separator(const struct launcher_line *line, int place)
+{
+    return strcmp(line->words.items[place], ":") == 0;
+}
+
+/* Slurm's flags nearly all take a value, so its switches are the shorter list. */
+static bool is_slurm_value(const char *flag)
+{
+    static const char switches[] =
+        "--contiguous --disable-status --exact --exclusive --external-launcher --get-user-env "
+        "--gres-enforce-binding --hold "
+        "--ignore-pbs --immediate --kill-on-bad-exit --kill-command --label --multi-prog --nice "
+        "--no-* --bell --overcommit --overlap "
+        "--oversubscribe --parsable --preserve-env --propagate --pty --quiet --quit-on-interrupt "
+        "--reboot --requeue --spread-* "
+        "--stepmgr --test-only --unbuffered --use-min-nodes --verbose --wait --wait-for-children "
+        "--x11 --bcast --compress "
+        "--oom-kill-step --consolidate-segments --resv-ports --";
+    if (flag[1] == '-')
+        return !strchr(flag, '=') && !text_matches_any(switches, flag);
+    flag += 1 + strspn(flag + 1, "EHOQXZlsuv");
+    return *flag && !flag[1] && !strchr("IKkW", *flag);
+}
+
+/* Whether the word belongs to the flag before it. MPI launchers have too many flags to know them
+ * all, but only those that take a name can be mistaken for a program. */
+static bool is_value(const struct launcher_line *line, int place)
+{
+    static const char takes_a_name[] =
+        "-x -*-by -*-to -*-b -host -H -hosts --host* -*file -f -J --job-name -p -*launcher* "
+        "-*bootstrap* -*mca -*env -*envlist "
+        "-*prolog -*epilog -*wdir -*wd -*path -*prefix -*app -*tune -am -*-filename -*-pattern "
+        "-*output -*display -*personality "
+        "-*pset -*preload-files -*iface -*rmk -*demux -*topolib -*nameserver -*membind -*localhost "
+        "-q --queue --bank -*debugger";
+    const char **words = line->words.items;
+    if (text_matches_any("srun sbatch salloc", text_file_name(line->path)))
+        return *words[place - 1] == '-' && is_slurm_value(words[place - 1]);
+    return text_matches_any(takes_a_name, words[place - 1]) ||
+           (place > 2 && text_matches_any("-*mca -genv -env", words[place - 2]) &&
+            !strchr(words[place - 1], '='));
+}
+
+void launcher_line_split(struct launcher_line *line)
+{
+    const char **words = line->words.items;
+    bool in_options = true, moves = false;
+    line->is_option = arena_alloc(line->arena, line->words.count, sizeof(bool));
+    for (int i = 1; i < line->words.count; i++) {
+        in_options |= is_separator(line, i);
+        moves |= in_options &&
+                 text_matches_any("-wd* --wd* -gwdir -D* --chdir* --cwd* -*path", words[i]);
+        bool may_be_program =
+            in_options && *words[i] != '-' && !is_separator(line, i) && !is_value(line, i);
+        const char *program = may_be_program ? file_find_program(line->arena, words[i]) : NULL;
+        if (program && strchr(words[i], '/') && !moves)
+            words[i] = program;
+        in_options &= !program;
+        line->is_option[i] = in_options;
+    }
+}
+
+int launcher_line_find(const struct launcher_line *line, const char *patterns)
+{
+    int found = 0;
+    for (int i = 1; i < line->words.count; i++)
+        if (line->is_option[i] && text_matches_any(patterns, line->words.items[i]))
+            found = i;
+    return found;
+}
+
+const char *launcher_line_value(const struct launcher_line *line, const char *patterns)
+{
+    int place = launcher_line_find(line, patterns);
+    return place && place + 1 < line->words.count ? line->words.items[place + 1] : NULL;
+}
+
+void launcher_line_insert(struct launcher_line *line, const struct string_list *extra,
+                          bool each_part)
+{
+    struct string_list words = {0};
+    for (int i = 0; i < line->words.count; i++) {
+        string_list_add(line->arena, &words, line->words.items[i]);
+        for (int j = 0; (i == 0 || (each_part && is_separator(line, i))) && j < extra->count; j++)
+            string_list_add(line->arena, &words, extra->items[j]);
+    }
+    line->words = words;
+    launcher_line_split(line);
+}
+
+const char *launcher_line_extend(const struct launcher_line *line, const char *list,
+                                 const char *separator)
+{
+    struct text text = text_new(line->arena);
+    text_add(&text, list);
+    for (int i = 0; i < line->variables->count; i++)
+        text_join(&text, separator, line->variables->items[i]);
+    return text.data;
+}
+
+void launcher_line_give_up(const struct launcher_line *line, const char *reason)
+{
+    diagnostics_warn(
+        line->diagnostics, SCOPE_RANK, "not-forwarded",
+        arena_printf(line->arena,
+                     "%s, so ranks on other nodes may not get the library or its settings", reason),
+        "put 'gpuaffinity run' in front of the program instead of the launcher");
+}

@@ -1,0 +1,39 @@
+/* A launcher's command line, split into the launcher's own flags and the programs with their
+ * arguments, and the ways in which `run` adds to it. */
+#ifndef GPUAFFINITY_LAUNCHER_LINE_H
+#define GPUAFFINITY_LAUNCHER_LINE_H
+
+#include "util/diagnostics.h"
+#include "util/string_list.h"
+
+struct launcher_line {
+    struct arena *arena;
+    const char *path; /* the launcher's */
+    struct string_list words;
+    bool *is_option;                     /* false for the programs and their arguments */
+    const struct string_list *variables; /* the names to forward */
+    struct diagnostics *diagnostics;
+};
+
+/* Fills is_option. Programs that are named by a relative path get an absolute one, since other
+ * nodes may start in another directory. */
+void launcher_line_split(struct launcher_line *line);
+
+/* The place of the launcher's last flag that matches one of the patterns, or 0. */
+int launcher_line_find(const struct launcher_line *line, const char *patterns);
+
+/* The word after that flag, or NULL. */
+const char *launcher_line_value(const struct launcher_line *line, const char *patterns);
+
+/* Puts `extra` after the launcher's name, and after each colon if `each_part`. */
+void launcher_line_insert(struct launcher_line *line, const struct string_list *extra,
+                          bool each_part);
+
+/* `list` with the variables' names added. */
+const char *launcher_line_extend(const struct launcher_line *line, const char *list,
+                                 const char *separator);
+
+/* Warns that ranks on other nodes will lack the library. */
+void launcher_line_give_up(const struct launcher_line *line, const char *reason);
+
+#endif

@@ -1,0 +1,39 @@
+/* What each rank of one node would get, on an empty node with ranks arriving in order. */
+#ifndef GPUAFFINITY_PLAN_DATA_H
+#define GPUAFFINITY_PLAN_DATA_H
+
+#include "core/report.h"
+
+/* One program of the job, with the settings that its ranks would find. */
+struct plan_part {
+    struct node node;
+    struct diagnostics diagnostics;
+    int first_rank, rank_count;
+};
+
+struct planned_rank {
+    const struct plan_part *part;
+    struct placement placement;
+    struct number_set launcher_cpus;
+    struct diagnostics diagnostics; /* its own, without the part's */
+    enum mps_state mps;
+};
+
+struct plan {
+    struct plan_part *parts;
+    struct planned_rank *ranks;
+    int part_count, rank_count;
+};
+
+static inline bool plan_leaves_alone(const struct plan_part *part)
+{
+    return part->node.config.settings.of[KEY_ENABLE].word != ENABLE_YES;
+}
+
+/* Empty if nobody binds the rank. */
+static inline struct number_set plan_cpus_of(const struct planned_rank *rank)
+{
+    return rank->placement.binding.cpus.count ? rank->placement.binding.cpus : rank->launcher_cpus;
+}
+
+#endif

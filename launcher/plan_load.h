@@ -1,0 +1,14 @@
+/* How a plan loads the GPUs and cores of its node, and what would load them better. */
+#ifndef GPUAFFINITY_PLAN_LOAD_H
+#define GPUAFFINITY_PLAN_LOAD_H
+
+#include "plan_data.h"
+
+/* Adds the lines on idle and shared GPUs and cores, and on MPS. */
+void plan_show_loads(struct text *text, const struct plan *plan);
+
+/* Warns if ranks share a GPU while another that they might use is idle. */
+void plan_warn_of_crowding(struct arena *arena, const struct plan *plan,
+                           struct diagnostics *diagnostics);
+
+#endif

@@ -1,0 +1,157 @@
+#include "job_show.h"
+
+#include "../layout.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_KINDS = 12, LONGEST_NUMBER = 9, WIDEST_CELL = 32, WIDEST_LIST = 200 };
+
+/* A name around its last number, as in gpu-a, 007 and .example.org. */
+struct host_parts {
+    const char *name, *suffix;
+    int prefix_length, digits;
+    long number;
+};
+
+static struct host_parts split_host(const char *name)
+{
+    size_t end = strcspn(name, ".");
+    while (end && !text_is_digit(name[end - 1]))
+        end--;
+    size_t start = end;
+    while (start && text_is_digit(name[start - 1]) && end - start < LONGEST_NUMBER)
+        start--;
+    return (struct host_parts){name, name + end, (int)start, (int)(end - start),
+                               strtol(name + start, NULL, 10)};
+}
+
+static bool are_siblings(struct host_parts a, struct host_parts b)
+{
+    return a.digits && b.digits && a.prefix_length == b.prefix_length &&
+           strncmp(a.name, b.name, a.prefix_length) == 0 && strcmp(a.suffix, b.suffix) == 0;
+}
+
+static bool follows(struct host_parts a, struct host_parts b)
+{
+    return b.number == a.number + 1 &&
+           (a.digits == b.digits || (b.digits > a.digits && b.name[b.prefix_length] != '0'));
+}
+
+/* As Slurm writes them, such as gpu[01-16,20]. Cut short at a comma after `width` bytes. */
+static const char *host_list(struct arena *arena, const struct string_list *hosts, size_t width)
+{
+    struct text list = text_new(arena);
+    int i = 0;
+    while (i < hosts->count && list.length <= width) {
+        struct host_parts first = split_host(hosts->items[i]);
+        if (i + 1 == hosts->count || !are_siblings(first, split_host(hosts->items[i + 1]))) {
+            text_join(&list, ",", hosts->items[i++]);
+            continue;
+        }
+        text_join(&list, ",", arena_strndup(arena, first.name, first.prefix_length));
+        for (const char *lead = "[";
+             i < hosts->count && are_siblings(first, split_host(hosts->items[i])) &&
+             (*lead == '[' || list.length <= width);
+             lead = ",") {
+            struct host_parts low = split_host(hosts->items[i++]), high = low;
+            for (; i < hosts->count && are_siblings(first, split_host(hosts->items[i])) &&
+                   follows(high, split_host(hosts->items[i]));
+                 i++)
+                high = split_host(hosts->items[i]);
+            text_printf(&list, "%s%0*ld", lead, low.digits, low.number);
+            if (high.name != low.name)
+                text_printf(&list, "-%0*ld", high.digits, high.number);
+        }
+        text_printf(&list, "]%s", first.suffix);
+    }
+    if (i < hosts->count)
+        text_printf(&list, " and %d more", hosts->count - i);
+    return text_printable(arena, list.data);
+}
+
+static void show_kinds(struct text *text, const struct job_summary *summary)
+{
+    struct row {
+        const char *cells[KIND_COLUMNS + 3];
+    } rows[MOST_KINDS + 1] = {{{"", "HOSTS", "NODES", "RANKS", "GPUS", "IDLE", "METHOD", "MPS"}}};
+    int count = summary->kind_count < MOST_KINDS ? summary->kind_count : MOST_KINDS;
+    for (int i = 0; i < count; i++) {
+        const struct node_kind *kind = &summary->kinds[i];
+        rows[i + 1] = (struct row){{kind->findings ? "!" : " ",
+                                    host_list(text->arena, &kind->hosts, WIDEST_CELL),
+                                    arena_printf(text->arena, "%d", kind->hosts.count)}};
+        memcpy(rows[i + 1].cells + 3, kind->cells, sizeof kind->cells);
+    }
+    layout_table(text, (const char *const *)rows, count + 1, COUNT_OF(rows->cells));
+    if (count < summary->kind_count)
+        text_printf(text, "   and %d more kinds of node\n", summary->kind_count - count);
+}
+
+void job_show_cure(struct text *text, const char *cure)
+{
+    struct string_list lines = string_list_split(text->arena, cure, "\n");
+    for (int i = 0; i < lines.count; i++)
+        text_printf(text, "    %s\n", text_printable(text->arena, lines.items[i]));
+}
+
+void job_show_text(struct text *text, const struct job_summary *summary)
+{
+    struct arena *arena = text->arena;
+    struct text title = text_new(arena);
+    text_printf(&title, "Job %s", summary->job ? summary->job : "with no id");
+    for (int i = 0; i < summary->programs.count; i++)
+        text_join(&title, i ? " + " : ", ", summary->programs.items[i]);
+    if (summary->user)
+        text_printf(&title, " of %s", summary->user);
+    text_printf(&title, ": %d rank%s on %d node%s", summary->ranks, summary->ranks == 1 ? "" : "s",
+                summary->nodes, summary->nodes == 1 ? "" : "s");
+    layout_wrap(text, "", "  ", text_printable(arena, title.data));
+    text_add(text, "\n");
+    show_kinds(text, summary);
+    text_add(text, summary->finding_count ? "" : "\nNothing is wrong.\n");
+    for (const struct job_finding *found = summary->findings;
+         found < summary->findings + summary->finding_count; found++) {
+        struct text line = text_new(arena);
+        text_add(&line, finding_table[found->finding].code);
+        if (found->finding == FOUND_MISSING_RANKS)
+            text_printf(&line, " (%d)", summary->missing_ranks);
+        if (found->hosts.count)
+            text_printf(&line, " on %s", host_list(arena, &found->hosts, WIDEST_LIST));
+        text_printf(&line, ": %s. Cure:", finding_table[found->finding].meaning);
+        text_add(text, "\n");
+        layout_wrap(text, "", "  ", line.data);
+        job_show_cure(text, found->cure);
+    }
+}
+
+static void add_strings(struct text *text, const struct string_list *strings)
+{
+    text_add(text, "[");
+    for (int i = 0; i < strings->count; i++) {
+        text_add(text, i ? "," : "");
+        text_json(text, strings->items[i]);
+    }
+    text_add(text, "]");
+}
+
+void job_show_json(struct text *text, const struct job_summary *summary)
+{
+    text_add(text, "{\"job\":");
+    text_json(text, summary->job);
+    text_add(text, ",\"user\":");
+    text_json(text, summary->user);
+    text_add(text, ",\"programs\":");
+    add_strings(text, &summary->programs);
+    text_printf(text, ",\"ranks\":%d,\"nodes\":%d,\"idle_gpus\":%d,\"findings\":[", summary->ranks,
+                summary->nodes, summary->idle_gpus);
+    for (int i = 0; i < summary->finding_count; i++) {
+        text_printf(text, "%s{\"code\":\"%s\",\"hosts\":", i ? "," : "",
+                    finding_table[summary->findings[i].finding].code);
+        add_strings(text, &summary->findings[i].hosts);
+        text_add(text, ",\"cure\":");
+        text_json(text, summary->findings[i].cure);
+        text_add(text, "}");
+    }
+    text_add(text, "]}\n");
+}

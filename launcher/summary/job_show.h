@@ -1,0 +1,14 @@
+/* One job as `summary` prints it, for people or as a line of JSON. */
+#ifndef GPUAFFINITY_JOB_SHOW_H
+#define GPUAFFINITY_JOB_SHOW_H
+
+#include "job_summary.h"
+#include "util/text.h"
+
+void job_show_text(struct text *text, const struct job_summary *summary);
+void job_show_json(struct text *text, const struct job_summary *summary);
+
+/* Adds the lines of a cure, indented and unbroken, so that they can be copied. */
+void job_show_cure(struct text *text, const char *cure);
+
+#endif

@@ -1,0 +1,144 @@
+#include "jobs.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int by_text(const char *a, const char *b)
+{
+    return a == b ? 0 : !a || !b ? !a - !b : strverscmp(a, b);
+}
+
+#define ORDER(comparison)         \
+    do {                          \
+        int order = (comparison); \
+        if (order)                \
+            return order;         \
+    } while (0)
+#define BY_TEXT(field) ORDER(by_text(a->field, b->field))
+#define BY_NUMBER(field) ORDER((a->field > b->field) - (a->field < b->field))
+
+/* With no id, only its size and its launch tell one job from another. */
+static int by_job(const struct record *a, const struct record *b)
+{
+    BY_TEXT(job);
+    BY_TEXT(user);
+    if (!a->job) {
+        BY_NUMBER(world_size);
+        BY_NUMBER(launch);
+    }
+    return 0;
+}
+
+static int by_rank(const struct record *a, const struct record *b)
+{
+    BY_TEXT(job);
+    BY_TEXT(user);
+    BY_NUMBER(world_size);
+    BY_NUMBER(rank);
+    if (a->rank < 0 && a->local >= 0) {
+        BY_TEXT(host);
+        BY_NUMBER(local);
+    }
+    return a->rank < 0 ? (a->local >= 0) - (b->local >= 0) : 0;
+}
+
+static int by_process(const struct record *a, const struct record *b)
+{
+    ORDER(by_rank(a, b));
+    BY_TEXT(host);
+    BY_NUMBER(pid);
+    return 0;
+}
+
+/* Each later line of a process names more GPUs than the one before. */
+static int by_process_then_line(const void *left, const void *right)
+{
+    const struct record *a = left, *b = right;
+    ORDER(by_process(a, b));
+    ORDER((a->facts & FACT_LATER_LINE) - (b->facts & FACT_LATER_LINE));
+    BY_NUMBER(time);
+    BY_NUMBER(gpu_count);
+    BY_NUMBER(launch);
+    return 0;
+}
+
+/* Until launches are numbered, `launch` is the place in the input. */
+static int by_age(const void *left, const void *right)
+{
+    const struct record *a = left, *b = right;
+    BY_NUMBER(time);
+    BY_NUMBER(launch);
+    return 0;
+}
+
+static int by_node(const struct record *a, const struct record *b)
+{
+    ORDER(by_job(a, b));
+    BY_NUMBER(world_size);
+    BY_NUMBER(launch);
+    BY_TEXT(host);
+    return 0;
+}
+
+static int by_node_then_rank(const void *left, const void *right)
+{
+    const struct record *a = left, *b = right;
+    ORDER(by_node(a, b));
+    BY_NUMBER(local);
+    BY_NUMBER(rank);
+    BY_NUMBER(pid);
+    return 0;
+}
+
+static struct records next_run(struct records *rest,
+                               int (*compare)(const struct record *, const struct record *))
+{
+    struct records run = {rest->items, 0};
+    while (run.count < rest->count && compare(run.items, run.items + run.count) == 0)
+        run.count++;
+    rest->items += run.count;
+    rest->count -= run.count;
+    return run;
+}
+
+static void number_launches(struct records processes)
+{
+    qsort(processes.items, processes.count, sizeof *processes.items, by_age);
+    for (size_t i = 0; i < processes.count; i++) {
+        struct record *record = &processes.items[i];
+        /* Masked processes with no number are the ranks of a launcher that we do not know. */
+        bool is_peer =
+            record->rank < 0 && record->local < 0 && record->job && record->facts & FACT_MASK;
+        record->launch = is_peer ? 0 : (int)i;
+    }
+}
+
+struct records jobs_sort(struct intake intake)
+{
+    struct records rest = {intake.records, intake.count}, all = {intake.records, 0};
+    if (!rest.count)
+        return all;
+    for (size_t i = 0; i < rest.count; i++)
+        rest.items[i].launch = (int)i;
+    qsort(rest.items, rest.count, sizeof *rest.items, by_process_then_line);
+    for (struct records lines; (lines = next_run(&rest, by_process)).count; all.count++) {
+        struct record last = lines.items[lines.count - 1];
+        last.time = lines.items->time;
+        all.items[all.count] = last;
+    }
+    rest = all;
+    for (struct records processes; (processes = next_run(&rest, by_rank)).count;)
+        number_launches(processes);
+    qsort(all.items, all.count, sizeof *all.items, by_node_then_rank);
+    return all;
+}
+
+struct records jobs_next(struct records *rest)
+{
+    return next_run(rest, by_job);
+}
+
+struct records jobs_next_node(struct records *rest)
+{
+    return next_run(rest, by_node);
+}

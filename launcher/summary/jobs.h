@@ -1,0 +1,22 @@
+/* Sorts the lines of reports, which come in any order, into jobs and nodes, and keeps each
+ * process's last. */
+#ifndef GPUAFFINITY_JOBS_H
+#define GPUAFFINITY_JOBS_H
+
+#include "intake.h"
+
+/* A run of records. */
+struct records {
+    struct record *items;
+    size_t count;
+};
+
+/* Afterwards each job is a run, and in it each node of each launch, by local rank. A rank that
+ * reported from several processes, one after another, counts as that many launches of its job. */
+struct records jobs_sort(struct intake intake);
+
+/* The job or node that `rest` starts with, which then moves past it. Empty at the end. */
+struct records jobs_next(struct records *rest);
+struct records jobs_next_node(struct records *rest);
+
+#endif

@@ -1,0 +1,88 @@
+#include "mps_choice.h"
+
+#include "mps/request.h"
+#include "placement/sharing.h"
+
+bool mps_variable_is_ours(const struct decision *decision)
+{
+    const char *ours = decision->inherited.defaults[DEFAULT_MPS];
+    return ours && text_same(ours, mps_directory());
+}
+
+void mps_warn(struct arena *arena, const struct settings *settings, struct diagnostics *failure,
+              struct diagnostics *diagnostics)
+{
+    if (diagnostics_failed(failure))
+        diagnostics_warn(diagnostics, SCOPE_GPU_RANKS, failure->error.code,
+                         arena_printf(arena, "%s: going on without MPS, because %s",
+                                      settings_cite(arena, settings, KEY_MPS),
+                                      failure->error.cause),
+                         failure->error.cure);
+    diagnostics_free(failure);
+}
+
+/* A list of one GPU may be the whole job's, or one that a script or the scheduler gave this rank.
+ */
+static int count_sharers(struct decision *decision)
+{
+    const struct node *node = &decision->node;
+    int count = sharing_count(&decision->arena, node, &decision->placement);
+    if (decision->role.owner == OWNER_SCRIPT)
+        return decision->placement.rank.local_size == 1 ? 1 : UNKNOWN;
+    if (count == 1 || node->set.usable.count != 1 || node->set.node.count == 1)
+        return count;
+    enum list_sharing sharing = list_sharing_of_one_gpu(&decision->arena, &decision->placement.rank,
+                                                        decision->role.visible);
+    return sharing == SHARED_BY_NONE ? 1 : sharing == SHARED_BY_ALL ? count : UNKNOWN;
+}
+
+static void request_daemon(struct decision *decision, struct diagnostics *failure)
+{
+    struct arena *arena = &decision->arena;
+    struct placement *placement = &decision->placement;
+    const struct rank *rank = &placement->rank;
+    if (decision->node.set.source == SET_DRIVER) {
+        diagnostics_fail(failure, "mps-failed", "without NVML the driver had to start first",
+                         "install libnvidia-ml.so.1, or set mps = keep");
+        return;
+    }
+    int run_or_self = decision->role.follows_run ? decision->inherited.writer.pid : decision->pid;
+    struct mps_request request = {
+        decision->command,
+        job_launch_key(arena, rank),
+        placement->shown,
+        {(unsigned)run_or_self, text_hash(gpu_identity(placement->group.gpus[0]))}};
+    decision->mps_directory = mps_request(arena, &request, failure);
+    if (decision->mps_directory) {
+        decision->mps = MPS_STARTED;
+        placement->visible = mps_visible_list(arena, placement->shown);
+    }
+}
+
+void mps_choose(struct decision *decision)
+{
+    const struct settings *settings = &decision->node.config.settings;
+    if (!decision->placement.group.count)
+        return;
+    decision->mps = decision->node.set.under_mps ? MPS_FOUND : MPS_OFF;
+    if (decision->mps == MPS_FOUND || settings->of[KEY_MPS].word == MPS_KEEP)
+        return;
+    /* After `run`, the library decides once the script has had its say. */
+    if (decision->trigger == TRIGGER_RUN &&
+        (decision->script.assigns || decision->script.starts_mps))
+        return;
+    struct diagnostics failure = {0};
+    int count = count_sharers(decision);
+    if (decision->role.owner == OWNER_PROGRAM || decision->script.assigns) {
+        if (settings->of[KEY_MPS].word == MPS_ALWAYS ||
+            decision->placement.rank.local_size > decision->node.set.node.count)
+            diagnostics_fail(&failure, "mps-failed", "the program sets " VISIBLE_VARIABLE " itself",
+                             "let gpuaffinity choose the GPU, or start the job script with "
+                             "'gpuaffinity run --mps always'");
+    } else if (count > MPS_MOST_CLIENTS) {
+        mps_fail_as_full(&decision->arena, &failure);
+    } else if (sharing_wants_mps(settings, count)) {
+        request_daemon(decision, &failure);
+    }
+    mps_warn(&decision->arena, settings, &failure, &decision->diagnostics);
+}

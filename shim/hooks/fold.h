@@ -1,0 +1,24 @@
+/* Under a mask, a device number that was valid before it and is not valid now folds onto the
+ * rank's GPUs. All other numbers stay as they are, so the program's own mistakes are still
+ * refused. */
+#ifndef GPUAFFINITY_FOLD_H
+#define GPUAFFINITY_FOLD_H
+
+#include "hook.h"
+#include "rank/inherited_state.h"
+
+static inline int fold_device(const struct device_view *view, int device)
+{
+    return device >= view->gpu_count && device < view->fold_below ? device % view->gpu_count
+                                                                  : device;
+}
+
+/* Calls `real` with folded arguments. What they point to is copied, never changed. `letters` says
+ * what each is:
+ *   -  no device            d  a device number       V  an array of them, then its length
+ *   l  a cudaMemLocation    L  a pointer to one      B  an array of them, and two later its length
+ *   P  cudaMemPoolProps     C  cudaMemcpy3DPeerParms G  cudaMemAllocNodeParams
+ *   A  an array of cudaMemAccessDesc, then its length */
+int fold_call(const struct device_view *view, const char *letters, void *real, word *arguments);
+
+#endif

@@ -1,0 +1,127 @@
+#include "request.h"
+
+#include "util/clock.h"
+#include "util/environment.h"
+#include "util/helper.h"
+#include "util/node_socket.h"
+#include "util/text.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { PATIENCE_MS = MPS_LISTEN_MS + MPS_SERVE_MS + 2000, PAUSE_MS = 2, MOST_KEEPERS = 3 };
+
+const char *mps_visible_list(struct arena *arena, struct gpu_group gpus)
+{
+    struct text list = text_new(arena);
+    for (int i = 0; i < gpus.count; i++) {
+        if (!gpus.gpus[i]->uuid)
+            return NULL;
+        text_join(&list, ",", gpus.gpus[i]->uuid);
+    }
+    return list.data;
+}
+
+static int by_uuid(const void *a, const void *b)
+{
+    return strcmp((*(const struct gpu *const *)a)->uuid, (*(const struct gpu *const *)b)->uuid);
+}
+
+/* Under select each rank may see the same GPUs in another order. */
+static unsigned long long hash_of_gpus(struct arena *arena, struct gpu_group gpus)
+{
+    struct gpu_group sorted = {arena_alloc(arena, gpus.count, sizeof *gpus.gpus), gpus.count};
+    qsort(memcpy(sorted.gpus, gpus.gpus, gpus.count * sizeof *gpus.gpus), gpus.count,
+          sizeof *gpus.gpus, by_uuid);
+    return text_hash(mps_visible_list(arena, sorted));
+}
+
+/* Holding the name is what makes one rank the starter. It connects before the keeper runs, so that
+ * the keeper always has a first caller, even if this rank is killed now. */
+static bool start_keeper(struct arena *arena, const struct mps_request *request, const char *name,
+                         int connection, int listener, struct diagnostics *diagnostics)
+{
+    const char *control = mps_find_control(arena, diagnostics);
+    struct env_changes changes = {.arena = arena};
+    env_changes_set(&changes, VISIBLE_VARIABLE, mps_visible_list(arena, request->gpus));
+    bool has_started =
+        control && listen(listener, SOMAXCONN) == 0 && node_socket_connect(connection, name) &&
+        helper_start(arena, request->command,
+                     (const char *[]){"mps", arena_printf(arena, "%d", listener), control, NULL},
+                     env_changes_preview(&changes), &(struct number_set){&listener, 1});
+    close(listener);
+    return has_started ||
+           diagnostics_fail(
+               diagnostics, "mps-failed",
+               arena_printf(arena, "cannot start %s", text_quote(arena, request->command)),
+               "check its permissions and ulimit -u, or set mps = keep");
+}
+
+/* False if the keeper went away, or is about to. */
+static bool ask(int connection, const struct mps_request *request, long long deadline,
+                struct mps_answer *answer, struct diagnostics *diagnostics)
+{
+    struct ucred keeper = {0};
+    getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &keeper, &(socklen_t){sizeof keeper});
+    if (keeper.uid != geteuid())
+        return diagnostics_fail(diagnostics, "mps-failed",
+                                "another user's process holds the name of this job's MPS keeper",
+                                "tell the node's administrators, or set mps = keep");
+    send(connection, &request->ticket, sizeof request->ticket, MSG_NOSIGNAL);
+    return clock_await(connection, deadline) &&
+           recv(connection, answer, sizeof *answer, 0) == sizeof *answer;
+}
+
+const char *mps_request(struct arena *arena, const struct mps_request *request,
+                        struct diagnostics *diagnostics)
+{
+    if (!request->command)
+        diagnostics_fail(diagnostics, "mps-failed",
+                         "the gpuaffinity command is not installed with this library",
+                         "install both with 'make install', or set mps = keep");
+    if (!mps_visible_list(arena, request->gpus))
+        diagnostics_fail(diagnostics, "mps-failed", "without NVML the GPUs' UUIDs are unknown",
+                         "install libnvidia-ml.so.1, or set mps = keep");
+    if (diagnostics_failed(diagnostics))
+        return NULL;
+
+    const char *name =
+        arena_printf(arena, "mps/%llx/%llx", request->launch, hash_of_gpus(arena, request->gpus));
+    struct mps_answer *answer = arena_alloc(arena, 1, sizeof *answer);
+    long long deadline = clock_ms() + PATIENCE_MS;
+    bool has_answer = false;
+    int keepers = 0;
+    do {
+        int connection = node_socket_new(SOCK_SEQPACKET),
+            listener = node_socket_bind(name, SOCK_SEQPACKET);
+        if (listener < 0 && errno != EADDRINUSE)
+            diagnostics_fail(diagnostics, "mps-failed",
+                             arena_printf(arena, "cannot make a socket: %s", strerror(errno)),
+                             "raise ulimit -n, or set mps = keep");
+        else if (listener < 0
+                     ? node_socket_connect(connection, name)
+                     : ++keepers && start_keeper(arena, request, name, connection,
+                                                 helper_move_descriptor(listener), diagnostics))
+            has_answer = ask(connection, request, deadline, answer, diagnostics);
+        close(connection);
+    } while (!has_answer && !diagnostics_failed(diagnostics) && keepers < MOST_KEEPERS &&
+             clock_pause(PAUSE_MS, deadline));
+
+    if (!has_answer)
+        diagnostics_fail(diagnostics, "mps-failed",
+                         "the process that keeps the MPS daemon does not answer",
+                         "install gpuaffinity again, or set mps = keep");
+    else if (!*answer->directory)
+        diagnostics_fail(diagnostics, "mps-failed", answer->cause, answer->cure);
+    return diagnostics_failed(diagnostics) ? NULL : answer->directory;
+}
+
+void mps_fail_as_full(struct arena *arena, struct diagnostics *diagnostics)
+{
+    diagnostics_fail(
+        diagnostics, "mps-failed",
+        arena_printf(arena, "a daemon takes at most %d ranks on a GPU", MPS_MOST_CLIENTS),
+        "run fewer ranks per GPU, or set mps = keep");
+}

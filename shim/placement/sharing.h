@@ -1,0 +1,15 @@
+/* Tells how many of a node's ranks use one rank's GPUs, from what that rank alone can know.
+ * Pure. */
+#ifndef GPUAFFINITY_SHARING_H
+#define GPUAFFINITY_SHARING_H
+
+#include "placement.h"
+
+/* The number of ranks on the busiest of the rank's GPUs, itself included; 0 if it has none. UNKNOWN
+ * where others may come to share them. */
+int sharing_count(struct arena *arena, const struct node *node, const struct placement *placement);
+
+/* Whether the setting `mps` asks for a daemon for a rank with that count. */
+bool sharing_wants_mps(const struct settings *settings, int count);
+
+#endif

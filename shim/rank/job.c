@@ -1,0 +1,99 @@
+#include "job.h"
+
+#include "slurm.h"
+#include "util/environment.h"
+#include "util/helper.h"
+#include "util/node_socket.h"
+#include "util/procfs.h"
+#include "util/text.h"
+
+#include <errno.h>
+#include <pwd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static const char *first_set(struct arena *arena, const char *variables)
+{
+    struct string_list names = string_list_split(arena, variables, " ");
+    for (int i = 0; i < names.count; i++)
+        if (environment_get(names.items[i]))
+            return arena_strdup(arena, environment_get(names.items[i]));
+    return NULL;
+}
+
+struct scheduler_job job_of_scheduler(struct arena *arena)
+{
+    /* Flux comes first, since it runs inside the others. */
+    struct scheduler_job job = {
+        first_set(
+            arena,
+            "FLUX_JOB_ID SLURM_JOB_ID SLURM_JOBID PBS_JOBID LSB_JOBID OAR_JOB_ID COBALT_JOBID"),
+        NULL};
+    if (!job.id && environment_get("SGE_ROOT"))
+        job.id = first_set(arena, "JOB_ID");
+    struct diagnostics ignored = {0};
+    if (!environment_get("FLUX_JOB_ID") && slurm_step(arena, &ignored) == SLURM_STEP)
+        job.step = first_set(arena, "SLURM_STEP_ID");
+    diagnostics_free(&ignored);
+    return job;
+}
+
+/* Hydra gives its ranks no id, but tells the proxy on every node the same address to call. */
+static const char *hydra_address(struct arena *arena, const struct rank *rank)
+{
+    struct string_list words = procfs_strings(arena, rank->launcher_pid, "cmdline");
+    for (int i = 0; i + 1 < words.count; i++)
+        if (text_same(words.items[i], "--control-port"))
+            return arena_printf(arena, "hydra-%s", words.items[i + 1]);
+    return NULL;
+}
+
+static const char *launch_id(struct arena *arena, const struct rank *rank)
+{
+    const char *address = text_same(rank->launcher, "hydra") ? hydra_address(arena, rank) : NULL;
+    if (address)
+        return address;
+    const char *id = first_set(
+        arena, "PMIX_NAMESPACE I_MPI_HYDRA_UUID PALS_APID PMI_JOBID MPIRUN_ID TORCHELASTIC_RUN_ID");
+    return text_same(id, "none") ? NULL : id; /* torchrun's default */
+}
+
+const char *job_name(struct arena *arena, const struct rank *rank)
+{
+    struct scheduler_job job = job_of_scheduler(arena);
+    if (!job.id)
+        return launch_id(arena, rank);
+    /* Open MPI starts the first node's ranks itself, and the others inside a step. */
+    return job.step && !text_same(rank->launcher, "openmpi")
+               ? arena_printf(arena, "%s.%s", job.id, job.step)
+               : job.id;
+}
+
+const char *job_user(struct arena *arena)
+{
+    enum { ENTRY_SIZE = 16384 };
+    struct passwd entry, *found = NULL;
+    getpwuid_r(geteuid(), &entry, arena_alloc(arena, ENTRY_SIZE, 1), ENTRY_SIZE, &found);
+    return found ? found->pw_name : arena_printf(arena, "%u", geteuid());
+}
+
+unsigned long long job_launch_key(struct arena *arena, const struct rank *rank)
+{
+    /* Some daemons serve many launches, and containers may hide the launcher; so both count. */
+    const char *job = job_name(arena, rank), *launch = launch_id(arena, rank);
+    bool has_peers = rank->launcher || rank->has_unknown_launcher;
+    struct process_id launcher = procfs_identify(has_peers ? rank->launcher_pid : getpid());
+    return text_hash(arena_printf(arena, "%u %d %d %s %s", geteuid(), launcher.pid, launcher.start,
+                                  job ? job : "", launch ? launch : ""));
+}
+
+bool job_is_first_to_say(struct arena *arena, const struct rank *rank, const char *message)
+{
+    int token = node_socket_bind(
+        arena_printf(arena, "said/%llx/%llx", job_launch_key(arena, rank), text_hash(message)),
+        SOCK_DGRAM);
+    if (token < 0)
+        return errno != EADDRINUSE;
+    helper_move_descriptor(token); /* and held for good */
+    return true;
+}

@@ -1,0 +1,28 @@
+/* Which job and which launch this process belongs to, by the variables of schedulers and launchers.
+ */
+#ifndef GPUAFFINITY_JOB_H
+#define GPUAFFINITY_JOB_H
+
+#include "rank.h"
+
+/* Either may be NULL. */
+struct scheduler_job {
+    const char *id, *step;
+};
+
+struct scheduler_job job_of_scheduler(struct arena *arena);
+
+/* For people: the scheduler's job and step, else an id that all ranks of the launch share, else
+ * NULL. */
+const char *job_name(struct arena *arena, const struct rank *rank);
+
+/* The login name, or else the user id. It may load libraries. */
+const char *job_user(struct arena *arena);
+
+/* A number that this user's ranks of this launch on this node share, and no other process has. */
+unsigned long long job_launch_key(struct arena *arena, const struct rank *rank);
+
+/* True for the first of those ranks to ask about this message, for as long as that one lives. */
+bool job_is_first_to_say(struct arena *arena, const struct rank *rank, const char *message);
+
+#endif

@@ -1,0 +1,125 @@
+#include "helper.h"
+
+#include "file.h"
+#include "paths.h"
+#include "string_list.h"
+#include "text.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { STACK_SIZE = 128 * 1024, LOWEST_DESCRIPTOR = 100 };
+
+/* clone under the name that sanitizers do not intercept; they would take it for a fork. */
+int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...); /* NOLINT */
+
+/* Both children share our memory and suspend their parent, as after vfork. */
+struct launch {
+    char *const *argv, *const *environment;
+    const struct number_set *kept;
+    char *second_stack;
+};
+
+const char *helper_find(struct arena *arena, const char *library_directory)
+{
+    const char *places[] = {".", BINDIR_FROM_LIBDIR};
+    for (int i = 0; library_directory && i < COUNT_OF(places); i++) {
+        const char *path = arena_printf(arena, "%s/%s/gpuaffinity", library_directory, places[i]);
+        if (file_is_program(path))
+            return path;
+    }
+    return NULL;
+}
+
+void helper_close_others(const struct number_set *kept)
+{
+    for (int standard = 0; standard <= STDERR_FILENO; standard++) {
+        if (!number_set_contains(kept, standard)) {
+            close(standard);
+            open("/dev/null", O_RDWR); /* gets the lowest free number */
+        }
+    }
+    DIR *open_ones = opendir("/proc/self/fd");
+    int descriptor = 0;
+    for (struct dirent *entry; open_ones && (entry = readdir(open_ones));)
+        if (text_to_number(entry->d_name, &descriptor) && descriptor > STDERR_FILENO &&
+            descriptor != dirfd(open_ones) && !number_set_contains(kept, descriptor))
+            close(descriptor);
+    if (open_ones)
+        closedir(open_ones);
+}
+
+int helper_move_descriptor(int descriptor)
+{
+    int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR);
+    if (moved < 0) /* ulimit -n is lower than that */
+        moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (moved < 0)
+        return descriptor;
+    close(descriptor);
+    return moved;
+}
+
+static int become_helper(void *data)
+{
+    const struct launch *launch = data;
+    char all_cpus[1024];
+    memset(all_cpus, 0xff, sizeof all_cpus);
+    sched_setaffinity(0, sizeof all_cpus, (const cpu_set_t *)all_cpus);
+    syscall(SYS_set_mempolicy, 0, NULL, 0);
+    setsid();
+    helper_close_others(launch->kept);
+    for (int i = 0; i < launch->kept->count; i++)
+        fcntl(launch->kept->items[i], F_SETFD, 0);
+    execve(launch->argv[0], launch->argv, launch->environment);
+    return 1;
+}
+
+/* Ends as soon as the helper runs, which leaves that an orphan. */
+static int start_orphan(void *data)
+{
+    const struct launch *launch = data;
+    int status = 0;
+    int helper =
+        __clone(become_helper, launch->second_stack, CLONE_VM | CLONE_VFORK | SIGCHLD, data);
+    return helper < 0 || (waitpid(helper, &status, WNOHANG) == helper && status != 0);
+}
+
+bool helper_start(struct arena *arena, const char *command, const char *const *arguments,
+                  char *const *environment, const struct number_set *kept)
+{
+    struct string_list argv = {0}, variables = {0};
+    string_list_add(arena, &argv, command);
+    string_list_add(arena, &argv, HELPER_SUBCOMMAND);
+    do
+        string_list_add(arena, &argv, *arguments);
+    while (*arguments++);
+    for (; environment && *environment; environment++)
+        if (strncmp(*environment, "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
+            string_list_add(arena, &variables, *environment);
+    string_list_add(arena, &variables, NULL);
+
+    struct arena scratch = {0};
+    char *stacks = arena_alloc(&scratch, 2, STACK_SIZE);
+    struct launch launch = {(char *const *)argv.items, (char *const *)variables.items, kept,
+                            stacks + STACK_SIZE};
+    /* The program's signal handlers must not run in the children. The helper unblocks signals. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    /* A child with no exit signal is invisible to the program's own wait. */
+    int status = 1, child = __clone(start_orphan, launch.second_stack + STACK_SIZE,
+                                    CLONE_VM | CLONE_VFORK, &launch);
+    if (child > 0)
+        waitpid(child, &status, __WALL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    arena_free(&scratch);
+    return status == 0;
+}
