@@ -196,7 +196,7 @@ class Node:
             link.parent.mkdir()
             link.symlink_to(mpi.mpirun)
             link.with_name("hydra_pmi_proxy").symlink_to(Path(mpi.mpirun).with_name("hydra_pmi_proxy"))
-        self.env.update(mpi.env, PATH=f"{mpi.path}{link.parent}:{os.environ['PATH']}")
+        self.env.update(mpi.env, PATH=f"{mpi.path}{link.parent}:{self.env['PATH']}")
 
     def launch(self, mpi, ranks, *argv, **variables):
         self.use(mpi)

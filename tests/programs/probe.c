@@ -284,6 +284,18 @@ static void *run_steps(void *steps)
     return NULL;
 }
 
+#ifdef AS_LIBRARY
+/* For an interpreter. NULL is the last step. */
+void take_step(char *step)
+{
+    if (!out)
+        setlinebuf(out = fdopen(STDOUT_FILENO, "w"));
+    run_steps((char *[]){step, NULL});
+    if (!step)
+        finish_mpi();
+}
+#endif
+
 int main(int argc, char **argv)
 {
     out = fdopen(STDOUT_FILENO, "w");
