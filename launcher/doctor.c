@@ -7,6 +7,7 @@
 #include "forward_open_mpi.h"
 #include "memory_claim_store.h"
 #include "placement/placement.h"
+#include "rank/slurm.h"
 #include "self.h"
 #include "util/environment.h"
 
@@ -62,12 +63,7 @@ static void check_launcher(struct doctor *doctor)
                    "Open MPI passes neither LD_PRELOAD nor settings to other nodes%s",
                    list ? ", and version 4 aborts if -x meets mca_base_env_list" : "");
 
-    const char *binding = environment_get("SLURM_GPU_BIND"),
-               *tres = environment_get("SLURM_TRES_BIND");
-    if (!may_use_mpi ? false
-        : binding    ? !strstr(binding, "none")
-        : tres       ? strstr(tres, "gpu:") && !strstr(tres, "gpu:none")
-                     : environment_get("SLURM_GPUS_PER_TASK") != NULL)
+    if (may_use_mpi && slurm_gpu_binding(doctor->arena, 0, 1, 1) != SLURM_UNBOUND)
         doctor_say(
             doctor, RISKY, "launcher", "srun --gpu-bind=none ...",
             "Slurm binds GPUs per task; with ConstrainDevices each task gets a cgroup of its "

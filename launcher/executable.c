@@ -205,13 +205,16 @@ struct string_list executable_libraries(struct arena *arena, const struct execut
                         : NULL;
     if (!listing)
         return libraries;
-    /* "\tNAME => PATH (0xADDRESS)" or "\tNAME => not found" */
+    /* "\tNAME => PATH (0xADDRESS)", "\tPATH (0xADDRESS)" or "\tNAME => not found" */
     for (char line[2 * PATH_MAX]; fgets(line, sizeof line, listing);) {
         const char *arrow = strstr(line, " => "), *address = strrchr(line, '(');
         if (arrow && address && address > arrow + strlen(" => "))
             string_list_add(
                 arena, &libraries,
                 arena_strndup(arena, arrow + strlen(" => "), address - arrow - strlen(" =>  ")));
+        else if (!arrow && address && line[1] == '/')
+            string_list_add(arena, &libraries,
+                            arena_strndup(arena, line + 1, address - line - strlen("\t ")));
         else if (arrow)
             string_list_add(arena, missing,
                             text_skip_spaces(arena_strndup(arena, line, arrow - line)));

@@ -19,11 +19,11 @@ WATER = '#include "oplsaa.ff/forcefield.itp"\n#include "oplsaa.ff/spce.itp"\n[ s
 STEPS = "nsteps = 20\ndt = 0.001\ncoulombtype = PME\nnstcalcenergy = 10\nnstlog = 10\n"
 
 
-def prepare_water(node, launch, gmx):
+def prepare_water(node, launch, gmx, box=4, steps=STEPS):
     """Writes topol.tpr. `launch` starts one rank."""
     node.write("topol.top", WATER)
-    node.write("grompp.mdp", STEPS)
-    for step in (["solvate", "-cs", "spc216.gro", "-box", 4, "-o", "conf.gro", "-p", "topol.top"], ["grompp"]):
+    node.write("grompp.mdp", steps)
+    for step in (["solvate", "-cs", "spc216.gro", "-box", box, "-o", "conf.gro", "-p", "topol.top"], ["grompp"]):
         launch(gmx, *step).ok()
 
 

@@ -1,11 +1,12 @@
 import os
+import shutil
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
 import mpis  # noqa: E402
-from harness import Builder, Node  # noqa: E402
+from harness import COMMAND, LIBRARY, MODULE, Builder, Node  # noqa: E402
 
 MPIS = mpis.under_test()
 NO_GPU = "no real GPU"
@@ -47,3 +48,14 @@ def node(tmp_path):
     node = Node(tmp_path)
     yield node
     node.close()
+
+
+@pytest.fixture
+def site(node):
+    """Moves to an installation of the test's own, and returns a function that writes its site files."""
+    for directory, path in (("lib", LIBRARY), ("lib", MODULE), ("bin", COMMAND)):
+        (node.directory / directory).mkdir(exist_ok=True)
+        if path.exists():
+            shutil.copy(path, node.directory / directory)
+    node.env["LD_PRELOAD"] = node.directory / "lib" / LIBRARY.name
+    return lambda text, name="": node.write(f"etc/gpuaffinity.conf{name and '.d/'}{name}", text)

@@ -110,8 +110,8 @@ def as_rank(local, size=4, world=None, world_size=None):
 
 def as_planned(report):
     """Without what only a real run can know."""
-    return {**report, **dict.fromkeys(["pid", "launcher", "time", "job", "user", "program", "node_cpus", "context_ready"]),
-            "affinity": report["cpus"]}
+    unknown = ["pid", "launcher", "time", "job", "user", "program", "node_cpus", "context_ready"]
+    return {**report, **dict.fromkeys(unknown), "affinity": report["cpus"]}
 
 
 def settings(**keys):

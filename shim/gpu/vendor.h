@@ -103,6 +103,13 @@ struct rt_pool_properties {
     size_t rest[9];
 };
 
+/* The driver's CUmemAllocationProp. Its other structures are laid out as the runtime's. */
+struct cu_allocation_properties {
+    int allocation_type, handle_types;
+    struct rt_location location;
+    size_t rest[2];
+};
+
 struct rt_allocation_node {
     struct rt_pool_properties pool;
     uintptr_t accesses; /* the address of an array of struct rt_access */

@@ -145,8 +145,29 @@ CREATE_WRAPPER(cuCtxCreate_v2)
 CREATE_WRAPPER(cuCtxCreate_v3)
 CREATE_WRAPPER(cuCtxCreate_v4)
 
+/* Programs get a device from cuDeviceGet, but put its number into a memory location, as JAX does.
+ */
+#define LOCATION_CALLS(X)                  \
+    X(cuMemCreate, "--M")                  \
+    X(cuMemGetAllocationGranularity, "-M") \
+    X(cuMemSetAccess, "--A")               \
+    X(cuMemGetAccess, "-L")                \
+    X(cuMemPoolCreate, "-P")               \
+    X(cuMemPoolSetAccess, "-A")            \
+    X(cuMemPoolGetAccess, "--L")
+
+#define FOLDING_WRAPPER(name, letters)                                     \
+    static int on_##name(void *real, WORD_PARAMETERS)                      \
+    {                                                                      \
+        return fold_and_call(process_view, letters, real, WORD_ARGUMENTS); \
+    }                                                                      \
+    WRAPPER(name, (WORD_PARAMETERS), on_##name, (WORD_ARGUMENTS), CU_NOT_INITIALIZED)
+LOCATION_CALLS(FOLDING_WRAPPER)
+
 any_handler *driver_handler(const char *name)
 {
+#define HANDLE_FOLDING(call, letters) HANDLE(name, call, on_##call);
+    LOCATION_CALLS(HANDLE_FOLDING)
     HANDLE(name, cuDeviceGet, on_device_get);
     HANDLE(name, cuDevicePrimaryCtxRetain, on_retain);
     HANDLE(name, cuCtxPushCurrent, on_push);

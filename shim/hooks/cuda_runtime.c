@@ -20,30 +20,31 @@
 #define ALL(X, ...) X(11, __VA_ARGS__) FROM_12(X, __VA_ARGS__)
 /* clang-format on */
 
-__attribute__((noinline)) static int on_call(const char *letters, void *real, word *arguments)
+/* The first call may make the choice, and with it the view. */
+static inline const struct device_view *view_at_call(void)
 {
     if (!cuda_start_was_seen)
         cuda_start();
-    return fold_call(process_view, letters, real, arguments);
+    return process_view;
 }
 
 /* One wrapper for each runtime, under that runtime's symbol version: a process may hold several,
  * and after a tail call the return address does not tell which one the caller is linked to. */
-#define VERSIONED(major, name, letters)                                                \
-    EXPORTED int versioned_##name##_##major(WORD_PARAMETERS);                          \
-    __asm__(".symver versioned_" #name "_" #major "," #name "@" VERSION_##major);      \
-    int versioned_##name##_##major(WORD_PARAMETERS)                                    \
-    {                                                                                  \
-        static void *_Atomic global;                                                   \
-        void *real = NEXT(global, #name, VERSION_##major);                             \
-        return real ? on_call(letters, real, (word[]){WORD_ARGUMENTS}) : CU_NO_DEVICE; \
+#define VERSIONED(major, name, letters)                                                            \
+    EXPORTED int versioned_##name##_##major(WORD_PARAMETERS);                                      \
+    __asm__(".symver versioned_" #name "_" #major "," #name "@" VERSION_##major);                  \
+    int versioned_##name##_##major(WORD_PARAMETERS)                                                \
+    {                                                                                              \
+        static void *_Atomic global;                                                               \
+        void *real = NEXT(global, #name, VERSION_##major);                                         \
+        return real ? fold_and_call(view_at_call(), letters, real, WORD_ARGUMENTS) : CU_NO_DEVICE; \
     }
 
 #define DEFINE(name, runtimes, letters)                                                   \
     runtimes(VERSIONED, name, letters) static int on_##name##_##runtimes(void *real,      \
                                                                          WORD_PARAMETERS) \
     {                                                                                     \
-        return on_call(letters, real, (word[]){WORD_ARGUMENTS});                          \
+        return fold_and_call(view_at_call(), letters, real, WORD_ARGUMENTS);              \
     }
 
 RUNTIME_CALLS(DEFINE)

@@ -64,6 +64,9 @@ static void fold_pointer(struct folding *folding, char letter, word *argument)
     } else if (letter == 'P') {
         fold_locations(folding, argument, 1, sizeof(struct rt_pool_properties),
                        offsetof(struct rt_pool_properties, location));
+    } else if (letter == 'M') {
+        fold_locations(folding, argument, 1, sizeof(struct cu_allocation_properties),
+                       offsetof(struct cu_allocation_properties, location));
     } else if (letter == 'C' && *argument) {
         struct rt_peer_copy *copy = copy_of(folding, argument, 1, sizeof *copy);
         copy->source_device = fold_device(folding->view, copy->source_device);

@@ -18,7 +18,18 @@ static inline int fold_device(const struct device_view *view, int device)
  *   -  no device            d  a device number       V  an array of them, then its length
  *   l  a cudaMemLocation    L  a pointer to one      B  an array of them, and two later its length
  *   P  cudaMemPoolProps     C  cudaMemcpy3DPeerParms G  cudaMemAllocNodeParams
- *   A  an array of cudaMemAccessDesc, then its length */
+ *   A  an array of cudaMemAccessDesc, then its length   M  CUmemAllocationProp */
 int fold_call(const struct device_view *view, const char *letters, void *real, word *arguments);
+
+/* The same, for constant letters. It spares most calls the walk through them. */
+__attribute__((always_inline)) static inline int
+fold_and_call(const struct device_view *view, const char *letters, void *real, WORD_PARAMETERS)
+{
+    if (letters[0] == 'd' && !letters[1])
+        return ((int (*)(WORD_PARAMETERS))real)((word)fold_device(view, (int)w0), w1, w2, w3, w4,
+                                                w5, w6, w7);
+    return view->fold_below ? fold_call(view, letters, real, (word[]){WORD_ARGUMENTS})
+                            : ((int (*)(WORD_PARAMETERS))real)(WORD_ARGUMENTS);
+}
 
 #endif

@@ -16,6 +16,9 @@
     X(cudaDeviceGetHostAtomicCapabilities, ONLY_13, "---d")      \
     X(cudaDeviceRegisterAsyncNotification, FROM_12, "d")         \
     X(cudaDeviceUnregisterAsyncNotification, FROM_12, "d")       \
+    X(cudaDeviceGetExecutionCtx, ONLY_13, "-d")                  \
+    X(cudaDeviceGetDevResource, ONLY_13, "d")                    \
+    X(cudaGreenCtxCreate, ONLY_13, "--d")                        \
     X(cudaInitDevice, FROM_12, "d")                              \
     X(cudaSetValidDevices, ALL, "V")                             \
     X(cudaGLSetGLDevice, ALL, "d")                               \

@@ -72,9 +72,12 @@ static void look_at_all(const struct rank *rank, const char *visible, struct pee
 static bool is_launchers_list(struct arena *arena, const struct rank *rank, const char *visible)
 {
     struct string_list environment = procfs_strings(arena, rank->launcher_pid, "environ");
-    return text_same(given_list(arena, &environment), visible) ||
-           (text_same(rank->launcher, "slurm") &&
-            entry_count(arena, getenv("SLURM_STEP_GPUS")) == entry_count(arena, visible));
+    if (text_same(given_list(arena, &environment), visible))
+        return true;
+    /* Slurm's daemon has no list, but Slurm counts the step's GPUs. */
+    return text_same(rank->launcher, "slurm") &&
+           text_same(getenv("SLURM_GPUS_ON_NODE"),
+                     arena_printf(arena, "%d", entry_count(arena, visible)));
 }
 
 enum list_sharing list_sharing_of(struct arena *arena, const struct rank *rank, const char *visible,

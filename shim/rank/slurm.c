@@ -111,6 +111,7 @@ static bool shares_a_mask(struct arena *arena, const char *masks, int local, int
 enum slurm_binding slurm_gpu_binding(struct arena *arena, int local, int local_size, int gpu_count)
 {
     const char *binding = gpu_part(arena, "SLURM_TRES_BIND");
+    binding = binding ? binding : gpu_part(arena, "SLURMD_TRES_BIND"); /* as in Slurm 22.05 */
     binding = binding ? binding : environment_get("SLURM_GPU_BIND");
     if (binding && strstr(binding, "none"))
         return SLURM_UNBOUND;

@@ -29,6 +29,11 @@ int main(int argc, char **argv)
     int rank = 0;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+#ifdef UNDER_MPS
+    int is_client = 0;
+    if (cudaDeviceGetAttribute(&is_client, (cudaDeviceAttr)133, 0) || !is_client)
+        MPI_Abort(MPI_COMM_WORLD, 3);
+#endif
     for (int i = 1; i < argc; i++) {
         int bytes = atoi(argv[i]);
         char *buffer = NULL, last = 0;

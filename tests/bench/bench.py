@@ -1,97 +1,34 @@
 """Runs each pair side by side, interleaved, and prints the median ratio and its quartiles.
 
 Arguments name the benchmarks to run; with none, all that this machine can run. BENCH_ROUNDS scales
-the number of pairs. BENCH_CUDA_MPI names the prefix of a CUDA-aware Open MPI, and BENCH_XML a
-recorded node."""
+the number of pairs. BENCH_CUDA_MPI names the prefix of a CUDA-aware Open MPI, BENCH_GROMACS the
+gmx_mpi of a CUDA build in one prefix with its Open MPI, and BENCH_XML a recorded node."""
 import os
 import statistics
-import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-import mpis  # noqa: E402
-from harness import COMMAND, LIBRARY, Builder, Node, as_rank, real_gpu_count, settings  # noqa: E402
+from gpu_sharing import bandwidth, gromacs, mps_start, stencil  # noqa: E402
+from harness import COMMAND, LIBRARY, as_rank, real_gpu_count, settings  # noqa: E402
+from measure import HERE, build, figures, host, interleave, nvcc, ready_time, real, show, simulated  # noqa: E402
+from posed_node import posed  # noqa: E402
+from reading_reports import summary  # noqa: E402
 
-HERE = Path(__file__).resolve().parent
-SCRATCH = tempfile.TemporaryDirectory()
-build = Builder(SCRATCH.name)
-real, simulated = Node(SCRATCH.name, simulated=False), Node(SCRATCH.name)
-
-
-def figures(result):
-    return [float(line) for line in result.ok().lines]
-
-
-def interleave(rounds, *sides):
-    """For each side, its figures in every round. The order rotates, and a first round warms up."""
-    samples = [[] for _ in sides]
-    for turn in range(1 + max(3, round(rounds * float(os.environ.get("BENCH_ROUNDS", 1))))):
-        for step in range(len(sides)):
-            side = (turn + step) % len(sides)
-            samples[side].append(sides[side]())
-    return [side[1:] for side in samples]
-
-
-def show(title, unit, ours, theirs, column=0, subtract=False):
-    ours, theirs = ([sample[column] for sample in side] for side in (ours, theirs))
-    pairs = [a - b if subtract else a / b for a, b in zip(ours, theirs)]
-    low, middle, high = statistics.quantiles(pairs, n=4, method="inclusive")
-    form = "+.1f" if subtract else ".3f"
-    print(f"{title:52} {middle:{form}} ({low:{form}} to {high:{form}}, {len(pairs)} pairs)  "
-          f"{statistics.median(ours):.1f} against {statistics.median(theirs):.1f} {unit}", flush=True)
-
-
-def host(node, *arguments, **variables):
-    program = build.program(HERE / "host.c", "-O2")
-    return lambda: figures(node.run(program, *arguments, **{"LD_PRELOAD": None, **variables}))
-
-
-def nvcc_flags(mpi):
-    """What mpicc would add, in a form that nvcc takes."""
-    words = subprocess.run([*mpi.cc, "-show"], capture_output=True, text=True).stdout.split()
-    return [*(word for word in words if word[:2] in ("-I", "-L", "-l")), "-DOMPI_SKIP_MPICXX",
-            "-DMPICH_SKIP_MPICXX", *(["-Xlinker", f"-rpath={mpi.prefix}/lib"] if mpi.prefix else [])]
-
-
-def nvcc(source, *flags):
-    return build(Path(source).stem, "-O2", HERE / source, *flags, compiler=["nvcc"])
-
-
-def bandwidth():
-    mpi = mpis.in_prefix(Path(os.environ["BENCH_CUDA_MPI"]))
-    sizes = {"64 KiB": 64 << 10, "2 MiB": 2 << 20, "64 MiB": 64 << 20}
-
-    def side(preload, *flags):
-        program = nvcc("bandwidth.cu", *flags, *nvcc_flags(mpi))
-        return lambda: figures(real.launch(
-            mpi, 2, "--mca", "opal_cuda_support", 1, program, *sizes.values(), LD_PRELOAD=preload,
-            TMPDIR="/dev/shm", OMPI_MCA_btl="self,sm,smcuda", OMPI_MCA_mpi_yield_when_idle=0))
-
-    ours, patched = interleave(11, side(LIBRARY), side(None, "-DPATCHED"))
-    as_it_is = [side(None)()] * len(ours)
-    for column, size in enumerate(sizes):
-        show(f"bandwidth, {size}, against patched", "GB/s", ours, patched, column)
-        show(f"bandwidth, {size}, against one run with no preload", "GB/s", ours, as_it_is, column)
-
-
-def ready_time(ranks, *flags, **variables):
-    mpi = next(filter(None, mpis.under_test().values()))
-    program = nvcc("ready.cu", *flags, *nvcc_flags(mpi))
-
-    def side():
-        start = time.monotonic()
-        return [1e3 * (figures(real.launch(mpi, ranks, program, **variables))[0] - start)]
-    return side
+OBSERVE = settings(enable="observe", report="json", report_file="report.json")
 
 
 def ready():
     for ranks, rounds in ((1, 21), (8, 9)):
         show(f"launch until ready, {ranks} ranks, against patched", "ms", *interleave(
             rounds, ready_time(ranks), ready_time(ranks, "-DPATCHED", LD_PRELOAD=None)))
+
+
+def observe():
+    for ranks, rounds in ((1, 31), (8, 9)):
+        show(f"launch until ready, {ranks} ranks, observed, against bare", "ms", *interleave(
+            rounds, ready_time(ranks, **OBSERVE), ready_time(ranks, LD_PRELOAD=None)))
 
 
 def near():
@@ -102,12 +39,14 @@ def near():
 def calls():
     program = nvcc("calls.cu", "-cudart", "shared")
 
-    def side(**variables):
-        return lambda: figures(real.run(program, **as_rank(0), **variables))
+    def side(device=0, **variables):
+        return lambda: figures(real.run(program, device, **as_rank(device), **variables))
 
-    bare, *preloaded = interleave(15, side(LD_PRELOAD=None), side(**settings(method="mask")),
-                                  side(**settings(method="select")))
-    for method, ours in zip(("mask", "select"), preloaded):
+    bare, folded, *preloaded = interleave(
+        11, side(LD_PRELOAD=None), side(3, **posed(build)), side(**settings(method="mask")),
+        side(**settings(method="select")), side(**OBSERVE))
+    show("cudaSetDevice(3), folded, ns more", "ns", folded, bare, 1, subtract=True)
+    for method, ours in zip(("mask", "select", "observe"), preloaded):
         show(f"kernel launch, {method}", "ns", ours, bare, 0)
         show(f"cudaSetDevice, {method}, ns more", "ns", ours, bare, 1, subtract=True)
         show(f"cudaMalloc and cudaFree, {method}, ns more", "ns", ours, bare, 2, subtract=True)
@@ -178,19 +117,20 @@ def plan():
     show("plan for 1,024 ranks, against 8", "us", many, few)
 
 
+ON_A_GPU = (bandwidth, stencil, gromacs, mps_start, ready, observe, near, calls, wrapper, nvml)
+NEEDS = {bandwidth: "BENCH_CUDA_MPI", gromacs: "BENCH_GROMACS", plan: "BENCH_XML"}
+
+
 def obstacle(benchmark):
-    if benchmark in (bandwidth, ready, near, calls, wrapper, nvml) and not real_gpu_count():
+    if benchmark in ON_A_GPU and not real_gpu_count():
         return "no real GPU"
-    if benchmark is bandwidth and "BENCH_CUDA_MPI" not in os.environ:
-        return "BENCH_CUDA_MPI is not set"
-    if benchmark is plan and "BENCH_XML" not in os.environ:
-        return "BENCH_XML is not set"
+    if benchmark in NEEDS and NEEDS[benchmark] not in os.environ:
+        return f"{NEEDS[benchmark]} is not set"
     return None
 
 
 if __name__ == "__main__":
-    known = {function.__name__: function
-             for function in (bandwidth, ready, near, calls, wrapper, nvml, start, dlsym, choosing, plan)}
+    known = {function.__name__: function for function in (*ON_A_GPU, start, dlsym, choosing, plan, summary)}
     if set(sys.argv[1:]) - set(known):
         sys.exit(f"the benchmarks are: {' '.join(known)}")
     for name in sys.argv[1:] or known:

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <chrono>
 #include <stdio.h>
+#include <stdlib.h>
 
 __global__ void nothing()
 {
@@ -22,12 +23,14 @@ template <typename Call> static void measure(int calls, Call call)
     printf("%f\n", best);
 }
 
-int main()
+// The argument is the device to set.
+int main(int argc, char **argv)
 {
+    int device = atoi(argv[argc - 1]);
     void *kept = NULL, *memory = NULL;
     cudaMalloc(&kept, 256); // so that the loop below does not map and unmap a page each time
     measure(500, [] { nothing<<<1, 1>>>(); });
-    measure(5000, [] { cudaSetDevice(0); });
+    measure(5000, [=] { cudaSetDevice(device); });
     measure(500, [&] {
         cudaMalloc(&memory, 256);
         cudaFree(memory);

@@ -1,8 +1,10 @@
-/* libFuzzer target: any text as each kind of list, an inherited list, Slurm's counts and a state.
+/* libFuzzer target: any text as each kind of list, a script, Slurm's counts and binding, and a
+ * state.
  */
 #include "config/list.h"
 #include "gpu/gpu_set.h"
 #include "rank/inherited_state.h"
+#include "rank/script_scan.h"
 #include "rank/slurm.h"
 #include "util/text.h"
 
@@ -41,9 +43,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     char **real_environment = environ;
     environ = (char *[]){arena_printf(&arena, "SLURM_STEP_TASKS_PER_NODE=%s", text),
-                         "SLURM_NODEID=2", NULL};
+                         arena_printf(&arena, "SLURM_TRES_BIND=%s", text), "SLURM_NODEID=2", NULL};
+    slurm_gpu_binding(&arena, 1, 4, 2);
     slurm_local_size(&arena, &diagnostics);
     environ = real_environment;
+    script_scan_text(&arena, text, &(struct script_habits){0});
 
     struct inherited_state state = {.host = text}, decoded;
     if (!inherited_state_decode(&arena, inherited_state_encode(&arena, state), &decoded) ||

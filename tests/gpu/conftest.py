@@ -11,3 +11,14 @@ def node(tmp_path):
     node = Node(tmp_path, simulated=False)
     yield node
     node.close()
+
+
+@pytest.fixture
+def python_with(node, mpi):
+    """The Python that has mpi4py for this MPI, and a framework."""
+    def find(framework):
+        python = mpi.python_with_mpi4py() or pytest.skip("mpi4py is not installed for this MPI")
+        if node.run(python, "-c", f"import importlib.util as u; assert u.find_spec('{framework}')").status:
+            pytest.skip(f"{framework} is not installed")
+        return python
+    return find

@@ -95,15 +95,27 @@ def test_first_free_locality_run_and_doctor_work_in_silence(node, build, mpi):
 
 @pytest.mark.parametrize("framework", ["torch", "cupy", "numba", "jax"])
 @pytest.mark.parametrize("order", ["mpi-first", "import-first"])
-def test_frameworks_with_mpi4py(node, mpi, framework, order):
-    python = mpi.python_with_mpi4py() or pytest.skip("mpi4py is not installed for this MPI")
-    if node.run(python, "-c", f"import importlib.util as u; assert u.find_spec('{framework}')").status:
-        pytest.skip(f"{framework} is not installed")
-    result = node.launch(mpi, 2, python, PROGRAMS / "frameworks.py", framework, order,
+def test_frameworks_with_mpi4py(node, mpi, python_with, framework, order):
+    result = node.launch(mpi, 2, python_with(framework),  PROGRAMS / "frameworks.py", framework, order,
                          XLA_PYTHON_CLIENT_PREALLOCATE="false", **settings(report="text"))
     assert result.warned(times=0).out.count("sum 999000, 1 context\n") == 2  # Numba resets colours at exit
     method = "mask" if (framework, order) == ("jax", "import-first") else "select"
     assert result.err.count(f"method {method}, context made before MPI\n") == 2
+
+
+@pytest.mark.parametrize("program", ["torch", "cupy", "nvcc"])
+def test_an_observed_program_is_reported_rightly_and_holds_no_more_memory(node, build, mpi, python_with, program):
+    ask = "nvidia-smi --query-gpu=memory.used --format=csv,noheader,nounits"
+    work = {"torch": "int(torch.ones(9, device='cuda').sum())", "cupy": "int(cupy.ones(9).sum())"}
+    command = [build.probe(mpi, RUNTIMES[-1]), "init", "work", f"system={ask}"] if program == "nvcc" else [
+        python_with(program), "-c",
+        f"from mpi4py import MPI; import os, {program}; {work[program]}; os.system('{ask}')"]
+    bare = node.launch(mpi, 1, *command, LD_PRELOAD=None).ok()
+    observed = node.launch(mpi, 1, *command, **settings(enable="observe", report="json")).warned(times=0)
+    report, = observed.reports
+    assert observed.lines == bare.lines and int(bare.lines[-1]) > 100
+    assert [gpu["uuid"] for gpu in report["gpus"]] == smi(node, "--query-gpu=uuid")[0]
+    assert (report["context_ready"], report["method"], report["visible"]) == (False, None, None)
 
 
 def test_pytorch_under_torchrun(node):

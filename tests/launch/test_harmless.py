@@ -11,6 +11,8 @@ EXPORTS = {
     "dlsym", "__asan_default_options", "cuInit", "cuGetProcAddress", "cuGetProcAddress_v2", "cuCtxGetCurrent",
     "cuCtxSetCurrent", "cuDeviceGet", "cuDevicePrimaryCtxRetain", "cuCtxPushCurrent_v2",
     *(f"cuCtxCreate_v{form}" for form in (2, 3, 4)),
+    *("cuMem" + name for name in ("Create", "GetAllocationGranularity", "SetAccess", "GetAccess", "PoolCreate",
+                                  "PoolSetAccess", "PoolGetAccess")),
     *(p + name for p in ("", "P") for name in ("MPI_Init", "MPI_Init_thread", "MPI_Session_init", "MPI_Abort")),
     *(f"{name}@libcudart.so.{version}" for version, calls in FOLDED.items() for name in calls),
 }

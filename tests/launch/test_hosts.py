@@ -2,7 +2,7 @@
 import subprocess
 
 import pytest
-from harness import COMMAND, DRIVER, NVML, need, only_for, settings
+from harness import COMMAND, DRIVER, MPS_CONTROL, NVML, need, only_for, settings, wait_until
 
 UNSHARE = "unshare --map-root-user --uts"
 # Open MPI 5's daemons ignore the interface lo, so they get another, in a namespace that leads nowhere.
@@ -61,23 +61,31 @@ def test_open_mpi_leaves_remote_ranks_unbound_without_run(node, build, mpi, two_
 
 
 @only_for(lambda mpi: mpi.is_open_mpi)
-@pytest.mark.parametrize("way", ["-x", "flag", "variable", "file"])
+@pytest.mark.parametrize("way", ["-x", "flag", "variable", "file", "named file", "delimiter", "app"])
 def test_open_mpi_keeps_what_the_user_forwards(node, build, mpi, two_hosts, way):
     flags = two_hosts + {"-x": ["-x", "MINE"], "flag": ["--mca", "mca_base_env_list", "MINE"]}.get(way, [])
     if way == "variable":
         node.env["OMPI_MCA_mca_base_env_list"] = "MINE"
     if way == "file":
         node.write(".openmpi/mca-params.conf", "# site\nmca_base_env_list = MINE\n")
-    app = per_host(node, build.probe())
-    result = node.command("run", mpi.mpirun, *flags, "-n", 4, app, "work", "env=MINE", MINE=1)
+    if way == "named file":
+        flags += ["--mca", "mca_base_param_files", node.write("params", "mca_base_env_list=MINE\n")]
+    if way == "delimiter":
+        node.env.update(OMPI_MCA_mca_base_env_list="MINE", OMPI_MCA_mca_base_env_list_delimiter=",")
+    job = ["-n", 4, per_host(node, build.probe()), "work", "env=MINE"]
+    if way == "app":
+        job = ["--app", node.write("appfile", " ".join(map(str, ["# a comment\n-x MINE", *two_hosts[3:], *job, "\n"])))]
+    result = node.command("run", mpi.mpirun, *flags, *job, MINE=1)
     assert result.ok().lines == ["MINE=1"] * 4
     assert node.gpus("work", mpi) == "0 1 0 1"
 
 
 @only_for(lambda mpi: not mpi.is_open_mpi)
-def test_hydra_forwards_despite_genvnone(node, build, mpi, two_hosts):
-    node.command("run", "--map", "2,3", mpi.mpirun, *two_hosts, "-genvnone", "-n", 4, build.probe(),
-                 "work").silent()
+@pytest.mark.parametrize("flags, variables", [(["-genvnone"], {}), (["-envlist", "test"], {}),
+                                              ([], {"HYDRA_ENV": "none"})], ids=str)
+def test_hydra_forwards_whatever_it_is_told_to_drop(node, build, mpi, two_hosts, flags, variables):
+    node.command("run", "--map", "2,3", mpi.mpirun, *two_hosts, *flags, "-n", 4, build.probe(), "work",
+                 **variables).silent()
     assert node.gpus("work", mpi) == "2 3 2 3"
 
 
@@ -85,6 +93,27 @@ def test_a_host_with_gpus_and_one_without_run_in_silence(node, build, mpi, two_h
     node.command("run", mpi.mpirun, *two_hosts, "-n", 4, per_host(node, build.probe(mpi), 0), "init",
                  **settings(map="3,2")).silent()
     assert node.gpus("mpi", mpi) == "3 2 none none"
+
+
+def test_each_host_has_its_own_mps_daemons(node, build, mpi, two_hosts):
+    node.env["PATH"] = f"{MPS_CONTROL.parent}:{node.env['PATH']}"
+    node.command("run", "--mps=auto", "--devices=0", mpi.mpirun, *two_hosts, "-n", 4, per_host(node, build.probe(mpi)),
+                 "init", "work").silent()
+    assert node.gpus("daemon") == "0 0"
+    assert {event["pid"] for event in node.events("client")} >= {event["pid"] for event in node.events("work")}
+    wait_until(lambda: len(node.events("quit")) == 2)
+
+
+@only_for(lambda mpi: mpi.is_open_mpi)
+def test_summary_finds_the_ranks_that_the_library_did_not_reach(node, build, mpi, two_hosts):
+    job = [mpi.mpirun, *two_hosts, "-n", 4, per_host(node, build.probe()), "work"]
+
+    def findings(*start):
+        output = node.run(*start, *job, **settings(report="json")).ok().err
+        return node.command("summary", "--json", "-", input=output).ok().reports[0]["findings"]
+    finding, = findings()
+    assert finding["code"] == "missing-ranks" and finding["cure"].startswith("gpuaffinity run ")
+    assert findings(COMMAND, "run") == []
 
 
 def test_devices_answers_once_for_each_host(node, mpi, two_hosts):

@@ -47,6 +47,26 @@ def check_plans(node, path):
                     assert sum(bool(numbers(other["cpus"]) & cpus) for other in reports) == 1
 
 
+def check_fill(node, path):
+    truth = Recording(path)
+    count = len(truth.gpus)
+    for ranks in {max(1, count // 2), count, 2 * count, 3 * count, len(truth.cores), 2 * len(truth.cores)}:
+        near, filled = (plan(node, path, ranks, "--json", "--method=mask", "--cpus", cpus).ok().reports
+                        for cpus in ("near", "fill"))
+        local = [truth.gpus[report["gpus"][0]["pci"]] for report in filled]
+        shares = [numbers(report["cpus"]) for report in filled]
+        assert set().union(*shares) >= set().union(*(numbers(report["cpus"]) for report in near))
+        assert all(share <= set().union(*(socket for socket in truth.sockets if socket & own))
+                   for share, own in zip(shares, local))
+        for socket in truth.sockets if all(any(own <= socket for socket in truth.sockets) for own in local) else []:
+            here = [share for share in shares if share & socket]
+            assert not here or set().union(*here) == socket
+            if len(here) <= sum(core <= socket for core in truth.cores):
+                assert sum(map(len, here)) == len(socket) * bool(here)
+        for share, own in zip(shares, local):
+            assert share & own or local.count(own) > sum(core <= own for core in truth.cores)
+
+
 @pytest.mark.parametrize("path", RECORDINGS or [None], ids=lambda path: path.stem if path else "")
 def test_recorded_nodes(node, path):
     if not path:
@@ -54,6 +74,7 @@ def test_recorded_nodes(node, path):
     drawing = plan(node, path, 32, *NEAR).ok().lines
     if Recording(path).gpus:
         check_plans(node, path)
+        check_fill(node, path)
         assert max(map(len, drawing)) <= 80
     else:
         assert "32 ranks on 0 GPUs" in drawing[0]
@@ -76,6 +97,32 @@ def test_random_nodes(node, seed):
     gpus = [dice.choice([*range(sockets)] + [None] * (seed % 3 == 0)) for _ in range(dice.randint(1, 8))]
     allowed = dice.sample(range(2 * sockets * cores), dice.randint(1, 2 * sockets * cores)) if seed % 2 else None
     check_plans(node, node.write("node.xml", made_up(gpus, [(0, "ib")], sockets, cores, allowed=allowed)))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_fill_on_random_nodes(node, seed):
+    dice = random.Random(seed)
+    sockets, domains = dice.randint(1, 2), dice.choice([1, 2, 4])
+    gpus = [dice.randrange(sockets * domains) for _ in range(dice.randint(1, 8))]
+    check_fill(node, node.write("node.xml", made_up(gpus, sockets=sockets, domains=domains, cores=dice.randint(1, 6))))
+
+
+def test_plan_counts_cores_and_names_fill_where_near_leaves_half_idle(node):
+    epyc = made_up([3, 1, 7, 5], domains=4, cores=6)
+    assert "24 idle and 24 shared, of 48; cpus = fill" in plan(node, epyc, 48, "--cpus=near").ok().out
+    assert "0 idle and 0 shared, of 48\n" in plan(node, epyc, 48, "--cpus=fill").ok().out
+    whole = plan(node, epyc, 4, "--cpus=fill", "--memory=local", "--json")
+    assert (column(whole, "numa"), column(whole, "warnings")) == (["2-3", "0-1", "6-7", "4-5"], [[]] * 4)
+
+
+def test_slow_cards_are_passed_over_and_a_rank_with_no_gpu_gets_one_too(node):
+    xml = made_up([0, 1], [(0, "ib", 3.9), (0, "eth", 63), (1, "eth", 63)])
+    result = plan(node, xml, 3, "--json", "--nic=near", "--cpu-ranks=2", "--rank-cpus", "0:4:5")
+    assert column(result, "nics") == [["mlx5_1"], ["mlx5_2"], ["mlx5_2"]]
+
+
+def test_a_nodes_only_rank_keeps_the_cores_of_every_gpu_that_it_sees(node):
+    assert column(plan(node, made_up([0, 1], threads=1), 1, "--json", "--cpus=near"), "cpus") == ["0-7"]
 
 
 def test_a_node_wired_in_reverse_before_and_after(node):
@@ -180,6 +227,26 @@ def test_the_kernel_prefers_the_gpus_memory(live, build, through, memory):
     result = live.run(*through, build.probe(), "memory", "work", "memory", **as_rank(1, 2), **settings(memory=memory))
     assert result.warned(times=0).lines == [f"memory mode {len(through) // 2} nodes {len(through) // 2}",
                                             "memory mode 1 nodes 1"]
+
+
+@pytest.mark.parametrize("policy, mode", [("prefer", 1), ("bind", 2), ("interleave", 3)])
+def test_each_memory_policy_in_the_kernels_view(live, build, policy, mode):
+    if "mode -1" in live.run(build.probe(), "memory").out:
+        pytest.skip("this kernel or container has no memory policies")
+    result = live.run(build.probe(), "work", "memory", "system=head -1 /proc/self/numa_maps", **as_rank(1, 2),
+                      **settings(cpus="near", memory="local", memory_policy=policy)).warned(times=0)
+    assert result.lines[0] == f"memory mode {mode} nodes 1" and f" {policy}:0 " in result.lines[1]
+
+
+def test_a_recording_never_leads_to_cpus_that_the_job_lacks(live, build):
+    live.write("live.xml", made_up([0, 0], sockets=1, cores=4096, threads=1))
+    report, = live.run(build.probe(), "work", **as_rank(1, 2), **settings(cpus="near", report="json")).reports
+    assert report["warnings"] == [] and report["cpus"] == report["affinity"]
+
+
+def test_a_named_card_that_loses_to_the_users_variable_warns(live, build):
+    live.run(build.probe(), "work", **as_rank(0, 2), UCX_NET_DEVICES="all",
+             **settings(nic="mlx5_0")).warned("UCX_NET_DEVICES")
 
 
 def test_openmp_threads_follow_under_run_and_the_library_alone_warns(live, build):

@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import (BUILD, COMMAND, LIBRARY, MPS_CONTROL, as_planned, as_rank, need, runtime_flags, settings,
-                     wait_until)
+from harness import (BUILD, COMMAND, DRIVER_FILE, LIBRARY, MPS_CONTROL, as_planned, as_rank, need, runtime_flags,
+                     settings, wait_until)
 from working_jobs import FORMS, LOCAL, Job
 
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -68,6 +68,10 @@ def hold(node, build, local, size=4, **variables):
 def release(*ranks):
     for rank in ranks:
         assert (*rank.communicate(""), rank.returncode) == ("", "", 0)
+
+
+def test_the_stand_in_conforms(node, build):
+    assert node.run(build.program("mps_conformance.c", DRIVER_FILE), LD_PRELOAD=None).ok().out == "conforms\n"
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -115,6 +115,12 @@ def test_since_driver_570_a_rank_can_have_several_mig_instances(node, build):
     assert node.gpus("work") == "0.1+0.2 0.2"
 
 
+def test_nvml_stays_open_until_an_early_context_has_started_the_driver(node, build, mpi):
+    node.launch(mpi, 1, build.probe(mpi), "init").silent()
+    record = (node.directory / "record").read_text()
+    assert record.index('"init"') < record.index('"nvml-shutdown"') < record.index('"mpi"')
+
+
 def test_a_lost_gpu_is_left_out_with_one_warning(node, build, mpi):
     node.launch(mpi, 4, build.probe(mpi), "init", "work", SIM_LOST=1).warned("GPU 1 is lost")
     node.expect("0 2 3 0", mpi)

@@ -13,14 +13,6 @@ from harness import COMMAND, LIBRARY, ROOT, as_rank, only_for, settings
 EXAMPLES = ROOT / "conf/examples"
 
 
-@pytest.fixture
-def site(node):
-    """A moved installation, whose site file the test writes."""
-    (node.directory / "lib").mkdir()
-    node.env["LD_PRELOAD"] = shutil.copy(LIBRARY, node.directory / "lib")
-    return lambda content: node.write("etc/gpuaffinity.conf", content)
-
-
 def gpu_of_rank(node, program, local=0, **variables):
     node.forget()
     node.run(program, "work", **as_rank(local), **variables).silent()

@@ -78,3 +78,9 @@ SAME(offsetof(rt_allocation_node, memory), offsetof(cudaMemAllocNodeParams, dptr
 SAME(sizeof(rt_peer_copy), sizeof(cudaMemcpy3DPeerParms));
 SAME(offsetof(rt_peer_copy, source_device), offsetof(cudaMemcpy3DPeerParms, srcDevice));
 SAME(offsetof(rt_peer_copy, target_device), offsetof(cudaMemcpy3DPeerParms, dstDevice));
+SAME(RT_LOCATION_DEVICE, CU_MEM_LOCATION_TYPE_DEVICE);
+SAME(sizeof(rt_access), sizeof(CUmemAccessDesc));
+SAME(sizeof(rt_pool_properties), sizeof(CUmemPoolProps));
+SAME(offsetof(rt_pool_properties, location), offsetof(CUmemPoolProps, location));
+SAME(sizeof(cu_allocation_properties), sizeof(CUmemAllocationProp));
+SAME(offsetof(cu_allocation_properties, location), offsetof(CUmemAllocationProp, location));

@@ -61,7 +61,21 @@ int start(void)
 {
     return MPI_Init(NULL, NULL);
 }
-#elif defined(SETUID) /* what the kernel tells a setuid program */
+#elif defined(SERIAL_MPI)   /* as sequential MUMPS brings */
+int MPI_Init(int *argc, char ***argv)
+{
+    SAY("the stub");
+    return argc || argv;
+}
+#elif defined(OWN_POINTERS) /* as cuew keeps */
+int (*cuInit)(unsigned);
+
+int start(void)
+{
+    cuInit = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuInit");
+    return cuInit(0);
+}
+#elif defined(SETUID)       /* what the kernel tells a setuid program */
 #include <sys/auxv.h>
 
 unsigned long getauxval(unsigned long type)

@@ -1,5 +1,7 @@
 /* A program that does what its arguments say, in order, such as `probe init set=local work`. It
  * prints what was refused, and goes on. Built with or without MPI, on any CUDA runtime. */
+#include "gpu/vendor.h"
+
 #include <cuda_runtime.h>
 #include <dirent.h>
 #include <dlfcn.h>
@@ -208,6 +210,9 @@ static int driver_step(const char *step, const char *value)
     if (!result && !is_created)
         result = is_pushed ? DRIVER(cuCtxPushCurrent_v2, (void *), context)
                            : DRIVER(cuCtxSetCurrent, (void *), context);
+    struct rt_access access = {{RT_LOCATION_DEVICE, device_named(value)}, 3};
+    if (!result && getenv("SIM_RECORD")) /* as JAX does; the real driver would want memory */
+        result = DRIVER(cuMemSetAccess, (void *, size_t, void *, size_t), NULL, 0, &access, 1);
     expect(step, result ? result : DRIVER(cuMemAlloc_v2, (void **, size_t), &context, 64));
     return 1;
 }

@@ -120,6 +120,13 @@ int cuDeviceGetAttribute(int *value, int attribute, int device)
     return 0;
 }
 
+int cuMemSetAccess(void *memory, size_t size, const struct rt_access *accesses, size_t count)
+{
+    (void)memory, (void)size;
+    ENTER(accesses[count - 1].location.id);
+    return 0;
+}
+
 int cuDevicePrimaryCtxRetain(void **context, int device)
 {
     ENTER(device);

@@ -2,9 +2,10 @@
 import os
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
-from harness import BUILD, COMMAND, ROOT, only_for, settings
+from harness import BUILD, COMMAND, MPS_CONTROL, ROOT, only_for, settings, wait_until
 
 SLURM_CONF = """
 ClusterName=test
@@ -84,9 +85,50 @@ def test_a_second_job_stays_inside_its_own_gpus(node, build):
     node.expect("2 3 2", "SLURM_PROCID", before_mpi=False)
 
 
-def test_run_gets_past_an_export_list(node, build):
-    keep = "--export=SIM_RECORD,LD_LIBRARY_PATH"
-    node.command("run", "--map", "3,1", "srun", keep, "-n2", build.probe(), "work").silent()
+@pytest.mark.parametrize("through", [[], [COMMAND, "run"]], ids=["library", "run"])
+@pytest.mark.parametrize("flags, expected", [
+    (["-n2", "--gpus-per-task=2"], "0+1 2+3"),
+    (["-n2", "--gres=gpu:4", "--gpu-bind=mask_gpu:0xc,0x3"], "2+3 0+1"),
+    (["-n2", "--gres=gpu:4", "--gpu-bind=none"], "0 1"),
+], ids=str)
+def test_a_task_keeps_the_list_that_slurm_bound_it_to(node, build, through, flags, expected):
+    node.run("srun", *flags, *through, build.probe(), "everywhere").silent()
+    assert node.gpus("work", "SLURM_PROCID") == expected
+
+
+def test_tasks_that_are_bound_to_the_same_list_share_it(node, build):
+    together = "system=touch ready.$PPID; until [ $(ls ready.* | wc -l) = 4 ]; do sleep 0.05; done"
+    node.run("srun", "-n4", "--gres=gpu:4", "--gpu-bind=mask_gpu:0x3,0xc", build.probe(), "work", together).silent()
+    assert sorted(node.gpus("work").split()) == list("0123")
+
+
+def test_a_job_that_a_rank_submits_stays_inside_its_own_allocation(node, build):
+    node.script("next.sh", f"SIM_TAG=next srun {build.probe()} work")
+    submit = "system=sbatch --quiet --output next.out -n4 --gres=gpu:1 next.sh"
+    node.run("srun", "-n2", "--gres=gpu:4", node.script(
+        "rank", f"[ $SLURM_PROCID = 0 ] && set -- '{submit}'\nexec {build.probe()} work \"$@\"")).ok()
+    wait_until(lambda: len(node.events("work", "next")) == 4 or not node.run("squeue", "-h").out)
+    assert node.gpus("work", tag="next") == "0 0 0 0"
+
+
+@pytest.mark.parametrize("through", [[], [COMMAND, "run"]], ids=["library", "run"])
+def test_mps(node, build, through):
+    node.env.update(PATH=f"{MPS_CONTROL.parent}:{node.env['PATH']}", **settings(mps="auto", report="json"))
+    together = "system=touch ready.$PPID; until [ $(ls ready.* | wc -l) = 4 ]; do sleep 0.05; done"
+    reports = node.run("srun", "-n4", "--gres=gpu:2", *through, build.probe(), "work", together).warned(times=0).reports
+    assert [report["mps"] for report in reports] == ["started"] * 4
+    assert (node.gpus("work", "SLURM_PROCID"), sorted(node.gpus("daemon").split())) == ("0 1 0 1", ["0", "1"])
+    assert {event["pid"] for event in node.events("client")} >= {report["pid"] for report in reports}
+    wait_until(lambda: not any(Path(f"/proc/{event['pid']}/cwd").exists() for event in node.events("daemon")))
+
+
+@pytest.mark.parametrize("flags, variables", [
+    (["--export=HOME"], {}), (["--export", "NONE"], {}), (["--export=NIL"], {}), ([], {"SRUN_EXPORT_ENV": "NONE"}),
+    (["--job-name", "test", "--export=NONE"], {})], ids=str)
+def test_run_gets_past_an_export_list(node, build, flags, variables):
+    on_node = [f"{name}={node.env[name]}" for name in ("SIM_RECORD", "LD_LIBRARY_PATH")]
+    node.command("run", "--map", "3,1", "srun", *flags, "-n2", "/usr/bin/env", *on_node, build.probe(), "work",
+                 **variables).silent()
     node.expect("3 1", "SLURM_PROCID", before_mpi=False)
 
 

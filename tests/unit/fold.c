@@ -90,6 +90,9 @@ UNIT(structures_fold_and_their_results_come_back)
     struct rt_peer_copy copy = {.source_device = 2, .target_device = 3};
     CALL("PC", take_structures, (word)&node.pool, (word)&copy);
     assert_seen(1, 0, 1);
+    CALL("MC", take_structures,
+         (word) & (struct cu_allocation_properties){.location = ON_DEVICE(2)}, (word)&copy);
+    assert_seen(0, 0, 1);
     CALL("G", take_node, (word)&node);
     assert_seen(1, 0, 64);
     ck_assert_ptr_eq(node.memory, seen);

@@ -17,6 +17,7 @@ OPTIONAL_NVML_FUNCTIONS(SIM_DECLARE)
 
 int cuDevicePrimaryCtxReset_v2(int device);
 int cuMemAlloc_v2(void **memory, size_t size);
+int cuMemSetAccess(void *memory, size_t size, const struct rt_access *accesses, size_t count);
 int cuMemFree_v2(void *memory);
 int cuCtxCreate_v2(void **context, unsigned flags, int device);
 int cuCtxPushCurrent_v2(void *context);

@@ -1,0 +1,32 @@
+"""The benchmark of `gpuaffinity summary`."""
+import os
+import subprocess
+import time
+
+from harness import COMMAND, as_rank, settings
+from made_up_reports import of_many_nodes
+from measure import build, interleave, show, simulated
+
+
+def timed(*command):
+    """Its figures are seconds, and the largest resident size in MiB."""
+    def side():
+        start = time.monotonic()
+        _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+        assert status == 0
+        return [time.monotonic() - start, usage.ru_maxrss / 1024]
+    return side
+
+
+def summary():
+    reports = [simulated.run(build.probe(), "work", **as_rank(local), **settings(report="json")).reports[0]
+               for local in range(4)]
+    small, large = simulated.directory / "small.json", simulated.directory / "large.json"
+    for path, nodes in ((small, 25_000), (large, 250_000)):
+        with open(path, "w") as file:
+            file.writelines(of_many_nodes(reports, nodes))
+    ours, jq, tenfold = interleave(5, timed(COMMAND, "summary", small), timed("jq", ".rank", small),
+                                   timed(COMMAND, "summary", large))
+    show("summary of 100,000 ranks, against jq .rank", "s", ours, jq)
+    show("summary of a million ranks, against 100,000", "s", tenfold, ours)
+    print(f"summary of a million ranks, resident {max(sample[1] for sample in tenfold):.0f} MiB")

@@ -1,0 +1,65 @@
+"""The table of calls that fold, against NVIDIA's headers and libraries; and refusals, where nothing folds."""
+import re
+import subprocess
+
+import pytest
+from harness import as_rank, settings, toolkit_files
+from runtime_calls import FOLDED, declared
+
+RUNTIMES = toolkit_files("lib*/libcudart.so.1[23]") + toolkit_files("lib*/libcudart.so.11.0")
+
+
+def exported(library):
+    listing = subprocess.run(["nm", "-D", "--defined-only", library], capture_output=True, text=True).stdout
+    return set(re.findall(r" T (cuda\w+)", listing))
+
+
+def test_the_table_has_every_call_that_a_header_gives_a_device():
+    headers = toolkit_files("include/cuda_runtime_api.h") or pytest.skip("no CUDA Toolkit has headers")
+    for header in headers:
+        major = int(re.search(r"#define CUDART_VERSION +(\d+)", header.read_text(errors="replace"))[1]) // 1000
+        calls, table = declared(header), FOLDED[{11: "11.0"}.get(major, str(major))]
+        assert len(calls) > 25
+        assert {name: table.get(name) for name in calls} == calls, header
+
+
+def test_the_table_has_each_form_of_those_calls_that_a_runtime_exports():
+    """This also covers a runtime that comes without headers, as far as later ones kept its calls."""
+    known = {re.sub(r"(_v2)?(_pt..)?$", "", name) for table in FOLDED.values() for name in table}
+    for runtime in RUNTIMES or pytest.skip("no CUDA Toolkit has a shared runtime"):
+        forms = {name for name in exported(runtime) if re.sub(r"(_v\d)?(_pt..)?$", "", name) in known}
+        assert len(forms) > 25 and forms <= set(FOLDED[runtime.name.split(".so.")[1]]), runtime
+
+
+@pytest.mark.parametrize("steps, variables, is_explained", [
+    ("check set=local", {}, True),
+    ("count exit=1", {}, True),
+    ("set=local work", {}, False),
+    ("set=local exit=0", {}, False),
+    ("work exit=1", {}, False),
+    ("retain=0 exit=1", {}, False),
+    ("exit=1", {}, False),
+    ("count exit=1", settings(method="select"), False),
+    ("count exit=1", {"CUDA_VISIBLE_DEVICES": 2}, False),
+    ("count exit=1", settings(enable="observe"), False),
+], ids=str)
+def test_only_a_masked_rank_that_fails_before_its_first_use_is_explained(node, build, steps, variables, is_explained):
+    result = node.run(build.probe(None, "static"), *steps.split(), **as_rank(1), **variables)
+    assert ["'[program probe]' and 'method = select'" in line for line in result.messages] == [True] * is_explained
+
+
+@pytest.mark.parametrize("steps, is_explained", [("count abort", True), ("abort", False), ("work abort", False)])
+def test_so_is_mpi_abort_despite_the_early_context(node, build, mpi, steps, is_explained):
+    result = node.launch(mpi, 2, build.probe(mpi, "static"), "init", *steps.split())
+    assert result.status and any("method = select" in line for line in result.messages) == is_explained
+
+
+def test_an_mpi_program_with_no_launcher_sees_every_gpu(node, build, mpi):
+    node.use(mpi)
+    assert node.run(build.probe(mpi), "init", "count", "set=3", "work").warned(times=0).lines == ["count 4"]
+    assert node.gpus("work") == "3"
+
+
+def test_a_driver_that_fails_on_one_rank_alone_is_that_ranks_warning(node, build, mpi):
+    faulty = node.script("faulty", f'[ ${mpi.rank_variable} = 1 ] && export SIM_FAIL=cuInit=999\nexec "$@"')
+    node.launch(mpi, 3, faulty, build.probe(mpi), "init").warned("rank 1", "cuInit")

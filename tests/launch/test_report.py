@@ -1,0 +1,73 @@
+"""The report's fields, its files, and what observing promises."""
+import datetime
+import getpass
+import os
+
+import pytest
+from harness import COMMAND, as_rank, settings
+
+
+@pytest.fixture(autouse=True)
+def report(node):
+    node.env.update(settings(report="json"))
+
+
+def test_the_ranks_of_one_launch_share_a_job_and_tell_their_circumstances(node, build, mpi):
+    cpu = min(os.sched_getaffinity(0))
+    first, second = (node.launch(mpi, 2, "taskset", "-c", cpu, build.probe(mpi), "init", "work").ok().reports
+                     for _ in range(2))
+    assert first[0]["job"] == first[1]["job"] != second[0]["job"]
+    assert first[1].items() >= {
+        "event": "start", "version": node.command("--version").out.split()[1], "user": getpass.getuser(),
+        "program": "probe", "world_size": 2, "node_gpus": 4, "context_ready": True, "affinity": str(cpu),
+        "cpus": None, "mps": "off", "codes": []}.items()
+    assert datetime.datetime.strptime(first[0]["time"], "%Y-%m-%dT%H:%M:%SZ").year >= 2026
+
+
+def test_a_context_that_could_not_be_made_shows(node, build, mpi):
+    reports = node.launch(mpi, 2, build.probe(mpi), "init", SIM_FAIL="cuDevicePrimaryCtxRetain=2").ok().reports
+    assert [(report["context_ready"], len(report["codes"]), len(report["warnings"])) for report in reports] == [
+        (False, 1, 1)] * 2
+
+
+@pytest.mark.parametrize("step", ["set=0 work", "create=0", "push=0", "retain=0"])
+def test_a_rank_that_moves_writes_one_more_line(node, build, step):
+    result = node.run(build.probe(), "work", *step.split() * 2, **as_rank(2), **settings(method="select"))
+    assert [(line["event"], line["gpus"][0]["index"]) for line in result.ok().reports] == [("start", 2), ("moved", 0)]
+
+
+def test_an_observed_mpi_rank_that_uses_no_gpu_reports_at_its_end(node, build, mpi):
+    node.env.update(settings(enable="observe"))
+    reports = node.launch(mpi, 2, build.probe(mpi), "init").ok().reports
+    assert [(report["gpus"], report["node_gpus"]) for report in reports] == [([], 4)] * 2
+    node.launch(mpi, 2, build.probe(mpi), "init", SIM_GPUS=0).silent()
+    assert node.events("init") == []
+
+
+@pytest.mark.parametrize("through", [[], [COMMAND, "run"]], ids=["library", "run"])
+def test_observing_as_a_variable_holds_whatever_is_broken(node, build, through):
+    node.configure("strict = yes\nmap = nonsense")
+    node.run(*through, build.probe(), "work", **as_rank(1),
+             **settings(enable="observe", report_file="/absent/report", polcy="x")).silent()
+    assert node.gpus("work") == "0"
+
+
+def test_a_jobs_name_cannot_lead_the_file_elsewhere(node, build):
+    (node.directory / "spool").mkdir()
+    node.run(build.probe(), "work", **as_rank(0), PBS_JOBID="../x", **settings(report_file="spool/%j.%u")).silent()
+    assert [path.name for path in (node.directory / "spool").iterdir()] == [f"_._x.{getpass.getuser()}"]
+
+
+@pytest.mark.parametrize("trap", ["symbolic link", "hard link", "file", "pipe"])
+def test_in_a_spool_directory_nobody_can_make_us_write_elsewhere(node, build, trap):
+    if os.geteuid():
+        pytest.skip("only root can make another user's files")
+    victim, planted = node.write("victim", "mine"), node.directory / "spool/0.json"
+    planted.parent.mkdir()
+    planted.parent.chmod(0o1733)
+    {"symbolic link": lambda: planted.symlink_to(victim), "hard link": lambda: os.link(victim, planted),
+     "file": lambda: planted.write_text("mine"), "pipe": lambda: os.mkfifo(planted)}[trap]()
+    if trap != "hard link":
+        os.lchown(planted, 65534, 65534)
+    node.run(build.probe(), "work", **as_rank(0), **settings(report_file="spool/%r.json")).warned("cannot write")
+    assert victim.read_text() == "mine" and (trap == "pipe" or planted.read_text() == "mine")

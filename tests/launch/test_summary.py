@@ -1,0 +1,133 @@
+"""gpuaffinity summary: findings from real launches, their cures, and input as it really comes."""
+import json
+import os
+import random
+
+import pytest
+from harness import BUILD, MPS_CONTROL, as_rank, need_locality, settings
+from made_up_reports import of_many_nodes
+from released_jobs import RELEASES
+from topologies import addresses, made_up
+
+
+@pytest.fixture(autouse=True)
+def with_jansson(node):
+    if not (BUILD / "libgpuaffinity-json.so").exists():
+        pytest.skip("Jansson is not installed")
+    node.env.update(settings(report="json"))
+
+
+def summarize(node, text, *flags):
+    return node.command("summary", *flags, "-", input=text)
+
+
+def findings(node, result):
+    job, = summarize(node, result.ok().err, "--json").ok().reports
+    return {finding["code"]: finding["cure"] for finding in job["findings"]}
+
+
+@pytest.fixture
+def good(node, build):
+    """The reports of a node on which nothing is wrong."""
+    return [node.run(build.probe(), "work", **as_rank(local)).reports[0] for local in range(4)]
+
+
+@pytest.mark.parametrize("code, config, ranks, steps, core", [
+    ("idle-gpus", "enable = observe", 4, "work", None),
+    ("idle-gpus", "map = 0", 2, "work", None),
+    ("idle-gpus", "method = select\ncontext = lazy", 3, "set=0 work", None),
+    ("moved", "method = select", 2, "set=reversed work", None),
+    ("no-context", "context = lazy", 2, "work", None),
+    ("no-context", "enable = observe", 2, "set=local%count work", None),
+    ("shared-without-mps", "", 5, "work", None),
+    ("shared-cores", "", 2, "work", 0),
+    ("far", "", 2, "work", 0),
+], ids=str)
+def test_a_finding_goes_away_when_its_cure_is_pasted(node, build, mpi, code, config, ranks, steps, core):
+    node.env["PATH"] = f"{MPS_CONTROL.parent}:{node.env['PATH']}"
+    if core is not None:
+        need_locality()
+        if not {0, 1} <= os.sched_getaffinity(0):
+            pytest.skip("CPUs 0 and 1 are not both available")
+        node.env.update(HWLOC_XMLFILE=node.write("node.xml", made_up([1, 0], cores=1, threads=1)), SIM_GPUS=2,
+                        SIM_PCI=addresses(2))
+
+    def launch(text):
+        node.configure(text)
+        bind = [] if core is None else ["taskset", "-c", core]
+        return findings(node, node.launch(mpi, ranks, *bind, build.probe(mpi), "init", *steps.split()))
+    assert code not in launch(config + "\n" + launch(config)[code])
+
+
+def test_a_good_job_has_none(node, build, mpi):
+    output = node.launch(mpi, 4, build.probe(mpi), "init", "work").ok().err
+    assert summarize(node, output, "--strict").warned(times=0).lines[-1] == "Nothing is wrong."
+    lacking = summarize(node, "".join(output.splitlines(True)[1:]), "--strict")
+    assert lacking.status == 1 and "missing-ranks (1)" in lacking.out
+
+
+def test_512_ranks_fit_a_screen_and_the_odd_node_stands_out(node, good):
+    lines = list(of_many_nodes(good, 128))
+    odd = json.loads(lines[4 * 76])["gpus"]
+    for place in range(4 * 76, 4 * 77):
+        lines[place] = json.dumps({**json.loads(lines[place]), "gpus": odd}) + "\n"
+    random.Random(1).shuffle(lines)
+    shown = summarize(node, "".join(lines)).warned(times=0).lines
+    assert len(shown) <= 24 and max(map(len, shown)) <= 80 and "512 ranks on 128 nodes" in shown[0]
+    assert [line.split()[:3] for line in shown[3:5]] == [["gpu[001-076,078-128]", "127", "4"], ["!", "gpu077", "1"]]
+    assert [line.split()[:3] for line in shown if "Cure" in line or "idle-gpus" in line][0] == [
+        "idle-gpus", "on", "gpu077:"]
+
+
+def test_reports_are_picked_out_of_a_jobs_whole_output(node, good):
+    first, second = (list(of_many_nodes(good, 2, job)) for job in ("7.0", "8.0"))
+    mixed = [*(f"[1,{rank}]<stderr>: {line}" for rank, line in enumerate(first)), "step 1 {done}\n", '{"a": 1}\n',
+             *(line.replace("\n", "\r\n") for line in second), "\0\xff\n", "\n"]
+    random.Random(1).shuffle(mixed)
+    result = node.command("summary", "--json", node.write("job.out", "".join(mixed).encode("latin-1")))
+    assert [(job["job"], job["ranks"], job["nodes"], job["findings"]) for job in result.warned(times=0).reports] == [
+        ("7.0", 8, 2, []), ("8.0", 8, 2, [])]
+
+
+def test_a_line_torn_at_any_place_is_counted_and_costs_no_other(node, good):
+    lines = list(of_many_nodes(good, 1))
+    ends = range(len('{"host":'), len(lines[0]) - 1)
+    result = summarize(node, "".join(lines[0][:end] + lines[end % 4] for end in ends), "--json")
+    assert result.warned(f"skipped {len(ends)} torn reports", "standard input:1,").reports[0]["ranks"] == 4
+
+
+def test_what_cannot_be_read_is_named(node, build, good):
+    summarize(node, "").warned("no JSON report", "report = json")
+    text = node.run(build.probe(), "work", **as_rank(0), **settings(report="text")).err
+    assert "report in text" in summarize(node, text).warned("report = json", times=2).err
+    whole = "".join(of_many_nodes(good, 1))
+    assert "4 ranks" in summarize(node, "x" * (3 << 20) + "\n" + whole).warned("more than 1 MiB", "input:1").out
+    node.command("summary", "absent").stopped("absent", "No such file")
+    node.command("summary", "--by", "host", "-").stopped("--by", "job, program or user")
+
+
+def test_reports_of_the_first_release(node):
+    pinned = {job["job"]: job["objects"]
+              for job in map(json.loads, (RELEASES / "a8f142b/jobs.jsonl").read_text().splitlines())}
+    old = pinned["gpuaffinity plan --json --host n1 --topology node.xml -n 4 --rank-cpus 0-1:2-3:4-5:6-7"]
+    job, = summarize(node, "".join(json.dumps(report) + "\n" for report in old), "--json").warned(times=0).reports
+    assert (job["job"], job["ranks"], [finding["code"] for finding in job["findings"]]) == (None, 4, ["far"])
+
+
+@pytest.mark.parametrize("by", ["job", "program", "user"])
+def test_control_characters_never_reach_the_terminal(node, good, by):
+    names = dict.fromkeys(["host", "job", "user", "program"], "a\x1b[2J\x07\x9b\rb")
+    text = "".join(json.dumps({**report, **names, "gpus": good[0]["gpus"]}) + "\n" for report in good)
+    shown = node.command("summary", "--by", by, node.write("reports/\x1b.json", text + '{"host":"')).ok()
+    assert "2J" in shown.out and not set(shown.out + shown.err) & set("\x1b\x07\x9b\r")
+    assert summarize(node, text, "--json", "--by", by).reports[0][by] == names[by]
+
+
+def test_a_centres_jobs_are_ranked_by_idle_gpus(node, good):
+    for job, (user, crowded) in enumerate([("a", False), ("b", True), ("b", True), ("c", True)]):
+        reports = [{**report, "user": user, "gpus": good[0 if crowded else place]["gpus"]}
+                   for place, report in enumerate(good)]
+        node.write(f"spool/{user}/{job}.json", "".join(of_many_nodes(reports, 2, str(job))))
+    os.mkfifo(node.directory / "spool/pipe")
+    ranking = node.command("summary", "--json", "--by", "user", "spool").warned(times=0).reports
+    assert [(row["user"], row["jobs"], row["idle_gpus"]) for row in ranking] == [("b", 2, 12), ("c", 1, 6), ("a", 1, 0)]
