@@ -166,13 +166,13 @@ static char **parse_part(struct invocation *invocation, char **words, struct fla
             words = parse_flag(invocation, words, flags);
         }
     }
-    if (count > row->most_arguments)
+    ARENA_PUSH(invocation->arena, invocation->arguments, count, NULL);
+    if (count - 1 > row->most_arguments)
         command_fail(
             invocation, STATUS_MISTAKE,
             arena_printf(invocation->arena, "unexpected argument %s",
                          text_quote(invocation->arena, invocation->arguments[row->most_arguments])),
             arena_printf(invocation->arena, "see 'gpuaffinity %s --help'", row->name));
-    ARENA_PUSH(invocation->arena, invocation->arguments, count, NULL);
     return words;
 }
 

@@ -111,7 +111,8 @@ static bool shares_cores(struct arena *arena, struct records node)
 }
 
 /* Where we only observe, a setting needs `enable` beside it to take effect. */
-#define CURE(facts, setting) ((facts)&FACT_OBSERVED ? "enable = yes\n" setting : setting)
+#define WITH_ENABLE(setting) "enable = yes\n" setting
+#define CURE(facts, setting) ((facts)&FACT_OBSERVED ? WITH_ENABLE(setting) : (setting))
 
 static const char *cure_for_leaving(unsigned facts)
 {

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <search.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -62,7 +61,7 @@ static void keep(struct reading *reading, struct record record)
         reading->capacity = reading->capacity ? 2 * reading->capacity : FIRST_CAPACITY;
         struct record *grown = realloc(intake->records, reading->capacity * sizeof record);
         if (!grown)
-            arena_alloc(storage, SIZE_MAX, 1); /* says that memory has run out, and ends */
+            arena_run_out();
         intake->records = grown;
     }
     record.gpus = memcpy(arena_alloc(storage, record.gpu_count, sizeof *record.gpus), record.gpus,

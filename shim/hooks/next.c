@@ -109,8 +109,10 @@ void *next_remembered(void *_Atomic *global, const char *name, const char *versi
             return site->real;
     }
     void *real = next_definition(name, version, NULL);
-    if (real)
-        return *global = real;
+    if (real) {
+        *global = real;
+        return real;
+    }
     real = next_definition(name, version, caller);
     if (real && atomic_compare_exchange_strong(&site->caller, &(const void *){NULL}, caller)) {
         site->wrapper = global;

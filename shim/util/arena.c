@@ -18,7 +18,7 @@ void arena_on_exhaustion(void (*end_process)(int status))
     on_exhaustion = end_process;
 }
 
-static _Noreturn void give_up(void)
+_Noreturn void arena_run_out(void)
 {
     static const char message[] = "gpuaffinity: out of memory; raise the job's memory limit\n";
     (void)!write(STDERR_FILENO, message, sizeof message - 1);
@@ -33,7 +33,7 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
     if (count <= SIZE_MAX / 2 / size)
         block = calloc(1, sizeof *block + count * size);
     if (!block)
-        give_up();
+        arena_run_out();
     block->next = arena->blocks;
     arena->blocks = block;
     return block->data;

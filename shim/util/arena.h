@@ -39,6 +39,9 @@ char *arena_vprintf(struct arena *arena, const char *format, va_list arguments) 
 /* Replaces the function that ends the process after that message, which is _exit at first. */
 void arena_on_exhaustion(void (*end_process)(int status));
 
+/* Says that memory has run out, and ends the process. */
+_Noreturn void arena_run_out(void);
+
 /* Frees everything and leaves the arena empty. */
 void arena_free(struct arena *arena);
 

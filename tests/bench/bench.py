@@ -40,10 +40,10 @@ def calls():
     program = nvcc("calls.cu", "-cudart", "shared")
 
     def side(device=0, **variables):
-        return lambda: figures(real.run(program, device, **as_rank(device), **variables))
+        return lambda: figures(real.run("taskset", "-c", 2, program, device, **as_rank(device), **variables))
 
     bare, folded, *preloaded = interleave(
-        11, side(LD_PRELOAD=None), side(3, **posed(build)), side(**settings(method="mask")),
+        15, side(LD_PRELOAD=None), side(3, **posed(build)), side(**settings(method="mask")),
         side(**settings(method="select")), side(**OBSERVE))
     show("cudaSetDevice(3), folded, ns more", "ns", folded, bare, 1, subtract=True)
     for method, ours in zip(("mask", "select", "observe"), preloaded):

@@ -94,8 +94,8 @@ def test_an_unknown_launcher_inside_a_step_does_not_make_every_rank_task_0(node,
 
 
 def test_the_only_task_of_a_flux_job_sees_every_gpu(node, build):
-    result = node.run(build.probe(), "count", FLUX_TASK_LOCAL_ID=0, FLUX_TASK_RANK=1, FLUX_JOB_SIZE=2, FLUX_JOB_NNODES=2)
-    assert result.ok().lines == ["count 4"]
+    node.env.update(FLUX_TASK_LOCAL_ID=0, FLUX_TASK_RANK=1, FLUX_JOB_SIZE=2, FLUX_JOB_NNODES=2)
+    assert node.run(build.probe(), "count").ok().lines == ["count 4"]
 
 
 def test_select_shows_each_rank_its_gpu_at_its_local_rank(node, build):

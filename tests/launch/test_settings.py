@@ -3,12 +3,11 @@ import json
 import getpass
 import os
 import re
-import shutil
 import socket
 from pathlib import Path
 
 import pytest
-from harness import COMMAND, LIBRARY, ROOT, as_rank, only_for, settings
+from harness import COMMAND, ROOT, as_rank, only_for, settings
 
 EXAMPLES = ROOT / "conf/examples"
 
