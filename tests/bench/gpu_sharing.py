@@ -63,7 +63,8 @@ def gromacs():
         logs = [(real.directory / member / "md.log").read_text() for member in members]
         return [sum(float(re.search(r"Performance: +(\S+)", log)[1]) for log in logs)]
 
-    ours, by_hand, none = interleave(5, with_our_daemon(run), with_a_daemon_by_hand(run), partial(run, LD_PRELOAD=None))
+    ours, by_hand = interleave(11, with_our_daemon(run), with_a_daemon_by_hand(run))
+    none = [run(LD_PRELOAD=None) for _ in range(3)]
     show("GROMACS, 8 simulations, against a daemon by hand", "ns/day", ours, by_hand)
     show("GROMACS, 8 simulations, against no MPS", "ns/day", ours, none)
 

@@ -35,7 +35,8 @@ def show(title, unit, ours, theirs, column=0, subtract=False):
     low, middle, high = statistics.quantiles(pairs, n=4, method="inclusive")
     form = "+.1f" if subtract else ".3f"
     print(f"{title:52} {middle:{form}} ({low:{form}} to {high:{form}}, {len(pairs)} pairs)  "
-          f"{statistics.median(ours):.1f} against {statistics.median(theirs):.1f} {unit}", flush=True)
+          f"{statistics.median(ours):.1f} against {statistics.median(theirs):.1f} {unit}, "
+          f"least {min(ours):.1f} against {min(theirs):.1f}", flush=True)
 
 
 def host(node, *arguments, **variables):

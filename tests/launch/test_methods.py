@@ -1,4 +1,4 @@
-"""Every cell of the table of methods in docs/settings.md."""
+"""Every cell of the table of methods in docs/choosing.md."""
 import pytest
 from harness import DRIVER_FILE, as_rank, runtime_flags, settings
 

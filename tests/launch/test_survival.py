@@ -44,10 +44,12 @@ def test_mpi_init_reaches_the_definition_in_its_callers_scope(node, build, mpi, 
 
 def test_a_plug_in_is_closed_and_opened_again(node, build):
     plug_in = build.library("interposer.c", "-DTAIL_CALL", *runtime_flags("13"))
-    python(node, f"""for _ in range(3):
+    python(node, f"""import mmap; taken = []
+for _ in range(3):
         library = ctypes.CDLL('{plug_in}', os.RTLD_GLOBAL)
         assert library.ask(ctypes.byref(ctypes.c_int())) == 0
-        _ctypes.dlclose(library._handle); ctypes.CDLL('libm.so.6'); keep = bytes(1 << 20)""").silent()
+        _ctypes.dlclose(library._handle)
+        taken += [mmap.mmap(-1, 4096) for _ in range(500)]  # so that it comes back at another address""").silent()
 
 
 def test_doctor_finds_a_variable_named_like_a_hook_and_its_cure_works(node, build):
