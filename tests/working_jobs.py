@@ -28,6 +28,7 @@ class Job:
         flags = ["-Wl,--no-as-needed", build.library("empty.c", name=self.library)] if self.library else []
         flags += ["-DWITH_MPI", *witness_flags(), *runtime_flags(self.runtime)]
         wrapper = [node.script("bind.sh", self.wrapper)] if self.wrapper else []
+        node.script("local.sh", f'export CUDA_VISIBLE_DEVICES={LOCAL}\n[ "${{0##*/}}" != local.sh ] || exec "$@"')
         if self.name != "python3":
             return [*wrapper, build.program("probe.c", *flags, name=self.name, mpi=mpi), *self.steps.split()]
         lines = [f'os.environ["CUDA_VISIBLE_DEVICES"] = os.environ["{mpi.rank_variable}"]' if step == "list=local"
@@ -85,6 +86,9 @@ JOBS = {
 
     "a script binds": Job("init check set=0 work", SPREAD, name="python3",
                           wrapper=f'export CUDA_VISIBLE_DEVICES={LOCAL}\nexec "$@"'),
+    "a script sources one that binds": Job("init check set=0 work", SPREAD, name="python3",
+                                           wrapper='. "$(dirname "$0")/local.sh"\nexec "$@"'),
+    "a script runs one that binds": Job("init check set=0 work", SPREAD, name="python3", wrapper='./local.sh "$@"'),
     "a script binds in reverse": Job("init check work", "3 2 1 0", "3 2 1 0",
                                      wrapper=f'CUDA_VISIBLE_DEVICES=$((3 - {LOCAL})) "$@"'),
     "a script picks from the job's list": Job(

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LARGEST_SCRIPT = 4 * 1024 * 1024, MOST_WORDS = 64, LOOK_BEHIND = 200 };
+enum { LARGEST_SCRIPT = 4 * 1024 * 1024, MOST_WORDS = 64, MOST_SCRIPTS = 16, LOOK_BEHIND = 200 };
 
 static bool is_name_character(char c)
 {
@@ -77,28 +77,77 @@ void script_scan_text(struct arena *arena, const char *text, struct script_habit
         scan_line(arena, strsep(&rest, "\n"), &has_read, habits);
 }
 
-static void scan_file(const char *path, struct script_habits *habits)
+/* Empty for anything but a regular file. */
+static const char *read_script(struct arena *arena, const char *path)
 {
-    struct arena scratch = {0};
-    struct text content = text_new(&scratch);
+    struct text content = text_new(arena);
     struct stat status;
-    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-        file_read(path, LARGEST_SCRIPT, &content) == 0 &&
-        (strstr(content.data, VISIBLE_VARIABLE) || strstr(content.data, "mps-control")))
-        script_scan_text(&scratch, content.data, habits);
-    arena_free(&scratch);
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+                   file_read(path, LARGEST_SCRIPT, &content) == 0
+               ? content.data
+               : "";
 }
 
-static bool is_binary(const char *path)
+static void scan_content(struct arena *arena, const char *content, struct script_habits *habits)
+{
+    if (strstr(content, VISIBLE_VARIABLE) || strstr(content, "mps-control"))
+        script_scan_text(arena, content, habits);
+}
+
+/* False too for a file that cannot be read. */
+static bool is_text(const char *path)
 {
     char start[4] = "";
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0)
-        return true;
-    bool is_elf = read(descriptor, start, sizeof start) == sizeof start &&
-                  memcmp(start, "\177ELF", sizeof start) == 0;
+        return false;
+    bool is_text = read(descriptor, start, sizeof start) == sizeof start &&
+                   memcmp(start, "\177ELF", sizeof start) != 0;
     close(descriptor);
-    return is_elf;
+    return is_text;
+}
+
+/* What a shell script sources or hands over to. A path with variables is looked for beside it. */
+static void add_called_scripts(struct arena *arena, const char *path, const char *content,
+                               struct string_list *scripts)
+{
+    struct string_list lines = string_list_split(arena, content, "\n;&|");
+    for (int i = 0; i < lines.count && scripts->count < MOST_SCRIPTS; i++) {
+        struct string_list words = string_list_split(arena, lines.items[i], " \t\r\"'");
+        bool is_keyword = words.count > 1 && text_matches_any(". source exec", words.items[0]);
+        for (int j = is_keyword; j < words.count && *words.items[0] != '#'; j++) {
+            const char *word = words.items[j];
+            bool is_in_substitution = text_matches_any("$(* `* $0 ${BASH_SOURCE*", word);
+            if (is_in_substitution && j + 1 < words.count && !strchr(word, '/'))
+                continue;
+            const char *called =
+                !strchr(word, '/') ? (is_keyword ? file_find_program(arena, word) : NULL)
+                : strpbrk(word, "$)`")
+                    ? arena_printf(arena, "%.*s%s", (int)(text_file_name(path) - path), path,
+                                   text_file_name(word))
+                    : word;
+            called = called || !is_keyword ? called : word;
+            if (called && is_text(called))
+                string_list_add(arena, scripts, called);
+            break;
+        }
+    }
+}
+
+static void scan_file(const char *path, struct script_habits *habits)
+{
+    struct arena scratch = {0};
+    struct string_list scripts = {0};
+    string_list_add(&scratch, &scripts, path);
+    for (int i = 0; i < scripts.count; i++) {
+        const char *content = read_script(&scratch, scripts.items[i]);
+        const char *first_line = arena_strndup(&scratch, content, strcspn(content, "\n"));
+        scan_content(&scratch, content, habits);
+        if (text_matches_any("#!*sh #!*sh[[:space:]]*", first_line) ||
+            text_matches_any("*.sh", scripts.items[i]))
+            add_called_scripts(&scratch, scripts.items[i], content, &scripts);
+    }
+    arena_free(&scratch);
 }
 
 void script_scan_interpreted(struct arena *arena, const char *const *argv,
@@ -109,6 +158,7 @@ void script_scan_interpreted(struct arena *arena, const char *const *argv,
         return;
     script_scan_text(arena, script, habits);
     scan_file(script, habits);
+    scan_file(arena_printf(arena, "%s.py", script), habits); /* for python -m */
 }
 
 void script_scan_command(struct arena *arena, const char *const *argv, struct script_habits *habits)
@@ -123,7 +173,7 @@ void script_scan_command(struct arena *arena, const char *const *argv, struct sc
         string_list_add(arena, &words, argv[i]);
         for (int j = words.count == 2; j < words.count && j < MOST_WORDS; j++) {
             const char *program = file_find_program(arena, words.items[j]);
-            if (program && !is_binary(program))
+            if (program && is_text(program))
                 scan_file(program, habits);
         }
     }

@@ -1,6 +1,7 @@
 /* Finds out from a script's text whether it sets CUDA_VISIBLE_DEVICES itself. The variable alone
- * cannot tell: a script may set it later, or to the very value that we gave it. Nothing is run, and
- * a file that cannot be read counts as setting nothing. */
+ * cannot tell: a script may set it later, or to the very value that we gave it. The scripts that a
+ * shell script sources or runs count too. Nothing is run, and a file that cannot be read counts as
+ * setting nothing. */
 #ifndef GPUAFFINITY_SCRIPT_SCAN_H
 #define GPUAFFINITY_SCRIPT_SCAN_H
 
