@@ -8,7 +8,7 @@ from pathlib import Path
 import mpis
 import pytest
 from applications import potential_energy, prepare_water
-from harness import (COMMAND, PROGRAMS, ROOT, as_rank, runtime_flags, settings,
+from harness import (COMMAND, PROGRAMS, ROOT, as_rank, need, runtime_flags, settings,
                      toolkit_files)
 
 RUNTIMES = toolkit_files("lib*/libcudart.so.1[123]") + toolkit_files("lib*/libcudart.so.11.0") + \
@@ -130,6 +130,7 @@ def test_pytorch_under_torchrun(node):
 def test_fortran_openacc_that_picks_its_device_before_mpi(node, build, mpi, method):
     program = os.environ.get("TEST_OPENACC")  # built elsewhere, for nodes with no such compiler
     if not program:
+        need("gfortran")
         if subprocess.run(["gfortran", "-foffload=nvptx-none", "-v"], capture_output=True).returncode:
             pytest.skip("gfortran cannot offload to NVIDIA GPUs")
         program = build("openacc", "-fopenacc", "-foffload=nvptx-none", "-foffload-options=-misa=sm_80",
