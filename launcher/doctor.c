@@ -145,8 +145,8 @@ static void check_locality(struct doctor *doctor)
     struct node *node = &doctor->node;
     struct diagnostics diagnostics = {0};
     const struct topology *topology = node->topology;
-    if (!topology) /* the survey leaves it out on a node with no GPU, and does not say why it failed
-                    */
+    /* The survey leaves it out on a node with no GPU, and does not say why it failed. */
+    if (!topology)
         topology = topology_load(doctor->arena, doctor->invocation->sources.library_directory, NULL,
                                  true, &diagnostics);
     diagnostics_forgive(&diagnostics);

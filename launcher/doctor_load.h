@@ -6,8 +6,8 @@
 
 #include "doctor_findings.h"
 
-/* Call it once the node is surveyed. False if another rank has taken this one's word, and answers.
- */
+/* Call it once the node is surveyed. False if another rank has taken this one's word,
+ * and answers. */
 bool doctor_check_load(struct doctor *doctor);
 
 #endif

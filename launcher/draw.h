@@ -1,5 +1,5 @@
-/* A node as a tree for the terminal: sockets, NUMA nodes, and their cores, GPUs, cards and ranks.
- */
+/* A node as a tree for the terminal: sockets, NUMA nodes, and their cores, GPUs, cards
+ * and ranks. */
 #ifndef GPUAFFINITY_DRAW_H
 #define GPUAFFINITY_DRAW_H
 

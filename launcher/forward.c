@@ -45,8 +45,8 @@ static const char *extended_export(const struct launcher_line *line, const char 
         line, text_alike(list, "NONE") || text_alike(list, "NIL") ? "" : list, ",");
 }
 
-/* Each part of a heterogeneous job has its own --export, and variables stand in for a missing one.
- */
+/* Each part of a heterogeneous job has its own --export, and variables stand in for a
+ * missing one. */
 static void forward_slurm(struct launcher_line *line)
 {
     static const char *const defaults[] = {"SLURM_EXPORT_ENV", "SRUN_EXPORT_ENV", "SBATCH_EXPORT"};

@@ -1,5 +1,5 @@
-/* A claim store in memory, so that `plan` can work out claims on an empty node without making any.
- */
+/* A claim store in memory, so that `plan` can work out claims on an empty node without
+ * making any. */
 #ifndef GPUAFFINITY_MEMORY_CLAIM_STORE_H
 #define GPUAFFINITY_MEMORY_CLAIM_STORE_H
 

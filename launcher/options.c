@@ -148,8 +148,8 @@ static char **parse_flag(struct invocation *invocation, char **words, struct fla
     return words;
 }
 
-/* Up to the end, or to a colon between the parts of an MPMD job. Returns the words from there on.
- */
+/* Up to the end, or to a colon between the parts of an MPMD job. Returns the words from
+ * there on. */
 static char **parse_part(struct invocation *invocation, char **words, struct flag **flags)
 {
     int count = 0;

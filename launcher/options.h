@@ -1,5 +1,5 @@
-/* The command line. Flags are never abbreviated, so a new one cannot change what an old job means.
- */
+/* The command line. Flags are never abbreviated, so a new one cannot change what an old
+ * job means. */
 #ifndef GPUAFFINITY_OPTIONS_H
 #define GPUAFFINITY_OPTIONS_H
 

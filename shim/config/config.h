@@ -42,8 +42,8 @@ bool config_is_switched_off(const struct sources *sources);
 void config_load(struct arena *arena, struct config *config, const struct sources *sources,
                  const struct process_names *names, struct diagnostics *diagnostics);
 
-/* Whether `enable = observe` is in force. From a variable or flag it is, whatever else is broken.
- */
+/* Whether `enable = observe` is in force. From a variable or flag it is, whatever else
+ * is broken. */
 bool config_only_observes(const struct settings *settings, bool has_error);
 
 #endif

@@ -63,8 +63,8 @@ static char *trimmed(char *text)
     return text;
 }
 
-/* "0;1" and "0 ; 1" are mistyped lists rather than a 0 with a comment, and must not pass for one.
- */
+/* "0;1" and "0 ; 1" are mistyped lists rather than a 0 with a comment, and must not pass
+ * for one. */
 static bool separates_items(const char *semicolon, bool after_space)
 {
     size_t numeric = strspn(semicolon, "0123456789; \t");

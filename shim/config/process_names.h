@@ -1,6 +1,6 @@
 /* The names of a process that a config file's sections are matched against: its host, its program
- * and its libraries. They come from /proc, or from a command line. What cannot be read is left out.
- */
+ * and its libraries. They come from /proc, or from a command line. What cannot be read is
+ * left out. */
 #ifndef GPUAFFINITY_PROCESS_NAMES_H
 #define GPUAFFINITY_PROCESS_NAMES_H
 

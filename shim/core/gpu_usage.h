@@ -36,8 +36,8 @@ void gpu_usage_set_confirmed(struct gpu_usage *usage, struct gpu_group confirmed
  * the list of devices has changed since then. */
 bool gpu_usage_add(struct gpu_usage *usage, const struct gpu *gpu, int device, bool is_renumbered);
 
-/* The GPUs for the next report: the rank's own while it keeps to them, else all that it has used.
- */
+/* The GPUs for the next report: the rank's own while it keeps to them, else all that it
+ * has used. */
 struct gpu_group gpu_usage_name(struct gpu_usage *usage, const struct placement *placement);
 
 /* Notes a rank that has left its GPU, or runs far from the one that it uses. */

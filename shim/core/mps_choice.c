@@ -21,8 +21,8 @@ void mps_warn(struct arena *arena, const struct settings *settings, struct diagn
     diagnostics_free(failure);
 }
 
-/* A list of one GPU may be the whole job's, or one that a script or the scheduler gave this rank.
- */
+/* A list of one GPU may be the whole job's, or one that a script or the scheduler gave
+ * this rank. */
 static int count_sharers(struct decision *decision)
 {
     const struct node *node = &decision->node;

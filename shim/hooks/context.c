@@ -51,8 +51,8 @@ static int device_of_thread(const struct driver *driver, bool *is_live,
         !driver_check(diagnostics, SCOPE_NODE, "cuCtxGetCurrent", result) || !context ||
         !DRIVER_TRY(diagnostics, SCOPE_NODE, driver, cuCtxGetDevice, &device))
         return UNKNOWN;
-    /* CUDA 11's cudaSetDevice, and cudaDeviceReset, leave a context current that is not made yet.
-     */
+    /* CUDA 11's cudaSetDevice, and cudaDeviceReset, leave a context current that is not
+     * made yet. */
     result = DRIVER_CALL(driver, cuCtxGetApiVersion, context, &(unsigned){0});
     *is_live = result == CU_OK;
     if (result != CU_INVALID_CONTEXT)

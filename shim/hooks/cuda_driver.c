@@ -145,8 +145,8 @@ CREATE_WRAPPER(cuCtxCreate_v2)
 CREATE_WRAPPER(cuCtxCreate_v3)
 CREATE_WRAPPER(cuCtxCreate_v4)
 
-/* Programs get a device from cuDeviceGet, but put its number into a memory location, as JAX does.
- */
+/* Programs get a device from cuDeviceGet, but put its number into a memory location, as
+ * JAX does. */
 #define LOCATION_CALLS(X)                  \
     X(cuMemCreate, "--M")                  \
     X(cuMemGetAllocationGranularity, "-M") \

@@ -29,8 +29,8 @@ bool process_call_is_programs(void);
 /* How the hooks keep the process on its GPUs. All zero where they have nothing to do. */
 extern const struct device_view *_Atomic process_view;
 
-/* For a program that has set CUDA_VISIBLE_DEVICES itself: from now on nothing folds or is steered.
- */
+/* For a program that has set CUDA_VISIBLE_DEVICES itself: from now on nothing folds or
+ * is steered. */
 void process_give_way(void);
 bool process_has_given_way(void);
 
@@ -43,8 +43,8 @@ void process_unlock(void);
 /* Once MPI has started: see decision_deliver_unspoken. Keeps errno. */
 void process_deliver_unspoken(void);
 
-/* Adds diagnostics to the decision's, prints the new ones, and frees them. May stop the job.
- */
+/* Adds diagnostics to the decision's, prints the new ones, and frees them. May stop
+ * the job. */
 void process_deliver(struct diagnostics *diagnostics);
 
 #endif

@@ -1,6 +1,6 @@
 /* The store of claims that all processes on a node share. A claim is an abstract Unix socket, which
- * needs no file, lock or clean-up, and vanishes with its process. Not for several threads at once.
- */
+ * needs no file, lock or clean-up, and vanishes with its process. Not for several threads
+ * at once. */
 #ifndef GPUAFFINITY_CLAIM_STORE_H
 #define GPUAFFINITY_CLAIM_STORE_H
 

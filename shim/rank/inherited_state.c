@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Fields are separated by colons. Odd bytes are %XX, so the value survives any launcher's quoting.
- */
+/* Fields are separated by colons. Odd bytes are %XX, so the value survives any
+ * launcher's quoting. */
 #define FORMAT "v2"
 #define UNSET "%"
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"

@@ -1,5 +1,5 @@
-/* Which job and which launch this process belongs to, by the variables of schedulers and launchers.
- */
+/* Which job and which launch this process belongs to, by the variables of schedulers
+ * and launchers. */
 #ifndef GPUAFFINITY_JOB_H
 #define GPUAFFINITY_JOB_H
 

@@ -6,8 +6,7 @@
 enum relation {
     RELATION_NONE,
     RELATION_CHILD,     /* a child of a rank that has chosen */
-    RELATION_AFTER_RUN, /* the program that per-rank `run` started, or one behind a wrapper script
-                         */
+    RELATION_AFTER_RUN, /* the program of per-rank `run`, perhaps behind a wrapper script */
     RELATION_NESTED,    /* a rank of a launcher inside that rank */
 };
 

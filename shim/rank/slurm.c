@@ -127,8 +127,8 @@ enum slurm_binding slurm_gpu_binding(struct arena *arena, int local, int local_s
     request = request ? request : environment_get("SLURM_GPUS_PER_TASK");
     if (!request)
         return SLURM_UNBOUND;
-    /* The count comes last, after any type of GPU. Slurm before 21.08 granted it without binding.
-     */
+    /* The count comes last, after any type of GPU. Slurm before 21.08 granted it
+     * without binding. */
     const char *count = request + strcspn(request, binding ? "" : ",");
     while (count > request && text_is_digit(count[-1]))
         count--;

@@ -82,12 +82,25 @@ def test_run_before_a_launcher_chooses_nothing_and_names_the_program_absolutely(
     (["--export", "A=1"], {}, "--export|A=1,LD_PRELOAD|a|--export=X|"),
     (["--export=ALL,A=1"], {}, "--export=ALL,A=1|a|--export=X|"),
     ([], {"SLURM_EXPORT_ENV": "NONE"}, "a|--export=X|LD_PRELOAD"),
+    (["--export=NIL", "a", ":", "--export=NONE"], {}, "--export=LD_PRELOAD|a|:|--export=LD_PRELOAD|a|--export=X|"),
+    (["--partition", "a", "--export=NONE"], {}, "--partition|a|--export=LD_PRELOAD|a|--export=X|"),
 ])
 def test_run_extends_sruns_export_list(node, flags, variables, expected):
     srun = node.script("bin/srun", 'printf "%s|" "$@"; printf %s "$SLURM_EXPORT_ENV"')
     node.script("bin/a", "")
     result = node.command("run", srun, *flags, "a", "--export=X", PATH=srun.parent, **variables)
     assert result.ok().out == expected
+
+
+@pytest.mark.parametrize("directive, variables", [("#SBATCH --export=NONE", {}), ("", {"SBATCH_EXPORT": "NONE"})])
+def test_run_extends_sbatchs_export_list(node, directive, variables):
+    sbatch = node.script("bin/sbatch", 'printf %s "$SBATCH_EXPORT"')
+    assert node.command("run", sbatch, node.script("job", directive), **variables).ok().out == "LD_PRELOAD"
+
+
+@pytest.mark.parametrize("command", [["sbatch", "--export-file=list"], ["flux", "run", "--env-remove=LD_*"]], ids=str)
+def test_run_says_where_it_cannot_reach_other_nodes(node, command):
+    node.command("run", node.script(command[0], ""), *command[1:], "true").warned("other nodes", "in front of the")
 
 
 def test_run_before_mpirun_and_as_a_rank(node, build, mpi):

@@ -1,5 +1,5 @@
-/* Other people's preloaded libraries. Each says when it is entered, and calls the next definition.
- */
+/* Other people's preloaded libraries. Each says when it is entered, and calls the
+ * next definition. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <unhooked.h>

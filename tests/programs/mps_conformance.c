@@ -34,8 +34,8 @@ static int answers(void)
     return result == 0;
 }
 
-/* CLIENT, NO_CLIENT or the driver's error. With `stays`, it keeps a context until `lifeline` ends.
- */
+/* CLIENT, NO_CLIENT or the driver's error. With `stays`, it keeps a context until
+ * `lifeline` ends. */
 static int try_client(int stays)
 {
     int answer[2], result = 0, is_client = 0;

@@ -1,5 +1,5 @@
-/* Says whether cudaGetDevice leaves a new thread with a context, asking the driver past any hook.
- */
+/* Says whether cudaGetDevice leaves a new thread with a context, asking the driver past
+ * any hook. */
 #include <cuda_runtime.h>
 #include <dlfcn.h>
 #include <pthread.h>

@@ -1,5 +1,5 @@
-/* Does things at once that a choice could trip over: race threads | getenv | fork | dlopen LIBRARY
- */
+/* Does things at once that a choice could trip over: race threads | getenv | fork |
+ * dlopen LIBRARY */
 #include <cuda.h>
 #include <cuda_runtime.h>
 #include <dlfcn.h>

@@ -250,8 +250,8 @@ int simPrimaryContext(void **context, int device)
     return 0;
 }
 
-/* Not through dlsym, where the library under test would see a look-up that the real driver lacks.
- */
+/* Not through dlsym, where the library under test would see a look-up that the real
+ * driver lacks. */
 int cuGetProcAddress_v2(const char *name, void **function, int version, unsigned long flags,
                         int *status)
 {

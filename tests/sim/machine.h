@@ -1,5 +1,5 @@
-/* The simulated node that the stand-in driver and NVML share. docs/testing.md lists its variables.
- */
+/* The simulated node that the stand-in driver and NVML share. docs/testing.md lists
+ * its variables. */
 #ifndef SIM_MACHINE_H
 #define SIM_MACHINE_H
 

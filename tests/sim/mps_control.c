@@ -1,6 +1,6 @@
 /* A stand-in for nvidia-cuda-mps-control: -d or -f is the daemon, and with neither it sends "quit".
- * SIM_MPS_FAULT makes it "fail", "hang" before it listens, "refuse" clients, or be "deaf" to quit.
- */
+ * SIM_MPS_FAULT makes it "fail", "hang" before it listens, "refuse" clients, or be "deaf"
+ * to quit. */
 #include "mps_client.h"
 #include "visible.h"
 

@@ -1,6 +1,6 @@
 /* Linked just ahead of the MPI library, this notes whether a context is current when MPI really
- * starts: in the simulated node's record, or else on standard output. It asks the driver directly.
- */
+ * starts: in the simulated node's record, or else on standard output. It asks the
+ * driver directly. */
 #include "include/unhooked.h"
 #include "machine.h"
 

@@ -53,8 +53,8 @@ UNIT(threads_prepare_side_by_side)
         ck_assert(pthread_join(threads[i], NULL) == 0 && groups[i] == 2);
 }
 
-/* Processes that all start at once, on the real store: 14 on 4 GPUs, all nearest to the first two.
- */
+/* Processes that all start at once, on the real store: 14 on 4 GPUs, all nearest to the
+ * first two. */
 UNIT_EACH(racing_claims_end_even, 20)
 {
     enum { GPUS = 4, RANKS = 14 };

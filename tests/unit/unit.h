@@ -10,8 +10,8 @@
 extern struct arena *arena;
 extern struct diagnostics *diagnostics;
 
-/* UNIT(name) { ... } defines and registers a test. UNIT_EACH runs it for each `_i` below `count`.
- */
+/* UNIT(name) { ... } defines and registers a test. UNIT_EACH runs it for each `_i`
+ * below `count`. */
 #define UNIT(name) UNIT_EACH(name, 1)
 #define UNIT_EACH(name, count)                                     \
     static void name(int _i);                                      \
