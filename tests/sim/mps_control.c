@@ -95,12 +95,14 @@ static int run_daemon(bool detaches)
     sim_read_view(&served, false);
     unlink(control.sun_path);
     connections[0] = (struct pollfd){socket(AF_UNIX, SOCK_SEQPACKET, 0), POLLIN, 0};
-    if (bind(connections[0].fd, (struct sockaddr *)&control, sizeof control) != 0 ||
-        listen(connections[0].fd, SOMAXCONN) != 0 || (detaches && daemon(1, 0) != 0))
+    if (bind(connections[0].fd, (struct sockaddr *)&control, sizeof control) != 0)
         return 1;
-    dprintf(open(pid_file.sun_path, O_WRONLY | O_CREAT | O_TRUNC, 0666), "%d\n", getpid());
+    /* Recorded first, so that whoever finds the daemon ready finds its record too. */
     for (int i = 0; i < served.count; i++)
         sim_record("daemon", served.devices[i]->label);
+    if (listen(connections[0].fd, SOMAXCONN) != 0 || (detaches && daemon(1, 0) != 0))
+        return 1;
+    dprintf(open(pid_file.sun_path, O_WRONLY | O_CREAT | O_TRUNC, 0666), "%d\n", getpid());
     serve();
     unlink(pid_file.sun_path);
     sim_record("quit", NULL);
