@@ -65,8 +65,8 @@ static const char *parameter_in_file(struct arena *arena, const char *path, cons
         at += strlen(name);
         at += strspn(at, " \t=");
         bool is_quoted = *at == '"' || *at == '\'';
-        size_t length =
-            is_quoted ? strcspn(at + 1, (char[]){*at, '\0'}) : strcspn(at, is_flag ? " \t" : "");
+        const char quote[] = {*at, '\0'}, *ends = is_quoted ? quote : is_flag ? " \t" : "";
+        size_t length = strcspn(at + is_quoted, ends);
         while (!is_quoted && length && text_is_space(at[length - 1]))
             length--;
         value = arena_strndup(arena, at + is_quoted, length);
