@@ -19,20 +19,33 @@ static bool hydra_may_drop(const struct launcher_line *line)
            (home && access(arena_printf(line->arena, "%s/.mpiexec.hydra.conf", home), F_OK) == 0);
 }
 
-/* A variable that is given by name and value gets through whatever else is said. */
-static void forward_by_value(struct launcher_line *line, const char *flag)
+/* FLAG NAME VALUE for each variable, but for those that the user gives through one of the flags
+ * in the pattern: that value stands, and Hydra refuses a name twice. */
+static struct string_list by_value(const struct launcher_line *line, const char *flag,
+                                   const char *user_flags)
 {
-    struct string_list extra = {0};
+    struct string_list words = {0};
     for (int i = 0; i < line->variables->count; i++) {
         const char *name = line->variables->items[i];
         int given = launcher_line_find(line, arena_printf(line->arena, "%s %s=*", name, name));
-        if (given && text_matches_any("-genv --genv", line->words.items[given - 1]))
-            continue; /* Hydra refuses a name twice */
-        string_list_add(line->arena, &extra, flag);
-        string_list_add(line->arena, &extra, name);
-        string_list_add(line->arena, &extra, getenv(name));
+        if (given && text_matches_any(user_flags, line->words.items[given - 1]))
+            continue;
+        string_list_add(line->arena, &words, flag);
+        string_list_add(line->arena, &words, name);
+        string_list_add(line->arena, &words, getenv(name));
     }
-    launcher_line_insert(line, &extra, false);
+    return words;
+}
+
+/* A variable that is given by value gets past any list. In Intel MPI, a list for one program
+ * yields only to a value for that program. */
+static void forward_hydra(struct launcher_line *line)
+{
+    struct string_list for_job = by_value(line, "-genv", "-genv --genv"),
+                       for_program = by_value(line, "-env", "-*env");
+    if (launcher_line_find(line, "-envnone --envnone -envlist* --envlist* -*configfile"))
+        launcher_line_insert(line, &for_program, true);
+    launcher_line_insert(line, &for_job, false);
 }
 
 static const char *extended_export(const struct launcher_line *line, const char *list)
@@ -118,7 +131,7 @@ const char **forward_command(struct arena *arena, const char *path, const char *
         if (launcher_line_find(&line, "--env-remove* --env=-*"))
             launcher_line_give_up(&line, "a rule of this command removes variables");
     } else if (text_matches_any("mpirun* mpiexec*", name) && hydra_may_drop(&line)) {
-        forward_by_value(&line, "-genv");
+        forward_hydra(&line);
     }
     string_list_add(arena, &line.words, NULL);
     return line.words.items;
