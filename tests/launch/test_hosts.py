@@ -74,19 +74,36 @@ def test_open_mpi_keeps_what_the_user_forwards(node, build, mpi, two_hosts, way)
         node.env.update(OMPI_MCA_mca_base_env_list="MINE", OMPI_MCA_mca_base_env_list_delimiter=",")
     job = ["-n", 4, per_host(node, build.probe()), "work", "env=MINE"]
     if way == "app":
-        job = ["--app", node.write("appfile", " ".join(map(str, ["# a comment\n-x MINE", *two_hosts[3:], *job, "\n"])))]
+        flags = two_hosts[:3]
+        comment = "# version 5 fails on a comment\n" if mpi.major < 5 else ""
+        job = ["--app", node.write("appfile", comment + " ".join(map(str, ["-x MINE", *two_hosts[3:], *job, "\n"])))]
+    remote = "(unset)" if way == "named file" and mpi.major >= 5 else 1  # as it is without us
     result = node.command("run", mpi.mpirun, *flags, *job, MINE=1)
-    assert result.ok().lines == ["MINE=1"] * 4
+    assert result.ok().lines == ["MINE=1"] * 2 + [f"MINE={remote}"] * 2
     assert node.gpus("work", mpi) == "0 1 0 1"
 
 
 @only_for(lambda mpi: not mpi.is_open_mpi)
 @pytest.mark.parametrize("flags, variables", [(["-genvnone"], {}), (["-envlist", "test"], {}),
-                                              ([], {"HYDRA_ENV": "none"})], ids=str)
-def test_hydra_forwards_whatever_it_is_told_to_drop(node, build, mpi, two_hosts, flags, variables):
-    node.command("run", "--map", "2,3", mpi.mpirun, *two_hosts, *flags, "-n", 4, build.probe(), "work",
-                 **variables).silent()
+                                              (["-envnone"], {}), ([], {"HYDRA_ENV": "none"})], ids=str)
+@pytest.mark.parametrize("written", ["plainly", "in parts", "in a file"])
+def test_hydra_forwards_whatever_it_is_told_to_drop(node, build, mpi, two_hosts, flags, variables, written):
+    job = [*flags, "-n", 4, build.probe(), "work"]
+    if written == "in parts":
+        own = [] if flags == ["-genvnone"] else flags
+        job = [*flags, "-n", 3, build.probe(), "work", ":", *own, "-n", 1, build.probe(), "work"]
+    if written == "in a file":
+        job = ["-configfile", node.write("flags", " ".join(map(str, job)) + "\n")]
+    node.command("run", "--map", "2,3", mpi.mpirun, *two_hosts, *job, **variables).silent()
     assert node.gpus("work", mpi) == "2 3 2 3"
+
+
+@only_for(lambda mpi: not mpi.is_open_mpi)
+@pytest.mark.parametrize("flags", [["-genvnone", "-genv"], ["-envnone", "-env"]], ids=str)
+def test_a_value_that_the_user_gives_hydra_stands(node, build, mpi, two_hosts, flags):
+    node.command("run", "--map", "2,3", mpi.mpirun, *two_hosts, *flags, "GPUAFFINITY_MAP", "1,0", "-n", 4,
+                 build.probe(), "work").silent()
+    assert node.gpus("work", mpi) == "1 0 1 0"
 
 
 def test_a_host_with_gpus_and_one_without_run_in_silence(node, build, mpi, two_hosts):

@@ -281,6 +281,8 @@ def test_two_jobs_of_one_user_have_a_daemon_each(node, build, mpi):
     wait_until(lambda: clients(node) == 4)
     assert (daemons(node), len(leftovers(node))) == (["0", "0"], 2)
     node.write("go", "")
+    # Hydra fails if its input closes just as the job ends.
+    wait_until(lambda: None not in [job.poll() for job in jobs])
     release(*jobs)
     all_is_cleared(node)
 

@@ -85,10 +85,9 @@ def test_tasks_that_slurm_bound_to_the_same_list_share_it_evenly(node, build):
 def test_an_unknown_launcher_inside_a_step_does_not_make_every_rank_task_0(node, build, mpi):
     node.use(mpi)
     rank = f"{build.probe(mpi)} init work 'system=touch ready.$PPID; until [ $(ls ready.* | wc -l) = 3 ]; do :; done'"
-    starter = node.script("starter", f"for i in 0 1 2; do PMIX_RANK=$i {rank} & done; wait")
-    if mpi.is_open_mpi:  # which would look for the PMIx server
-        starter = node.script("starter", f"exec {mpi.mpirun} -n 3 env -u OMPI_COMM_WORLD_LOCAL_RANK "
-                                         f"-u OMPI_COMM_WORLD_NODE_RANK {rank}")
+    without_local_rank = "env -u OMPI_COMM_WORLD_LOCAL_RANK -u OMPI_COMM_WORLD_NODE_RANK -u MPI_LOCALRANKID"
+    flags = "" if mpi.is_open_mpi else "-launcher fork -hosts localhost"
+    starter = node.script("starter", f"exec {mpi.mpirun} {flags} -n 3 {without_local_rank} {rank}")
     node.run(starter, **in_step(1, 0, 1), OMPI_MCA_schizo="^slurm", OMPI_MCA_plm="^slurm", OMPI_MCA_ras="^slurm").ok()
     assert sorted(node.gpus("work").split()) == list("012")
 
