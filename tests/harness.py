@@ -265,8 +265,10 @@ class Node:
                 process.terminate()  # lets a launcher end its ranks
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     process.wait(3)
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            # Once a process is reaped and its group is empty, its id may go to a stranger.
+            if process.returncode is None or not Path(f"/proc/{process.pid}").exists():
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
             process.wait()
 
 
