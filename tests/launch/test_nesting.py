@@ -7,6 +7,7 @@ import pytest
 from harness import COMMAND, as_rank, only_for, settings
 
 HYDRA = only_for(lambda mpi: not mpi.is_open_mpi and not mpi.prefix)  # which can run inside itself
+UNTIL_THREE_WORK = "'system=touch ready.$PPID; until [ $(ls ready.* | wc -l) = 3 ]; do sleep 0.01; done'"
 
 
 def in_step(job, local, size, **more):
@@ -84,11 +85,20 @@ def test_tasks_that_slurm_bound_to_the_same_list_share_it_evenly(node, build):
 
 def test_an_unknown_launcher_inside_a_step_does_not_make_every_rank_task_0(node, build, mpi):
     node.use(mpi)
-    rank = f"{build.probe(mpi)} init work 'system=touch ready.$PPID; until [ $(ls ready.* | wc -l) = 3 ]; do :; done'"
+    rank = f"{build.probe(mpi)} init work {UNTIL_THREE_WORK}"
     without_local_rank = "env -u OMPI_COMM_WORLD_LOCAL_RANK -u OMPI_COMM_WORLD_NODE_RANK -u MPI_LOCALRANKID"
     flags = "" if mpi.is_open_mpi else "-launcher fork -hosts localhost"
     starter = node.script("starter", f"exec {mpi.mpirun} {flags} -n 3 {without_local_rank} {rank}")
     node.run(starter, **in_step(1, 0, 1), OMPI_MCA_schizo="^slurm", OMPI_MCA_plm="^slurm", OMPI_MCA_ras="^slurm").ok()
+    assert sorted(node.gpus("work").split()) == list("012")
+
+
+@only_for(lambda mpi: not mpi.is_open_mpi and not mpi.prefix)  # the others may look for a PMIx server
+def test_a_launcher_with_no_known_name_is_found_by_what_it_sets(node, build, mpi):
+    node.use(mpi)
+    rank = f"{build.probe(mpi)} init work {UNTIL_THREE_WORK}"
+    starter = node.script("starter", f"for i in 0 1 2; do PMIX_RANK=$i {rank} & done; wait")
+    node.run(starter, **in_step(1, 0, 1)).ok()
     assert sorted(node.gpus("work").split()) == list("012")
 
 
