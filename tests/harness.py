@@ -176,9 +176,12 @@ class Node:
         self.started.append(process)
         return process
 
-    def run(self, *argv, input="", timeout=TIMEOUT, **variables):
-        process = self.start(*argv, **variables)
-        out, err = process.communicate(input, timeout=timeout)
+    def run(self, *argv, input=None, timeout=TIMEOUT, **variables):
+        """With no `input`, stdin stays open and empty: Hydra fails if its input ends just as its ranks do."""
+        reader, writer = os.pipe()
+        with open(reader) as empty, open(writer, "w"):
+            process = self.start(*argv, stdin=empty if input is None else subprocess.PIPE, **variables)
+            out, err = process.communicate(input, timeout=timeout)
         self.started.remove(process)
         return Result(process.returncode, out, err)
 

@@ -18,7 +18,7 @@ def test_conformance(node, build, runtime, gpus):
 def test_the_probe_writes_whole_lines_so_that_ranks_cannot_splice_them(node, build, mpi):
     need("strace")
     result = node.launch(mpi, 1, "strace", "-o", "trace", "-s", 9999, "-e", "trace=write", build.probe(mpi),
-                         "init", "threads", "hold", "env=LONG", LONG="x" * 500).ok()
+                         "init", "threads", "hold", "env=LONG", LONG="x" * 500, input="").ok()
     writes = re.findall(r'^write\(1, "(.*)"', (node.directory / "trace").read_text(), re.M)
     assert writes == [f"{line}\\n" for line in result.lines] and len(writes) >= 3
 
