@@ -41,10 +41,11 @@ static struct string_list by_value(const struct launcher_line *line, const char 
  * yields only to a value for that program. */
 static void forward_hydra(struct launcher_line *line)
 {
-    struct string_list for_job = by_value(line, "-genv", "-genv --genv"),
-                       for_program = by_value(line, "-env", "-*env");
-    if (launcher_line_find(line, "-envnone --envnone -envlist* --envlist* -*configfile"))
+    struct string_list for_job = by_value(line, "-genv", "-genv --genv");
+    if (launcher_line_find(line, "-envnone --envnone -envlist* --envlist* -*configfile")) {
+        struct string_list for_program = by_value(line, "-env", "-*env");
         launcher_line_insert(line, &for_program, true);
+    }
     launcher_line_insert(line, &for_job, false);
 }
 
