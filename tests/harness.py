@@ -283,6 +283,9 @@ def only_for(applies):
     return decorate
 
 
+only_system_mpich = only_for(lambda mpi: not mpi.is_open_mpi and not mpi.prefix)
+
+
 def real_gpu_count():
     if not shutil.which("nvidia-smi"):
         return 0

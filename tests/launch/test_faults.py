@@ -4,10 +4,9 @@ import re
 import resource
 
 import pytest
-from harness import DRIVER, DRIVER_FILE, NVML, ROOT, as_rank, only_for, settings
+from harness import DRIVER, DRIVER_FILE, NVML, ROOT, as_rank, only_system_mpich, settings
 
 FUNCTIONS = re.findall(r"^    X\((\w+),", (ROOT / "shim/gpu/vendor.h").read_text(), re.M)
-ONE_MPI = only_for(lambda mpi: not mpi.is_open_mpi and not mpi.prefix)
 
 
 def test_the_list_of_functions_is_read():
@@ -22,7 +21,7 @@ def without_symbol(node, function):
     return {"LD_LIBRARY_PATH": f"{copy.parent}:{DRIVER}:{NVML}"}
 
 
-@ONE_MPI
+@only_system_mpich
 @pytest.mark.parametrize("fault", ["fails", "is missing"])
 @pytest.mark.parametrize("function", FUNCTIONS)
 def test_a_function(node, build, mpi, function, fault):

@@ -4,7 +4,8 @@ import subprocess
 import sys
 
 import pytest
-from harness import COMMAND, DRIVER_FILE, LIBRARY, NVML, PROGRAMS, as_rank, need, only_for, runtime_flags, settings
+from harness import (COMMAND, DRIVER_FILE, LIBRARY, NVML, PROGRAMS, as_rank, need, only_system_mpich, runtime_flags,
+                     settings)
 from runtime_calls import FOLDED
 
 EXPORTS = {
@@ -195,7 +196,7 @@ def race(build, mpi=None):
     return build.program("race.c", DRIVER_FILE, *runtime_flags("13"), *(["-DWITH_MPI"] if mpi else []), mpi=mpi)
 
 
-@only_for(lambda mpi: not mpi.is_open_mpi and not mpi.prefix)  # the quickest to start, 200 times
+@only_system_mpich  # the quickest to start, 200 times
 def test_16_threads_race_into_cuda_and_mpi(node, build, mpi):
     for run in range(200):
         node.forget()

@@ -4,9 +4,8 @@ import random
 import shlex
 
 import pytest
-from harness import COMMAND, as_rank, only_for, settings
+from harness import COMMAND, as_rank, only_system_mpich, settings
 
-HYDRA = only_for(lambda mpi: not mpi.is_open_mpi and not mpi.prefix)  # which can run inside itself
 UNTIL_THREE_WORK = "'system=touch ready.$PPID; until [ $(ls ready.* | wc -l) = 3 ]; do sleep 0.01; done'"
 
 
@@ -49,7 +48,7 @@ def random_job(node, dice, mpi, probe):
     return [*(word for layer in layers for word in layer), probe, "everywhere"], given
 
 
-@HYDRA
+@only_system_mpich  # which can run inside itself
 @pytest.mark.parametrize("seed", range(8))
 def test_no_rank_leaves_the_list_that_someone_else_last_gave_it(node, build, mpi, seed):
     node.use(mpi)
@@ -62,7 +61,7 @@ def test_no_rank_leaves_the_list_that_someone_else_last_gave_it(node, build, mpi
         assert used and used <= given, shlex.join(map(str, command))
 
 
-@HYDRA
+@only_system_mpich  # which can run inside itself
 def test_each_ranks_script_confines_its_inner_launcher(node, build, mpi):
     script = node.script("outer", "export SIM_TAG=$MPI_LOCALRANKID CUDA_VISIBLE_DEVICES=$MPI_LOCALRANKID\n"
                                   f"{inner_launcher(node, mpi)} -n 2 {build.probe()} work")
@@ -93,7 +92,7 @@ def test_an_unknown_launcher_inside_a_step_does_not_make_every_rank_task_0(node,
     assert sorted(node.gpus("work").split()) == list("012")
 
 
-@only_for(lambda mpi: not mpi.is_open_mpi and not mpi.prefix)  # the others may look for a PMIx server
+@only_system_mpich  # the others may look for a PMIx server
 def test_a_launcher_with_no_known_name_is_found_by_what_it_sets(node, build, mpi):
     node.use(mpi)
     rank = f"{build.probe(mpi)} init work {UNTIL_THREE_WORK}"

@@ -3,12 +3,10 @@ import json
 from dataclasses import replace
 
 import pytest
-from harness import only_for, settings
+from harness import only_system_mpich, settings
 from working_jobs import FORMS, JOBS, SELECT
 
 EACH_JOB = pytest.mark.parametrize("job", JOBS.values(), ids=JOBS)
-# What a report says does not depend on the MPI, and this one starts fastest.
-ONE_MPI = only_for(lambda mpi: not mpi.is_open_mpi and not mpi.prefix)
 
 
 def test_the_default_is_right_for_19_of_the_20_codes():
@@ -29,7 +27,7 @@ def test_it_is_placed_well_or_told_the_cure(node, build, mpi, job):
             assert (form, result.status, result.out + result.err, node.gpus("work", mpi)) == (form, 0, "", job.right)
 
 
-@ONE_MPI
+@only_system_mpich  # the quickest to start, and the outcome does not depend on the MPI
 @pytest.mark.parametrize("name", [name for name, job in JOBS.items() if job.told == SELECT])
 def test_pasting_the_cure_of_a_refusal_works(node, build, mpi, name):
     message = JOBS[name].launch(node, build, mpi, "preload").messages[0]
@@ -47,7 +45,7 @@ def reported(node):
     return lines
 
 
-@ONE_MPI
+@only_system_mpich  # the quickest to start, and the outcome does not depend on the MPI
 @EACH_JOB
 def test_each_ranks_last_line_agrees_with_the_nodes_record(node, build, mpi, job):
     node.env.update(settings(report="json", report_file="report.json"))
@@ -67,7 +65,7 @@ def test_each_ranks_last_line_agrees_with_the_nodes_record(node, build, mpi, job
                 assert len(own) == 1 or own[0]["gpus"] != own[-1]["gpus"]
 
 
-@ONE_MPI
+@only_system_mpich  # the quickest to start, and the outcome does not depend on the MPI
 @EACH_JOB
 def test_observing_changes_nothing(node, build, mpi, job):
     show = node.script("show", "env | grep -E '^(CUDA|UCX|OMP_|ACC_|GPUAFFINITY_STATE)' | sort | xargs")
