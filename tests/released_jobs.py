@@ -1,14 +1,16 @@
 """What a release accepted and wrote, as jobs that later builds repeat.
 
 To pin a new release, copy its config files to releases/COMMIT/conf, and run with TEST_BUILD naming its build:
-    python3 tests/released_jobs.py COMMIT"""
+    python3 tests/released_jobs.py COMMIT
+That also stores the reports of some real launches in releases/COMMIT/reports, and pins their summaries."""
 import json
 import shlex
 import socket
 import sys
 import tempfile
 
-from harness import COMMAND, ROOT, Builder, Node, as_rank
+import mpis
+from harness import COMMAND, ROOT, Builder, Node, as_rank, settings
 from topologies import made_up
 
 RELEASES = ROOT / "tests/releases"
@@ -39,7 +41,25 @@ JOBS = [
     "gpuaffinity run absent",
     "gpuaffinity run ./node.xml",
     "gpuaffinity doctor --map 9",
+    *(f"{PLAN} --gpus 4 {flags}" for flags in (
+        "-n 6 --mps auto", "-n 2 --mps always", "-n 3 --map 3:1:0", "-n 2 --enable observe", "-n 2 --cpu-ranks all",
+        "-n 2 --program relion_refine_mpi", "-n 1 --program lmp : -n 2 --program other",
+        "-n 2 --env GPUAFFINITY_MAP=2,3 --cpu-export A=%j")),
+    *(f"{PLAN} --topology node.xml -n 2 {flags}" for flags in (
+        "--cpus fill --memory local --memory-policy bind", "--memory near --memory-policy interleave")),
+    *(f"{RANK} {variables} probe {steps}" for variables, steps in (
+        ("GPUAFFINITY_ENABLE=observe", "set=2 work"), ("GPUAFFINITY_METHOD=select", "work set=3 work"),
+        ("CUDA_VISIBLE_DEVICES=0,1,2", "list=2 work"))),
+    "gpuaffinity summary absent",
+    "gpuaffinity summary --by nothing conf",
 ]
+# The name of a stored report: its ranks, steps of tests/programs/probe.c, and settings.
+LAUNCHES = {
+    "good": (4, "work", {}), "observed": (4, "work", {"enable": "observe"}), "shared": (6, "work", {}),
+    "map": (2, "work", {"map": "0"}), "moved": (3, "set=0 work", {"method": "select"}),
+    "io-rank": (5, "work", {"cpu_ranks": "0"}), "pairs": (3, "work", {"gpus_per_rank": 3}),
+}
+DEPENDS_ON_THE_MACHINE = {"pid": 1, "time": "2026-01-01T00:00:00Z", "user": "user", "version": "any", "node_cpus": 8}
 
 
 def jobs_for_files(release):
@@ -48,23 +68,46 @@ def jobs_for_files(release):
             for names in ("--host n1", "--host gpu-a07 --program solver", "--host n27")]
 
 
+def jobs_for_reports():
+    return [*(f"gpuaffinity summary --json --strict reports/{name}.json" for name in LAUNCHES),
+            *(f"gpuaffinity summary --json --by {by} reports" for by in ("program", "user"))]
+
+
+def portable(each):
+    """The object with fixed values for what depends on the machine or the moment."""
+    fixed = {field: value for field, value in DEPENDS_ON_THE_MACHINE.items() if each.get(field)}
+    if each.get("pid") and each.get("affinity"):
+        fixed["affinity"] = "0-7"
+    return {**each, **fixed, **({"host": "n1"} if each.get("host") == socket.gethostname() else {})}
+
+
+def store_reports(node, build, release):
+    mpi = mpis.of_system("mpich")
+    (release / "reports").mkdir(exist_ok=True)
+    for job, (name, (ranks, steps, keys)) in enumerate(LAUNCHES.items()):
+        result = node.launch(mpi, ranks, build.probe(mpi), "init", *steps.split(), PBS_JOBID=job, SIM_RECORD=None,
+                             **settings(report="json", **keys))
+        (release / f"reports/{name}.json").write_text("".join(
+            json.dumps({**portable(each), "version": each["version"]}, separators=(",", ":")) + "\n"
+            for each in result.reports))
+
+
 def repeat(node, build, release, job):
     """The job's status and JSON objects, without what depends on the machine."""
-    if not (node.directory / "conf").exists():
-        (node.directory / "conf").symlink_to(release / "conf")
+    for name in ("conf", "reports"):
+        if not (node.directory / name).is_symlink():
+            (node.directory / name).symlink_to(release / name)
     node.write("node.xml", made_up([1, 1, 0, 0], [(0, "ib"), (1, "ib")]))
     node.env.update(SIM_RECORD=None, HWLOC_XMLFILE=node.write("live.xml", made_up([], sockets=1, cores=512)))
     programs = {"gpuaffinity": COMMAND, "probe": build.probe()}
     result = node.run("env", *(programs.get(word, word) for word in shlex.split(job)))
-    return {"job": job, "status": result.status, "objects": [
-        {**each, **{field: value for field, value in (("pid", 1), ("host", "n1"))
-                    if each.get(field) and (field == "pid" or each[field] == socket.gethostname())}}
-        for each in result.reports]}
+    return {"job": job, "status": result.status, "objects": list(map(portable, result.reports))}
 
 
 if __name__ == "__main__":
     release = RELEASES / sys.argv[1]
     with tempfile.TemporaryDirectory() as scratch, open(release / "jobs.jsonl", "w") as out:
         node, build = Node(scratch), Builder(scratch)
-        for job in JOBS + jobs_for_files(release):
+        store_reports(node, build, release)
+        for job in JOBS + jobs_for_files(release) + jobs_for_reports():
             print(json.dumps(repeat(node, build, release, job.strip())), file=out)

@@ -19,7 +19,7 @@ def old_fields(new, old):
 
 
 def test_there_are_pinned_jobs():
-    assert len(PINNED) > 50
+    assert {pinned.values[0].name for pinned in PINNED} == {"a8f142b", "aea4d90"} and len(PINNED) > 200
 
 
 @pytest.mark.parametrize("release, pinned", PINNED)
