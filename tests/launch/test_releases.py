@@ -2,7 +2,7 @@
 import json
 
 import pytest
-from harness import need_locality
+from harness import ROOT, need_locality
 from released_jobs import RELEASES, repeat
 
 PINNED = [pytest.param(path.parent, job, id=f"{path.parent.name}: {job['job'][-70:]}")
@@ -26,3 +26,10 @@ def test_there_are_pinned_jobs():
 def test_a_released_job_gives_what_it_gave(node, build, release, pinned):
     need_locality()
     assert old_fields(repeat(node, build, release, pinned["job"]), pinned) == pinned
+
+
+def test_the_packages_have_the_commands_version(node):
+    version = node.command("--version").out.split()[1]
+    assert (ROOT / "debian/changelog").read_text().startswith(f"gpuaffinity ({version})")
+    assert f"Version:        {version}\n" in (ROOT / "rpm/gpuaffinity.spec").read_text()
+    assert f'"version":"{version}"' not in (RELEASES / "aea4d90/reports/good.json").read_text()
