@@ -16,7 +16,7 @@ CFLAGS ?= -O2 -g
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	-Wno-format-truncation -Wno-unknown-warning-option
-LANGUAGE := -std=c11 -D_GNU_SOURCE -Ishim -I$(BUILD)
+LANGUAGE := -std=c11 -D_GNU_SOURCE -Ishim -Ilauncher -I$(BUILD)
 # Valgrind 3.19 refuses to run any program that preloads a library with clang's DWARF 5.
 DEBUG_FORMAT = $(if $(filter -g%,$(CFLAGS)),-gdwarf-4)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -fPIC -fvisibility=hidden -ffunction-sections \
@@ -28,7 +28,7 @@ objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 CORE_SOURCES := $(wildcard $(addprefix shim/,$(addsuffix /*.c,util config gpu rank placement mps core)))
 CORE := $(call objects,$(CORE_SOURCES))
 HOOKS := $(call objects,$(wildcard shim/hooks/*.c shim/hooks/*.S))
-LAUNCHER := $(call objects,$(wildcard launcher/*.c launcher/summary/*.c))
+LAUNCHER := $(call objects,$(filter-out launcher/json/%,$(wildcard launcher/*.c launcher/*/*.c)))
 
 LIBRARY := $(BUILD)/libgpuaffinity.so
 COMMAND := $(BUILD)/gpuaffinity

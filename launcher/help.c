@@ -1,5 +1,5 @@
-#include "layout.h"
-#include "options.h"
+#include "common/layout.h"
+#include "common/options.h"
 
 static void add_flags(struct text *text, enum subcommand subcommand)
 {

@@ -1,6 +1,6 @@
-#include "helper_main.h"
-#include "options.h"
-#include "self.h"
+#include "common/options.h"
+#include "common/self.h"
+#include "helper/helper_main.h"
 #include "util/helper.h"
 
 #include <limits.h>

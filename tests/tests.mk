@@ -50,7 +50,7 @@ test:
 	@$(MAKE) --no-print-directory -s check-unit
 	@$(MAKE) --no-print-directory -s check-launch
 
-UNITS := $(call objects,$(wildcard tests/unit/*.c) launcher/memory_claim_store.c shim/hooks/fold.c)
+UNITS := $(call objects,$(wildcard tests/unit/*.c) launcher/common/memory_claim_store.c shim/hooks/fold.c)
 $(BUILD)/units: $(UNITS) $(CORE)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(shell pkg-config --libs check) $(GLIBC_LIBS) -o $@
 

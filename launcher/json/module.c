@@ -1,5 +1,5 @@
-/* Reads one line of a JSON report with Jansson, as launcher/summary/record.h asks. */
-#include "../summary/record.h"
+/* Reads one line of a JSON report with Jansson, as launcher/findings/record.h asks. */
+#include "findings/record.h"
 
 #include <jansson.h>
 #include <limits.h>

@@ -2,7 +2,7 @@
 #ifndef GPUAFFINITY_INTAKE_H
 #define GPUAFFINITY_INTAKE_H
 
-#include "record.h"
+#include "findings/record.h"
 #include "util/diagnostics.h"
 
 /* Reports are a thousandth of this. */

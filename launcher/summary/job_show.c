@@ -1,6 +1,6 @@
 #include "job_show.h"
 
-#include "../layout.h"
+#include "common/layout.h"
 
 #include <stdlib.h>
 #include <string.h>

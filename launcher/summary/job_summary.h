@@ -2,7 +2,7 @@
 #ifndef GPUAFFINITY_JOB_SUMMARY_H
 #define GPUAFFINITY_JOB_SUMMARY_H
 
-#include "findings.h"
+#include "findings/findings.h"
 #include "util/string_list.h"
 
 enum { KIND_COLUMNS = 5 };

@@ -1,6 +1,6 @@
 #include "ranking.h"
 
-#include "../layout.h"
+#include "common/layout.h"
 #include "config/section.h"
 #include "job_show.h"
 

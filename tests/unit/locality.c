@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "../../launcher/memory_claim_store.h"
+#include "common/memory_claim_store.h"
 #include "placement/partition.h"
 
 enum { MOST = 16 };

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "../../launcher/memory_claim_store.h"
+#include "common/memory_claim_store.h"
 
 static struct node *node_with(const char *config, int gpu_count, const char *list)
 {

@@ -1,7 +1,7 @@
 #include "plan_show.h"
 
-#include "draw.h"
-#include "layout.h"
+#include "common/draw.h"
+#include "common/layout.h"
 #include "placement/exports.h"
 #include "plan_load.h"
 

@@ -1,12 +1,12 @@
 /* gpuaffinity plan: works the plan out, with the code that decides for real ranks. */
 #include "plan_show.h"
 
+#include "common/executable.h"
+#include "common/memory_claim_store.h"
+#include "common/options.h"
 #include "core/mps_choice.h"
 #include "core/survey.h"
-#include "executable.h"
-#include "memory_claim_store.h"
 #include "mps/request.h"
-#include "options.h"
 #include "placement/sharing.h"
 #include "plan_load.h"
 #include "rank/job.h"

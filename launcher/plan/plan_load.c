@@ -1,6 +1,6 @@
 #include "plan_load.h"
 
-#include "layout.h"
+#include "common/layout.h"
 #include "placement/partition.h"
 
 struct gpu_load {

@@ -3,8 +3,8 @@
 #ifndef GPUAFFINITY_DOCTOR_FINDINGS_H
 #define GPUAFFINITY_DOCTOR_FINDINGS_H
 
-#include "command.h"
-#include "executable.h"
+#include "common/command.h"
+#include "common/executable.h"
 #include "placement/node.h"
 
 /* MPICH and its relatives. Some builds of MVAPICH have version 0. */

@@ -1,6 +1,6 @@
 #include "doctor_findings.h"
 
-#include "layout.h"
+#include "common/layout.h"
 
 void doctor_say(struct doctor *doctor, enum severity severity, const char *topic, const char *cure,
                 const char *format, ...)

@@ -1,8 +1,8 @@
 /* gpuaffinity doctor PROGRAM: what the program's file says. */
 #include "doctor_program.h"
 
-#include "forward_open_mpi.h"
 #include "rank/script_scan.h"
+#include "run/forward_open_mpi.h"
 
 #define OPEN_MPI_LIBRARIES "libmpi.so.[24]0*"
 

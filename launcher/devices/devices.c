@@ -1,9 +1,9 @@
 /* gpuaffinity devices: this node's GPUs. */
-#include "command.h"
+#include "common/command.h"
+#include "common/draw.h"
+#include "common/layout.h"
 #include "core/report.h"
 #include "core/survey.h"
-#include "draw.h"
-#include "layout.h"
 
 #include <stdlib.h>
 

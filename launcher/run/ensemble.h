@@ -4,7 +4,7 @@
 #ifndef GPUAFFINITY_ENSEMBLE_H
 #define GPUAFFINITY_ENSEMBLE_H
 
-#include "command.h"
+#include "common/command.h"
 
 /* Starts it if that is the case, and sets the variables. False, with a warning, if it fails. */
 bool ensemble_start(const struct invocation *invocation, const struct process_names *names);

@@ -1,7 +1,7 @@
 #include "doctor_load.h"
 
+#include "common/memory_claim_store.h"
 #include "core/affinity.h"
-#include "memory_claim_store.h"
 #include "mps/daemon.h"
 #include "placement/placement.h"
 #include "rank/job.h"

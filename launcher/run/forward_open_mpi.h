@@ -3,7 +3,7 @@
 #ifndef GPUAFFINITY_FORWARD_OPEN_MPI_H
 #define GPUAFFINITY_FORWARD_OPEN_MPI_H
 
-#include "launcher_line.h"
+#include "common/launcher_line.h"
 
 /* Whether the launcher at this path is Open MPI's. */
 bool forward_is_open_mpi(struct arena *arena, const char *path);

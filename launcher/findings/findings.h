@@ -3,7 +3,7 @@
 #ifndef GPUAFFINITY_FINDINGS_H
 #define GPUAFFINITY_FINDINGS_H
 
-#include "jobs.h"
+#include "summary/jobs.h"
 
 /* Worst first. */
 enum finding {

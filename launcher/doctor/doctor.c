@@ -3,12 +3,12 @@
 #include "doctor_load.h"
 #include "doctor_program.h"
 
+#include "common/memory_claim_store.h"
+#include "common/self.h"
 #include "core/affinity.h"
-#include "forward_open_mpi.h"
-#include "memory_claim_store.h"
 #include "placement/placement.h"
 #include "rank/slurm.h"
-#include "self.h"
+#include "run/forward_open_mpi.h"
 #include "util/environment.h"
 
 #include <dlfcn.h>

@@ -1,11 +1,11 @@
 /* gpuaffinity run: sets the environment up and becomes the command. */
-#include "command.h"
+#include "common/command.h"
+#include "common/executable.h"
+#include "common/self.h"
 #include "core/survey.h"
 #include "ensemble.h"
-#include "executable.h"
-#include "fallback_reporter.h"
 #include "forward.h"
-#include "self.h"
+#include "helper/fallback_reporter.h"
 
 #include <errno.h>
 #include <stdlib.h>
