@@ -1,6 +1,11 @@
 #include "common/options.h"
 #include "common/self.h"
+#include "devices/devices.h"
+#include "doctor/doctor.h"
 #include "helper/helper_main.h"
+#include "plan/plan.h"
+#include "run/run.h"
+#include "summary/summary.h"
 #include "util/helper.h"
 
 #include <limits.h>

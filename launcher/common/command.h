@@ -51,12 +51,6 @@ struct subcommand_row {
 
 extern const struct subcommand_row subcommand_table[COMMAND_COUNT];
 
-int command_run(const struct invocation *invocation);
-int command_devices(const struct invocation *invocation);
-int command_plan(const struct invocation *invocation);
-int command_doctor(const struct invocation *invocation);
-int command_summary(const struct invocation *invocation);
-
 /* Prints an error and exits. Under `run` it ends the other ranks too. */
 _Noreturn void command_fail(const struct invocation *invocation, int status, const char *cause,
                             const char *cure);

@@ -2,7 +2,9 @@
 
 #include "util/file.h"
 
+#include <libgen.h>
 #include <string.h>
+#include <unistd.h>
 
 static bool is_separator(const struct launcher_line *line, int place)
 {
@@ -111,4 +113,13 @@ void launcher_line_give_up(const struct launcher_line *line, const char *reason)
         arena_printf(line->arena,
                      "%s, so ranks on other nodes may not get the library or its settings", reason),
         "put 'gpuaffinity run' in front of the program instead of the launcher");
+}
+
+bool launcher_line_is_open_mpi(struct arena *arena, const char *path)
+{
+    char *real = file_real_path(arena, path);
+    if (text_matches_any("orterun prterun prte mpi*.openmpi", text_file_name(real)))
+        return true;
+    return text_matches_any("mpirun mpiexec oshrun", text_file_name(real)) &&
+           access(arena_printf(arena, "%s/ompi_info", dirname(real)), X_OK) == 0;
 }

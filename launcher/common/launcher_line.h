@@ -36,4 +36,7 @@ const char *launcher_line_extend(const struct launcher_line *line, const char *l
 /* Warns that ranks on other nodes will lack the library. */
 void launcher_line_give_up(const struct launcher_line *line, const char *reason);
 
+/* Whether the launcher at this path is Open MPI's. */
+bool launcher_line_is_open_mpi(struct arena *arena, const char *path);
+
 #endif

@@ -1,5 +1,5 @@
-/* gpuaffinity devices: this node's GPUs. */
-#include "common/command.h"
+#include "devices.h"
+
 #include "common/draw.h"
 #include "common/layout.h"
 #include "core/report.h"

@@ -1,14 +1,15 @@
-/* gpuaffinity doctor: the node, the launcher, the settings and the library. */
+#include "doctor.h"
+
 #include "core/survey.h"
 #include "doctor_load.h"
 #include "doctor_program.h"
 
+#include "common/launcher_line.h"
 #include "common/memory_claim_store.h"
 #include "common/self.h"
 #include "core/affinity.h"
 #include "placement/placement.h"
 #include "rank/slurm.h"
-#include "run/forward_open_mpi.h"
 #include "util/environment.h"
 
 #include <dlfcn.h>
@@ -56,7 +57,7 @@ static void check_launcher(struct doctor *doctor)
     bool may_use_mpi = doctor->program.kind != EXECUTABLE_DYNAMIC ||
                        doctor_is_interpreter(doctor) || string_list_find(libraries, MPI_LIBRARIES);
     if (!rank->launcher && mpirun && may_use_mpi && !string_list_find(libraries, MPICH_LIBRARIES) &&
-        forward_is_open_mpi(doctor->arena, mpirun) && !(list && strstr(list, "LD_PRELOAD")))
+        launcher_line_is_open_mpi(doctor->arena, mpirun) && !(list && strstr(list, "LD_PRELOAD")))
         doctor_say(doctor, RISKY, "launcher",
                    list ? "gpuaffinity run mpirun ..."
                         : "gpuaffinity run mpirun ..., or mpirun -x LD_PRELOAD ...",
@@ -95,7 +96,7 @@ static bool uses_mpich(const struct doctor *doctor)
     if (doctor->rank.launcher)
         return text_matches_any("hydra mvapich", doctor->rank.launcher);
     const char *mpirun = file_find_program(doctor->arena, "mpirun");
-    return mpirun && !forward_is_open_mpi(doctor->arena, mpirun);
+    return mpirun && !launcher_line_is_open_mpi(doctor->arena, mpirun);
 }
 
 static void check_gpus(struct doctor *doctor)

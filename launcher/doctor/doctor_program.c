@@ -1,8 +1,8 @@
 /* gpuaffinity doctor PROGRAM: what the program's file says. */
 #include "doctor_program.h"
 
+#include "common/launcher_line.h"
 #include "rank/script_scan.h"
-#include "run/forward_open_mpi.h"
 
 #define OPEN_MPI_LIBRARIES "libmpi.so.[24]0*"
 
@@ -14,8 +14,8 @@ static void check_launcher_fits(struct doctor *doctor)
                *mpirun = file_find_program(doctor->arena, "mpirun");
     if (launcher ? !text_matches_any("openmpi hydra mvapich", launcher) : !mpirun)
         return;
-    bool starts_open_mpi =
-        launcher ? text_same(launcher, "openmpi") : forward_is_open_mpi(doctor->arena, mpirun);
+    bool starts_open_mpi = launcher ? text_same(launcher, "openmpi")
+                                    : launcher_line_is_open_mpi(doctor->arena, mpirun);
     if (string_list_find(libraries, starts_open_mpi ? MPICH_LIBRARIES : OPEN_MPI_LIBRARIES))
         doctor_say(doctor, launcher ? BROKEN : RISKY, "MPI",
                    "start it with the mpirun of the MPI that it was built with",

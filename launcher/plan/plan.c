@@ -1,4 +1,5 @@
-/* gpuaffinity plan: works the plan out, with the code that decides for real ranks. */
+#include "plan.h"
+
 #include "plan_show.h"
 
 #include "common/executable.h"

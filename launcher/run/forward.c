@@ -118,7 +118,7 @@ const char **forward_command(struct arena *arena, const char *path, const char *
     launcher_line_split(&line);
 
     const char *name = text_file_name(path);
-    if (forward_is_open_mpi(arena, path)) {
+    if (launcher_line_is_open_mpi(arena, path)) {
         forward_open_mpi(&line);
     } else if (text_matches_any("srun sbatch", name)) {
         forward_slurm(&line);

@@ -14,15 +14,6 @@
 
 enum { LARGEST_FILE = 1024 * 1024 };
 
-bool forward_is_open_mpi(struct arena *arena, const char *path)
-{
-    char *real = file_real_path(arena, path);
-    if (text_matches_any("orterun prterun prte mpi*.openmpi", text_file_name(real)))
-        return true;
-    return text_matches_any("mpirun mpiexec oshrun", text_file_name(real)) &&
-           access(arena_printf(arena, "%s/ompi_info", dirname(real)), X_OK) == 0;
-}
-
 static const char *prefix_of(const struct launcher_line *line)
 {
     return dirname(dirname(file_real_path(line->arena, line->path)));

@@ -5,9 +5,6 @@
 
 #include "common/launcher_line.h"
 
-/* Whether the launcher at this path is Open MPI's. */
-bool forward_is_open_mpi(struct arena *arena, const char *path);
-
 void forward_open_mpi(struct launcher_line *line);
 
 #endif

@@ -1,5 +1,5 @@
-/* gpuaffinity run: sets the environment up and becomes the command. */
-#include "common/command.h"
+#include "run.h"
+
 #include "common/executable.h"
 #include "common/self.h"
 #include "core/survey.h"

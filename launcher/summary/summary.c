@@ -1,5 +1,5 @@
-/* gpuaffinity summary: reports in, and for each job what went wrong out. */
-#include "common/command.h"
+#include "summary.h"
+
 #include "job_show.h"
 #include "ranking.h"
 #include "util/loader.h"
