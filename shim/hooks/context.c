@@ -1,7 +1,7 @@
 #include "context.h"
 
 #include "cuda_start.h"
-#include "hook.h"
+#include "next.h"
 #include "process.h"
 #include "refusal.h"
 #include "reporting.h"

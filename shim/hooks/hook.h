@@ -4,6 +4,8 @@
 #ifndef GPUAFFINITY_HOOK_H
 #define GPUAFFINITY_HOOK_H
 
+#include "next.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -13,21 +15,6 @@
 
 /* Any handler, with its type forgotten. */
 typedef void any_handler(void);
-
-/* The function that code at `caller` would have reached without us, or NULL. Its library stays
- * loaded for good. `version` may be NULL, and a NULL caller sees the global scope alone. */
-void *next_definition(const char *name, const char *version, const void *caller);
-
-/* Whether the function's library, or one that it needs, has the MPI profiling interface. The serial
- * stubs that some libraries bring in place of MPI do not. */
-bool is_in_real_mpi(const void *function);
-
-/* next_definition with a memory, for a wrapper that keeps `global` for the purpose. */
-void *next_remembered(void *_Atomic *global, const char *name, const char *version,
-                      const void *caller);
-
-#define NEXT(global, name, version) \
-    ((global) ? (global) : next_remembered(&(global), name, version, __builtin_return_address(0)))
 
 #define UNPARENTHESIZE(...) __VA_ARGS__
 
@@ -72,9 +59,6 @@ enum { WORD_COUNT = 8 };
 
 /* A function that calls handler(real, ...), or `real` itself if it is NULL or one of ours. */
 void *thunk_for(any_handler *handler, void *real);
-
-/* Whether the address lies in this library's code. */
-bool is_our_code(const void *address);
 
 /* Whether a runtime from before CUDA 11.3 is loaded, which gets every function through dlsym. */
 extern atomic_bool has_old_runtime;

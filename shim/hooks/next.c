@@ -1,12 +1,14 @@
-/* Finding the function that a wrapper stands in front of. */
+#include "next.h"
+
 #include "config/process_names.h"
 #include "fork_gate.h"
-#include "hook.h"
 #include "util/loader.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
+#include <stdatomic.h>
+#include <stdint.h>
 #include <string.h>
 
 /* The linker defines both. */
@@ -64,7 +66,7 @@ static void *find_in_any_scope(const char *name, const char *version)
     for (bool is_final = false; !is_final && ++i < libraries.count;) {
         void *found =
             find_and_close(dlopen(libraries.items[i], RTLD_LAZY | RTLD_NOLOAD), name, version);
-        is_final = found && (!mpi_handler(name) || is_in_real_mpi(found));
+        is_final = found && (!strstr(name, "MPI_") || is_in_real_mpi(found));
         best = is_final || !best ? found : best;
     }
     arena_free(&arena);
