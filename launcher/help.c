@@ -1,3 +1,5 @@
+#include "help.h"
+
 #include "common/layout.h"
 #include "common/options.h"
 
@@ -39,16 +41,18 @@ static void explain_settings(struct text *text)
     text_add(text, "\nSee gpuaffinity(1) and gpuaffinity.conf(5).\n");
 }
 
-struct text help_text(struct arena *arena, enum subcommand subcommand)
+struct text help_text(const struct invocation *invocation)
 {
+    struct arena *arena = invocation->arena;
+    enum subcommand subcommand = invocation->subcommand;
     struct text text = text_new(arena), usage = text_new(arena);
     text_add(&text, "Examples:\n");
     for (enum subcommand page = 0; page < COMMAND_COUNT; page++) {
         if (subcommand != COMMAND_COUNT && subcommand != page)
             continue;
-        text_printf(&usage, "  gpuaffinity %s %s\n        %s\n", subcommand_table[page].name,
-                    subcommand_table[page].usage, subcommand_table[page].purpose);
-        text_add(&text, subcommand_table[page].examples);
+        text_printf(&usage, "  gpuaffinity %s %s\n        %s\n", invocation->table[page].name,
+                    invocation->table[page].usage, invocation->table[page].purpose);
+        text_add(&text, invocation->table[page].examples);
     }
     text_printf(&text, "\nUsage:\n%s%s", usage.data,
                 subcommand == COMMAND_COUNT ? "  gpuaffinity --help | --version\n" : "");

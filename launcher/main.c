@@ -2,7 +2,9 @@
 #include "common/self.h"
 #include "devices/devices.h"
 #include "doctor/doctor.h"
+#include "help.h"
 #include "helper/helper_main.h"
+#include "paths.h"
 #include "plan/plan.h"
 #include "run/run.h"
 #include "summary/summary.h"
@@ -10,7 +12,7 @@
 
 #include <limits.h>
 
-const struct subcommand_row subcommand_table[COMMAND_COUNT] = {
+static const struct subcommand_row subcommand_table[COMMAND_COUNT] = {
     [COMMAND_RUN] = {"run", command_run, INT_MAX, true, "[flags] [--] command...",
                      "Starts a launcher, or one rank, so that each rank gets its own GPU.",
                      "  gpuaffinity run mpirun -n 8 ./app\n"
@@ -39,8 +41,16 @@ int main(int argc, char **argv)
     static struct arena arena;
     if (argc > 2 && text_same(argv[1], HELPER_SUBCOMMAND))
         return helper_main(argv + 2);
-    struct invocation invocation = {.arena = &arena, .subcommand = COMMAND_COUNT};
-    options_parse(&invocation, argv + (argc > 0));
+    struct invocation invocation = {
+        .arena = &arena, .table = subcommand_table, .subcommand = COMMAND_COUNT};
+    enum request request = options_parse(&invocation, argv + (argc > 0));
+    if (request != REQUEST_SUBCOMMAND) {
+        struct text text = text_new(&arena);
+        text_add(&text, request == REQUEST_HELP ? help_text(&invocation).data
+                                                : "gpuaffinity " VERSION "\n");
+        command_print(&invocation, &text);
+        return 0;
+    }
     invocation.sources.library_directory = self_library_directory(&arena);
     return subcommand_table[invocation.subcommand].run(&invocation);
 }

@@ -275,6 +275,17 @@ class Node:
             process.wait()
 
 
+def processes(node, word=""):
+    """The live processes of this simulated node with that word in their command."""
+    found = []
+    for entry in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if f"SIM_RECORD={node.env['SIM_RECORD']}\0".encode() in (entry / "environ").read_bytes() and \
+                    word in (entry / "cmdline").read_text().replace("\0", " "):
+                found.append(int(entry.name))
+    return sorted(found)
+
+
 def only_for(applies):
     """Limits a test that takes `mpi` to the MPIs that have the feature it is about."""
     def decorate(test):

@@ -33,6 +33,7 @@ enum option {
 
 struct invocation {
     struct arena *arena;
+    const struct subcommand_row *table; /* of all subcommands */
     enum subcommand subcommand;
     struct sources sources;
     const char *options[OPTION_COUNT];  /* NULL if not given */
@@ -48,8 +49,6 @@ struct subcommand_row {
     bool takes_command; /* its flags end at the first other word */
     const char *usage, *purpose, *examples;
 };
-
-extern const struct subcommand_row subcommand_table[COMMAND_COUNT];
 
 /* Prints an error and exits. Under `run` it ends the other ranks too. */
 _Noreturn void command_fail(const struct invocation *invocation, int status, const char *cause,

@@ -1,7 +1,6 @@
 #include "options.h"
 
 #include "executable.h"
-#include "paths.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -25,29 +24,21 @@ const struct option_row option_table[OPTION_COUNT] = {
     [OPTION_BY] = {"by", "WHAT", SUMMARY, "job, or rank by idle GPUs: program or user"},
 };
 
-static void answer_help_or_version(struct invocation *invocation, const char *word)
+static enum request request_in(const char *word)
 {
-    struct text text = text_new(invocation->arena);
-    if (text_matches_any("--help -h", word))
-        text = help_text(invocation->arena, invocation->subcommand);
-    else if (text_matches_any("--version -V", word))
-        text_add(&text, "gpuaffinity " VERSION "\n");
-    else
-        return;
-    command_print(invocation, &text);
-    exit(0);
+    return text_matches_any("--help -h", word)      ? REQUEST_HELP
+           : text_matches_any("--version -V", word) ? REQUEST_VERSION
+                                                    : REQUEST_SUBCOMMAND;
 }
 
 static enum subcommand find_subcommand(struct invocation *invocation, const char *word)
 {
-    if (word)
-        answer_help_or_version(invocation, strcmp(word, "help") == 0 ? "--help" : word);
     struct text names = text_new(invocation->arena);
     for (enum subcommand subcommand = 0; subcommand < COMMAND_COUNT; subcommand++) {
-        if (text_same(word, subcommand_table[subcommand].name))
+        if (text_same(word, invocation->table[subcommand].name))
             return subcommand;
         text_join(&names, subcommand + 1 < COMMAND_COUNT ? ", " : " or ",
-                  subcommand_table[subcommand].name);
+                  invocation->table[subcommand].name);
     }
     command_fail(
         invocation, STATUS_MISTAKE,
@@ -85,7 +76,7 @@ static _Noreturn void refuse_flag(const struct invocation *invocation, const cha
         if (find_option(invocation, option_table[option].name) == option &&
             text_is_nearer(name, option_table[option].name, nearest))
             nearest = option_table[option].name;
-    const char *subcommand = subcommand_table[invocation->subcommand].name;
+    const char *subcommand = invocation->table[invocation->subcommand].name;
     command_fail(
         invocation, STATUS_MISTAKE,
         arena_printf(invocation->arena, "%s is no flag of '%s'",
@@ -148,21 +139,22 @@ static char **parse_flag(struct invocation *invocation, char **words, struct fla
     return words;
 }
 
-/* Up to the end, or to a colon between the parts of an MPMD job. Returns the words from
- * there on. */
+/* Up to the end, a colon between the parts of an MPMD job, or --help or --version. Returns the
+ * words from there on. */
 static char **parse_part(struct invocation *invocation, char **words, struct flag **flags)
 {
     int count = 0;
     bool flags_ended = false;
-    const struct subcommand_row *row = &subcommand_table[invocation->subcommand];
+    const struct subcommand_row *row = &invocation->table[invocation->subcommand];
     while (*words && !(invocation->subcommand == COMMAND_PLAN && strcmp(*words, ":") == 0)) {
         if (flags_ended || **words != '-' || !(*words)[1]) {
             ARENA_PUSH(invocation->arena, invocation->arguments, count, *words++);
             flags_ended |= row->takes_command;
         } else if (strcmp(*words, "--") == 0) {
             flags_ended = *words++;
+        } else if (request_in(*words) != REQUEST_SUBCOMMAND) {
+            return words;
         } else {
-            answer_help_or_version(invocation, *words);
             words = parse_flag(invocation, words, flags);
         }
     }
@@ -176,16 +168,23 @@ static char **parse_part(struct invocation *invocation, char **words, struct fla
     return words;
 }
 
-void options_parse(struct invocation *invocation, char **words)
+enum request options_parse(struct invocation *invocation, char **words)
 {
     struct flag *flags = NULL;
+    enum request request = !*words                     ? REQUEST_SUBCOMMAND
+                           : text_same(*words, "help") ? REQUEST_HELP
+                                                       : request_in(*words);
+    if (request != REQUEST_SUBCOMMAND)
+        return request;
     invocation->subcommand = find_subcommand(invocation, *words++);
     words = parse_part(invocation, words, &flags);
     for (const struct invocation **link = &invocation->next_part; *words;) {
+        if (request_in(*words) != REQUEST_SUBCOMMAND)
+            return request_in(*words);
         /* All but a part's size and program hold for the whole job, wherever they stand. */
         struct invocation *part = arena_alloc(invocation->arena, 1, sizeof *part);
-        *part = (struct invocation){invocation->arena, invocation->subcommand, invocation->sources,
-                                    .assignments = invocation->assignments};
+        *part = (struct invocation){invocation->arena, invocation->table, invocation->subcommand,
+                                    invocation->sources, .assignments = invocation->assignments};
         words = parse_part(part, words + 1, &flags);
         invocation->sources = part->sources;
         invocation->assignments = part->assignments;
@@ -197,6 +196,7 @@ void options_parse(struct invocation *invocation, char **words)
     }
     invocation->sources.flags = flags;
     invocation->sources.config_flag = invocation->options[OPTION_CONFIG];
+    return REQUEST_SUBCOMMAND;
 }
 
 int options_count(const struct invocation *invocation, enum option option, int least, int most)

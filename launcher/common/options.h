@@ -13,15 +13,14 @@ struct option_row {
 
 extern const struct option_row option_table[OPTION_COUNT];
 
-/* `words` is argv without the command's name. Exits after --help, --version or a mistake. */
-void options_parse(struct invocation *invocation, char **words);
+enum request { REQUEST_SUBCOMMAND, REQUEST_HELP, REQUEST_VERSION };
+
+/* `words` is argv without the command's name. Exits after a mistake. */
+enum request options_parse(struct invocation *invocation, char **words);
 
 bool options_take_setting(enum subcommand subcommand, enum key key);
 
 /* The value of an option that takes a count in this range. Fails on anything else. */
 int options_count(const struct invocation *invocation, enum option option, int least, int most);
-
-/* The text of --help for a subcommand, or for COMMAND_COUNT the overview. */
-struct text help_text(struct arena *arena, enum subcommand subcommand);
 
 #endif

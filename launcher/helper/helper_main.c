@@ -1,6 +1,7 @@
 #include "helper_main.h"
 
 #include "gpu/driver.h"
+#include "late_reporter.h"
 #include "mps_keeper.h"
 #include "util/procfs.h"
 #include "util/text.h"
@@ -28,22 +29,31 @@ static int list_devices(int connection)
 
 int helper_main(char **words)
 {
-    int first = 0, second = 0;
+    enum { MOST_NUMBERS = 3 };
+    int numbers[MOST_NUMBERS] = {0}, count = 0, text_count = 0;
     sigset_t none;
     sigemptyset(&none);
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    if (!words[0] || !words[1] || !text_to_number(words[1], &first))
-        return STATUS_MISTAKE;
 
-    if (text_same(words[0], "devices"))
-        return list_devices(first);
-    if (text_same(words[0], "mps") && words[2])
-        return mps_keeper_run(first, words[2]);
-    if (!text_same(words[0], "hold") || !words[2] || !text_to_number(words[2], &second))
+    /* A task's name is followed by numbers, and then by texts. */
+    const char *task = *words++;
+    while (count < MOST_NUMBERS && *words && text_to_number(*words, &numbers[count]))
+        count++, words++;
+    while (words[text_count])
+        text_count++;
+    struct process_id watched = {numbers[0], numbers[1]};
+
+    if (text_same(task, "devices") && count == 1)
+        return list_devices(numbers[0]);
+    if (text_same(task, "mps") && count == 1 && text_count == 1)
+        return mps_keeper_run(numbers[0], words[0]);
+    if (text_same(task, "report") && count == 3 && text_count)
+        late_reporter_run(watched, numbers[2], words[1], words[0]);
+    else if (text_same(task, "hold") && count == 2) /* it inherited a rank's claims */
+        procfs_wait(watched, -1);
+    else
         return STATUS_MISTAKE;
-    /* The descriptors that it inherited are a rank's claims. */
-    procfs_wait((struct process_id){first, second}, -1);
     return 0;
 }

@@ -2,10 +2,12 @@
 
 #include "common/executable.h"
 #include "common/self.h"
+#include "core/decision.h"
+#include "core/report_turn.h"
 #include "core/survey.h"
 #include "ensemble.h"
 #include "forward.h"
-#include "helper/fallback_reporter.h"
+#include "util/helper.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -109,6 +111,25 @@ static void check_settings(const struct invocation *invocation, const struct pro
         command_deliver(invocation, &diagnostics, strict);
 }
 
+/* False if there can be no such helper. */
+static bool start_late_reporter(struct decision *decision, const struct report *report)
+{
+    struct arena *arena = &decision->arena;
+    int turn = decision->command ? report_turn_offer(report->pid) : -1;
+    if (turn < 0)
+        return false;
+    turn = helper_move_descriptor(turn);
+    const char *arguments[] = {"report",
+                               arena_printf(arena, "%d", report->pid),
+                               arena_printf(arena, "%d", decision->state.writer.start),
+                               arena_printf(arena, "%d", turn),
+                               report_line(arena, report),
+                               report_path(arena, report),
+                               NULL};
+    return helper_start(arena, decision->command, arguments, environ,
+                        &(struct number_set){(int[]){STDERR_FILENO, turn}, 2});
+}
+
 static void report_or_hand_over(struct decision *decision, const struct executable *executable)
 {
     struct report report = decision_report(&decision->arena, decision);
@@ -116,7 +137,7 @@ static void report_or_hand_over(struct decision *decision, const struct executab
         return;
     decision->state.reported = REPORTED_BY_RUN;
     if (decision_take_report_turn(decision)) {
-        if (executable_may_trigger(executable) && fallback_reporter_start(decision))
+        if (executable_may_trigger(executable) && start_late_reporter(decision, &report))
             decision->state.reported = REPORTED_IF_NOBODY_DOES;
         else
             decision_write_report(decision, &report);

@@ -188,10 +188,12 @@ static const char *file_name_part(struct arena *arena, const char *value)
     return part;
 }
 
-static const char *report_path(struct arena *arena, const struct report *report)
+const char *report_path(struct arena *arena, const struct report *report)
 {
     const struct rank *rank = &report->placement->rank;
     const char *pattern = report->node->config.settings.of[KEY_REPORT_FILE].text;
+    if (report->node->config.settings.of[KEY_REPORT_FILE].word != WORD_OTHER)
+        return NULL;
     const char *home = strncmp(pattern, "~/", 2) == 0 ? environment_get("HOME") : NULL;
     int number = rank->world == UNKNOWN ? rank->local : rank->world;
     const char *values[] = {file_name_part(arena, report->node->names.host),
@@ -203,24 +205,31 @@ static const char *report_path(struct arena *arena, const struct report *report)
                         text_expand(arena, home ? pattern + 1 : pattern, "hrpju", values));
 }
 
-void report_write(struct arena *arena, const char *line, const struct report *report,
-                  struct diagnostics *diagnostics)
+bool report_append(struct arena *arena, const char *path, const char *cited, const char *line,
+                   struct diagnostics *diagnostics)
 {
-    const struct settings *settings = &report->node->config.settings;
-    if (settings->of[KEY_REPORT_FILE].word == WORD_OTHER) {
-        const char *path = report_path(arena, report);
-        int error = file_append(path, line);
-        if (!error || is_observed(report)) /* which leaves the output as it is */
-            return;
+    int error = file_append(path, line);
+    if (error)
         diagnostics_warn(
             diagnostics, SCOPE_RANK, "report-file",
             arena_printf(arena, "%s: cannot write to %s: %s, so the report goes to standard error",
-                         settings_cite(arena, settings, KEY_REPORT_FILE), text_quote(arena, path),
-                         strerror(error)),
+                         cited, text_quote(arena, path), strerror(error)),
             error == EMFILE ? "raise ulimit -n"
                             : "name a file in a directory that every node can write to");
-    }
-    file_write(STDERR_FILENO, line);
+    return !error;
+}
+
+void report_write(struct arena *arena, const char *line, const struct report *report,
+                  struct diagnostics *diagnostics)
+{
+    const char *path = report_path(arena, report);
+    if (path && is_observed(report)) /* which leaves the output as it is */
+        file_append(path, line);
+    else if (!path ||
+             !report_append(arena, path,
+                            settings_cite(arena, &report->node->config.settings, KEY_REPORT_FILE),
+                            line, diagnostics))
+        file_write(STDERR_FILENO, line);
 }
 
 const char *report_speaker(struct arena *arena, const char *host, const struct rank *rank)

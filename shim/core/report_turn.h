@@ -1,4 +1,4 @@
-/* After per-rank `run`, the library in the program and run's fallback reporter could each write the
+/* After per-rank `run`, the library in the program and run's late reporter could each write the
  * rank's report. Whoever takes the turn first does. `pid` is the process id of that `run`. */
 #ifndef GPUAFFINITY_REPORT_TURN_H
 #define GPUAFFINITY_REPORT_TURN_H

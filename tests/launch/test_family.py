@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from harness import COMMAND, LIBRARY, TIMEOUT, as_rank, only_for, settings
+from harness import COMMAND, LIBRARY, TIMEOUT, as_rank, only_for, processes, settings
 
 
 @pytest.fixture(autouse=True)
@@ -106,15 +106,15 @@ def test_run_reports_once_whether_or_not_the_library_gets_to_act(node, build, co
     assert [report["visible"] for report in reports] == ["2"]
 
 
-def test_only_one_program_takes_the_report_over_however_slow_runs_fallback_reporter_is(node, build):
+def test_only_one_program_takes_the_report_over_however_slow_runs_late_reporter_is(node, build):
     rank = node.start(COMMAND, "run", "sh", "-c", 'echo holding; read _; "$0" work; "$0" work', build.probe(),
                       **as_rank(2))
     assert rank.stdout.readline() == "holding\n"
-    os.killpg(rank.pid, signal.SIGSTOP)  # the reporter is in the rank's process group
-    rank.send_signal(signal.SIGCONT)
+    reporter, = processes(node, "helper report")
+    os.kill(reporter, signal.SIGSTOP)
     print(file=rank.stdin, flush=True)
     rank.wait(TIMEOUT)
-    os.killpg(rank.pid, signal.SIGCONT)
+    os.kill(reporter, signal.SIGCONT)
     assert [json.loads(line)["visible"] for line in rank.stderr] == ["2"]
     assert node.gpus("work") == "2 2"
 

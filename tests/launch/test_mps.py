@@ -1,5 +1,4 @@
 """MPS on the simulated node: daemons of our own, other people's, and everything that can go wrong."""
-import contextlib
 import os
 import shutil
 import signal
@@ -10,22 +9,11 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import (BUILD, COMMAND, DRIVER_FILE, LIBRARY, MPS_CONTROL, as_planned, as_rank, need, runtime_flags,
-                     settings, wait_until)
+from harness import (BUILD, COMMAND, DRIVER_FILE, LIBRARY, MPS_CONTROL, as_planned, as_rank, need, processes,
+                     runtime_flags, settings, wait_until)
 from working_jobs import FORMS, LOCAL, Job
 
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-
-
-def processes(node, word=""):
-    """The live processes of this simulated node with that word in their command."""
-    found = []
-    for entry in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            if f"SIM_RECORD={node.env['SIM_RECORD']}\0".encode() in (entry / "environ").read_bytes() and \
-                    word in (entry / "cmdline").read_text().replace("\0", " "):
-                found.append(int(entry.name))
-    return sorted(found)
 
 
 def keeper_and_guard(node):
