@@ -8,7 +8,7 @@
 # make check-aarch64 cross-compiles, and runs the hooks under qemu
 # make fuzz          each fuzz target for FUZZ_SECONDS; needs clang
 # make bench         the benchmarks; BENCH='NAME...' picks some
-# make lint          clang-format, clang-tidy, shellcheck, flake8, and which folder may include which
+# make lint          clang-format, clang-tidy, shellcheck, flake8, and what may use what
 
 .PHONY: demo check test check-unit check-launch check-mpi check-slurm check-aarch64 check-gpu
 .PHONY: check-packages fuzz bench lint sim
@@ -103,5 +103,8 @@ fuzz-%: $(BUILD)/fuzz/%
 	$< -seed=1 -dict=tests/fuzz/words.dict -artifact_prefix=$<- -verbosity=0 -print_final_stats=1 \
 		$(FUZZ_FLAGS) $<-corpus
 
-lint: $(BUILD)/paths.h
+# dlsym's entry in assembly is one module with its C half.
+lint: $(HOOKS) $(LAUNCHER) $(CORE)
+	sh scripts/check-calls $(filter-out %/dlsym_entry.o,$(HOOKS)) $(CORE)
+	sh scripts/check-calls $(LAUNCHER) $(CORE)
 	sh scripts/lint $(BUILD)

@@ -3,7 +3,8 @@
 #ifndef GPUAFFINITY_FINDINGS_H
 #define GPUAFFINITY_FINDINGS_H
 
-#include "summary/jobs.h"
+#include "record.h"
+#include "util/arena.h"
 
 /* Worst first. */
 enum finding {

@@ -29,6 +29,12 @@ struct record {
     unsigned short facts;
 };
 
+/* A run of records. */
+struct records {
+    struct record *items;
+    size_t count;
+};
+
 enum record_fact {
     FACT_MOVED = 1 << 0, /* off the GPU that it was given */
     FACT_LATER_LINE = 1 << 1,

@@ -3,6 +3,7 @@
 #define GPUAFFINITY_JOB_SUMMARY_H
 
 #include "findings/findings.h"
+#include "jobs.h"
 #include "util/string_list.h"
 
 enum { KIND_COLUMNS = 5 };

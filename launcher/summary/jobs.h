@@ -5,12 +5,6 @@
 
 #include "intake.h"
 
-/* A run of records. */
-struct records {
-    struct record *items;
-    size_t count;
-};
-
 /* Afterwards each job is a run, and in it each node of each launch, by local rank. A rank that
  * reported from several processes, one after another, counts as that many launches of its job. */
 struct records jobs_sort(struct intake intake);

@@ -3,7 +3,7 @@ import os
 import shutil
 
 import pytest
-from harness import DRIVER, NVML, need, need_locality
+from harness import DRIVER, NVML, ROOT, need, need_locality
 from source_tree import make, sh, unpack
 
 
@@ -104,7 +104,9 @@ def test_the_tarball_depends_on_the_sources_alone(tmp_path):
 
 
 @pytest.mark.parametrize("path, header, complaint", [
-    ("shim/util/text.c", "config/list.h", "may not use"), ("shim/hooks/process.c", "reporting.h", "loop")])
+    ("shim/util/text.c", "config/list.h", "may not use"), ("shim/hooks/process.c", "reporting.h", "loop"),
+    ("launcher/doctor/doctor.c", "plan/plan.h", "may not use"), ("launcher/run/run.c", "helper/x.h", "may not"),
+    ("launcher/common/self.c", "findings/record.h", "may not use")])
 def test_lint_refuses_an_include_against_the_layout(tmp_path, path, header, complaint):
     source = unpack(tmp_path)
     sh("sh", "scripts/check-layers", cwd=source)
@@ -112,3 +114,11 @@ def test_lint_refuses_an_include_against_the_layout(tmp_path, path, header, comp
         print(f'#include "{header}"', file=file)
     with pytest.raises(AssertionError, match=complaint):
         sh("sh", "scripts/check-layers", cwd=source)
+
+
+def test_lint_refuses_objects_that_call_each_other(node, build):
+    def calling(name, other):
+        return build(f"{name}.o", "-c", node.write(f"{name}.c", f"int {other}(); int {name}() {{ return {other}(); }}"))
+    check = ["sh", ROOT / "scripts/check-calls", calling("a", "b"), calling("b", "c")]
+    node.run(*check).silent()
+    assert "loop" in node.run(*check, calling("c", "a")).err
