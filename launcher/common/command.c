@@ -13,11 +13,7 @@
 
 static bool is_first_to_say(const struct diagnostic *diagnostic, const void *rank)
 {
-    struct arena arena = {0};
-    bool is_first =
-        diagnostic->level != LEVEL_ERROR || job_is_first_to_say(&arena, rank, diagnostic->cause);
-    arena_free(&arena);
-    return is_first;
+    return diagnostic->level != LEVEL_ERROR || job_signal(rank, diagnostic->cause);
 }
 
 /* Prints, and exits with `status` if the diagnostics are fatal. */

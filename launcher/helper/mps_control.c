@@ -95,7 +95,7 @@ static bool fail_with_log(struct arena *arena, const struct mps_daemon *daemon, 
                             arena_printf(arena, MPS_CONTROL_PROGRAM " %s%s%s", what,
                                          last ? ", and last said " : "",
                                          last ? text_quote(arena, last) : ""),
-                            "set " LOG_VARIABLE " to keep its log, or set mps = keep");
+                            "set " LOG_VARIABLE " to keep its log");
 }
 
 bool mps_control_start(struct arena *arena, struct mps_daemon *daemon, int witness,

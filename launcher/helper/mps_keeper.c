@@ -86,13 +86,12 @@ static struct mps_answer answer_for(struct keeper *keeper, struct mps_ticket tic
     struct diagnostics refusal = {0};
     diagnostics_merge(&refusal, &keeper->failure);
     if (!procfs_is_running(keeper->daemon.id))
-        diagnostics_fail(&refusal, "mps-failed", "the daemon has ended",
-                         "find out what killed it, or set mps = keep");
+        diagnostics_fail(&refusal, "mps-failed", "the daemon has ended", "find out what killed it");
     if (!has_room(keeper, ticket))
         mps_fail_as_full(&scratch, &refusal);
     if (diagnostics_failed(&refusal)) {
         snprintf(answer.cause, sizeof answer.cause, "%s", refusal.error.cause);
-        snprintf(answer.cure, sizeof answer.cure, "%s", refusal.error.cure);
+        snprintf(answer.cure, sizeof answer.cure, "%s", refusal.error.cure.advice);
     } else {
         snprintf(answer.directory, sizeof answer.directory, "%s",
                  mps_control_pipe_directory(&scratch, &keeper->daemon));

@@ -1,8 +1,8 @@
 #include "ranking.h"
 
 #include "common/layout.h"
-#include "config/section.h"
 #include "job_show.h"
+#include "util/cure.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -115,7 +115,9 @@ static void add_cures(struct text *text, const struct ranking *ranking)
         if (!row->name || !cure || !strstr(cure, " = "))
             continue;
         text_add(text, shown++ ? "" : "\nCures, for the site file:\n");
-        job_show_cure(text, section_for_program(text->arena, row->name));
+        job_show_cure(text, cure_lines(text->arena, &(struct cure){cure, NULL},
+                                       &(struct cure_place){.program = row->name})
+                                .items[0]);
         job_show_cure(text, cure);
     }
 }

@@ -153,20 +153,20 @@ static int by_name(const struct dirent **a, const struct dirent **b)
     return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-static void apply_site_layer(struct arena *arena, struct config *config, const char *site,
-                             const struct process_names *names, struct diagnostics *diagnostics)
+struct string_list config_site_files(struct arena *arena, const char *library_directory)
 {
-    apply_file(arena, config, (struct origin){LAYER_SITE, site, 0}, NULL, names, diagnostics);
+    const char *site = site_file(arena, library_directory),
+               *directory = arena_printf(arena, "%s.d", site);
+    struct string_list files = {0};
     struct dirent **entries = NULL;
-    int count = scandir(arena_printf(arena, "%s.d", site), &entries, is_drop_in, by_name);
+    string_list_add(arena, &files, site);
+    int count = scandir(directory, &entries, is_drop_in, by_name);
     for (int i = 0; i < count; i++) {
-        apply_file(arena, config,
-                   (struct origin){LAYER_SITE,
-                                   arena_printf(arena, "%s.d/%s", site, entries[i]->d_name), 0},
-                   NULL, names, diagnostics);
+        string_list_add(arena, &files, arena_printf(arena, "%s/%s", directory, entries[i]->d_name));
         free(entries[i]);
     }
     free(entries);
+    return files;
 }
 
 static const char *user_file(struct arena *arena)
@@ -178,6 +178,24 @@ static const char *user_file(struct arena *arena)
     return home && *home == '/' ? arena_printf(arena, "%s/.config/" FILE_NAME, home) : NULL;
 }
 
+const char *config_user_file_name(struct arena *arena)
+{
+    const char *xdg = environment_get("XDG_CONFIG_HOME");
+    return xdg && *xdg == '/' ? user_file(arena) : "~/.config/" FILE_NAME;
+}
+
+struct cure_place config_cure_place(struct arena *arena, const struct config *config,
+                                    const char *program)
+{
+    struct text overrides = text_new(arena);
+    for (enum key key = 0; key < KEY_COUNT; key++)
+        if (config->settings.of[key].origin.layer >= LAYER_VARIABLE)
+            text_join(&overrides, " ", config->settings.of[key].origin.name);
+    return (struct cure_place){
+        program, config->named_file ? config->named_file : config_user_file_name(arena),
+        overrides.data};
+}
+
 void config_load(struct arena *arena, struct config *config, const struct sources *sources,
                  const struct process_names *names, struct diagnostics *diagnostics)
 {
@@ -185,17 +203,20 @@ void config_load(struct arena *arena, struct config *config, const struct source
              (struct origin){LAYER_BUILT_IN, "built-in.conf", 0}, names, &config->settings,
              &config->sections, diagnostics);
 
-    const char *site = site_file(arena, sources->library_directory);
     const char *user = user_file(arena);
     const char *named =
         sources->config_flag ? sources->config_flag : environment_get(CONFIG_VARIABLE);
     struct diagnostics of_site = {0};
-    apply_site_layer(arena, config, site, names, &of_site);
+    struct string_list site = config_site_files(arena, sources->library_directory);
+    for (int i = 0; i < site.count; i++)
+        apply_file(arena, config, (struct origin){LAYER_SITE, site.items[i], 0}, NULL, names,
+                   &of_site);
     struct diagnostic site_error = of_site.error;
     of_site.error = (struct diagnostic){0};
     diagnostics_merge(diagnostics, &of_site);
     if (user)
         apply_file(arena, config, (struct origin){LAYER_USER, user, 0}, NULL, names, diagnostics);
+    config->named_file = named ? file_absolute_path(arena, named) : NULL;
     if (named)
         apply_file(arena, config, (struct origin){LAYER_NAMED, named, 0},
                    sources->config_flag ? "--config" : CONFIG_VARIABLE, names, diagnostics);

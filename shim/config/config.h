@@ -31,6 +31,7 @@ struct sources {
 struct config {
     struct settings settings;
     struct string_list files; /* those that were read */
+    const char *named_file;   /* by a variable or flag; may be NULL */
     bool only_site_is_broken;
     struct string_list sections; /* those that matched, each with its origin */
 };
@@ -41,6 +42,16 @@ bool config_is_switched_off(const struct sources *sources);
 /* Fills `config`, which starts as {0}. Fails and warns through the diagnostics. */
 void config_load(struct arena *arena, struct config *config, const struct sources *sources,
                  const struct process_names *names, struct diagnostics *diagnostics);
+
+/* The user's file as people write it, whether or not it exists. */
+const char *config_user_file_name(struct arena *arena);
+
+/* The site's files in the order of reading. The first need not exist. */
+struct string_list config_site_files(struct arena *arena, const char *library_directory);
+
+/* Where a cure for this program must go. */
+struct cure_place config_cure_place(struct arena *arena, const struct config *config,
+                                    const char *program);
 
 /* Whether `enable = observe` is in force. From a variable or flag it is, whatever else
  * is broken. */

@@ -141,12 +141,3 @@ struct section section_read(struct arena *arena, const char *header,
     }
     return section;
 }
-
-const char *section_for_program(struct arena *arena, const char *program)
-{
-    char *pattern = arena_strdup(arena, program && *program ? program : "*");
-    for (char *at = pattern; *at; at++)
-        if ((unsigned char)*at <= ' ' || strchr("[]\\\"',;#/\x7f", *at))
-            *at = '?';
-    return arena_printf(arena, "[program %s]", pattern);
-}

@@ -15,7 +15,4 @@ struct section {
 struct section section_read(struct arena *arena, const char *header,
                             const struct process_names *names);
 
-/* A header that matches this program, for users to paste. */
-const char *section_for_program(struct arena *arena, const char *program);
-
 #endif

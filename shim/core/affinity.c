@@ -75,10 +75,11 @@ bool affinity_set(struct arena *arena, const struct number_set *cpus,
     struct mask mask = mask_of(cpus);
     int error = move_threads(&mask);
     if (error)
-        diagnostics_warn(diagnostics, SCOPE_RANK, "bind-failed",
-                         arena_printf(arena, "cannot move to CPUs %s: %s",
-                                      number_set_format(arena, cpus), strerror(error)),
-                         "ask the scheduler for those cores, or set cpus = keep");
+        diagnostics_prescribe(diagnostics, SCOPE_RANK, "bind-failed",
+                              arena_printf(arena, "cannot move to CPUs %s: %s",
+                                           number_set_format(arena, cpus), strerror(error)),
+                              (struct cure){.settings = "cpus = keep",
+                                            .advice = "ask the scheduler for those cores"});
     return !error;
 }
 
@@ -95,10 +96,12 @@ bool affinity_set_memory(struct arena *arena, const struct number_set *nodes,
         syscall(SYS_set_mempolicy, mode, &mask, MASK_BITS) == 0)
         return true;
     const char *reason = strerror(errno);
-    diagnostics_warn(diagnostics, SCOPE_RANK, "bind-failed",
-                     arena_printf(arena, "cannot %s the memory of NUMA node %s: %s",
-                                  setting_table[KEY_MEMORY_POLICY].words[policy],
-                                  number_set_format(arena, nodes), reason),
-                     "let the job use that node and call set_mempolicy, or set memory = keep");
+    diagnostics_prescribe(
+        diagnostics, SCOPE_RANK, "bind-failed",
+        arena_printf(arena, "cannot %s the memory of NUMA node %s: %s",
+                     setting_table[KEY_MEMORY_POLICY].words[policy],
+                     number_set_format(arena, nodes), reason),
+        (struct cure){.settings = "memory = keep",
+                      .advice = "let the job use that node and call set_mempolicy"});
     return false;
 }

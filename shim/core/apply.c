@@ -75,12 +75,12 @@ static void set_nic(struct decision *decision, struct env_changes *changes)
         else if (text_same(getenv("UCX_NET_DEVICES"), binding->ucx_devices))
             return;
         else
-            diagnostics_warn(&decision->diagnostics, SCOPE_NODE, "nic-overridden",
-                             arena_printf(&decision->arena,
-                                          "%s is skipped: UCX_NET_DEVICES is set already",
-                                          settings_cite(&decision->arena,
-                                                        &decision->node.config.settings, KEY_NIC)),
-                             "unset UCX_NET_DEVICES, or set nic = keep");
+            diagnostics_prescribe(
+                &decision->diagnostics, SCOPE_NODE, "nic-overridden",
+                arena_printf(
+                    &decision->arena, "%s is skipped: UCX_NET_DEVICES is set already",
+                    settings_cite(&decision->arena, &decision->node.config.settings, KEY_NIC)),
+                (struct cure){.settings = "nic = keep", .advice = "unset UCX_NET_DEVICES"});
         binding->nics.count = 0;
     }
 }

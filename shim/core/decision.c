@@ -229,11 +229,8 @@ static bool is_ours_to_print(const struct diagnostic *diagnostic, const void *da
     bool is_lowest = diagnostic->scope == SCOPE_GPU_RANKS
                          ? !decision->waits_for_peers || is_first_with_a_gpu(decision)
                          : rank->local <= 0;
-    struct arena arena = {0};
-    bool is_ours = (is_lowest || diagnostic->level == LEVEL_ERROR || diagnostic->is_left_to_peer) &&
-                   job_is_first_to_say(&arena, rank, diagnostic->cause);
-    arena_free(&arena);
-    return is_ours;
+    return (is_lowest || diagnostic->level == LEVEL_ERROR || diagnostic->is_left_to_peer) &&
+           job_signal(rank, diagnostic->cause);
 }
 
 void decision_deliver(struct decision *decision)
@@ -241,9 +238,12 @@ void decision_deliver(struct decision *decision)
     if (decision->role.kind == ROLE_OBSERVED)
         return;
     struct arena *arena = &decision->arena;
+    struct cure_place place =
+        config_cure_place(arena, &decision->node.config, decision->node.names.program);
     struct print_options options = {
         report_speaker(arena, decision->node.names.host, &decision->placement.rank),
-        settings_strict(arena, &decision->node.config.settings), is_ours_to_print, decision};
+        settings_strict(arena, &decision->node.config.settings), is_ours_to_print, decision,
+        &place};
     if (!diagnostics_print(&decision->diagnostics, &options))
         job_abort(STATUS_MISTAKE);
 }

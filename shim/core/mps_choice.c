@@ -13,11 +13,11 @@ void mps_warn(struct arena *arena, const struct settings *settings, struct diagn
               struct diagnostics *diagnostics)
 {
     if (diagnostics_failed(failure))
-        diagnostics_warn(diagnostics, SCOPE_GPU_RANKS, failure->error.code,
-                         arena_printf(arena, "%s: going on without MPS, because %s",
-                                      settings_cite(arena, settings, KEY_MPS),
-                                      failure->error.cause),
-                         failure->error.cure);
+        diagnostics_prescribe(
+            diagnostics, SCOPE_GPU_RANKS, failure->error.code,
+            arena_printf(arena, "%s: going on without MPS, because %s",
+                         settings_cite(arena, settings, KEY_MPS), failure->error.cause),
+            (struct cure){.settings = "mps = keep", .advice = failure->error.cure.advice});
     diagnostics_free(failure);
 }
 
@@ -43,7 +43,7 @@ static void request_daemon(struct decision *decision, struct diagnostics *failur
     const struct rank *rank = &placement->rank;
     if (decision->node.set.source == SET_DRIVER) {
         diagnostics_fail(failure, "mps-failed", "without NVML the driver had to start first",
-                         "install libnvidia-ml.so.1, or set mps = keep");
+                         "install libnvidia-ml.so.1");
         return;
     }
     int run_or_self = decision->role.follows_run ? decision->inherited.writer.pid : decision->pid;

@@ -141,11 +141,11 @@ void survey_node(struct arena *arena, struct node *node, const struct survey *su
     if (needed_by != KEY_COUNT || survey->wants_topology || survey->other_topology || is_recorded)
         node->topology = find_topology(arena, node, survey, &failure);
     if (needed_by != KEY_COUNT && diagnostics_failed(&failure))
-        diagnostics_warn(diagnostics, SCOPE_NODE, "no-locality",
-                         arena_printf(arena, "%s: locality is unavailable: %s",
-                                      settings_cite(arena, settings, needed_by),
-                                      failure.error.cause),
-                         failure.error.cure);
+        diagnostics_prescribe(diagnostics, SCOPE_NODE, "no-locality",
+                              arena_printf(arena, "%s: locality is unavailable: %s",
+                                           settings_cite(arena, settings, needed_by),
+                                           failure.error.cause),
+                              failure.error.cure);
     diagnostics_free(&failure);
     if (!survey->only_lists)
         locality_build(arena, &node->locality, node->set.usable.count ? node->topology : NULL,

@@ -15,35 +15,36 @@ static _Thread_local bool starting;
 static atomic_bool started_here;
 
 struct explanation {
-    const char *cause, *cure;
+    const char *cause, *advice, *settings;
 };
 
 static struct explanation explain(int result)
 {
     if (result >= CU_MPS_CONNECTION_FAILED && result <= CU_MPS_MAX_CONNECTIONS)
         return (struct explanation){"MPS refused this process",
-                                    "check its daemon, or run fewer ranks per GPU"};
+                                    "check its daemon or run fewer ranks per GPU", "mps = keep"};
     switch (result) {
     case CU_OUT_OF_MEMORY:
-        return (struct explanation){"the GPU's memory is full",
-                                    "run fewer ranks per GPU, or set context = lazy"};
+        return (struct explanation){"the GPU's memory is full", "run fewer ranks per GPU",
+                                    "context = lazy"};
     case CU_DEVICE_UNAVAILABLE:
         return (struct explanation){"the GPU is in exclusive mode and another process has taken it",
-                                    "run one rank per GPU, set policy = first-free, or start MPS"};
+                                    "run one rank per GPU", "mps = auto"};
     case CU_NO_DEVICE:
         return (struct explanation){
             "the driver finds no GPU where NVML did",
-            "check CUDA_VISIBLE_DEVICES and the job's access to /dev/nvidia*"};
+            "check CUDA_VISIBLE_DEVICES and the job's access to /dev/nvidia*", NULL};
     case CU_NOT_FOUND:
         return (struct explanation){"libcuda.so.1 lacks this function",
-                                    "install a driver for CUDA 11 or later"};
+                                    "install a driver for CUDA 11 or later", NULL};
     case CU_SYSTEM_NOT_READY:
-        return (struct explanation){"the system is not ready", "have nvidia-fabricmanager started"};
+        return (struct explanation){"the system is not ready", "have nvidia-fabricmanager started",
+                                    NULL};
     case CU_DRIVER_MISMATCH:
         return (struct explanation){"libcuda.so.1 does not match the kernel's driver",
-                                    "check LD_LIBRARY_PATH, or have the node rebooted"};
+                                    "check LD_LIBRARY_PATH, or have the node rebooted", NULL};
     default:
-        return (struct explanation){"the driver is unwell", "check the node with nvidia-smi"};
+        return (struct explanation){"the driver is unwell", "check the node with nvidia-smi", NULL};
     }
 }
 
@@ -56,7 +57,9 @@ bool driver_check(struct diagnostics *diagnostics, enum diagnostic_scope scope,
     struct explanation explanation = explain(result);
     snprintf(cause, sizeof cause, "%s failed with CUDA error %d: %s", function, result,
              explanation.cause);
-    diagnostics_warn(diagnostics, scope, "driver-failed", cause, explanation.cure);
+    diagnostics_prescribe(
+        diagnostics, scope, "driver-failed", cause,
+        (struct cure){.settings = explanation.settings, .advice = explanation.advice});
     return false;
 }
 

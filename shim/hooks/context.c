@@ -5,6 +5,7 @@
 #include "process.h"
 #include "refusal.h"
 #include "reporting.h"
+#include "util/clock.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -159,6 +160,17 @@ void *context_offer(void *current)
     return thread_had_context ? current : context_adopt(false);
 }
 
+/* A mask would refuse a program that numbers its devices itself. One rank's move to device 0 does
+ * not tell that from a program that always picks 0, so its peers get a moment to show theirs. */
+static bool is_meant_to_move(const struct rank *rank, int device)
+{
+    enum { PATIENCE_MS = 300 };
+    static const char sign[] = "picks-by-number";
+    if (device)
+        job_signal(rank, sign);
+    return device || job_await_signal(rank, sign, clock_ms() + PATIENCE_MS);
+}
+
 static void warn_of_leaving(const struct decision *decision, int device)
 {
     /* A rank with several GPUs is meant to move between them, and a job's only rank has no peer. */
@@ -170,13 +182,14 @@ static void warn_of_leaving(const struct decision *decision, int device)
         return;
     struct diagnostics diagnostics = {0};
     struct arena arena = {0};
-    diagnostics_warn(
+    diagnostics_prescribe(
         &diagnostics, SCOPE_RANK, "moved",
         arena_printf(&arena,
                      "the program moved to device %d after MPI started on device %d, which can "
                      "break or slow GPU transfers",
                      device, (int)mpi_device),
-        "set method = mask to keep it on its GPU, or context = lazy if it is meant to move");
+        (struct cure){.settings =
+                          is_meant_to_move(rank, device) ? "context = lazy" : "method = mask"});
     arena_free(&arena);
     process_deliver(&diagnostics);
 }

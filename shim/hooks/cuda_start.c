@@ -30,13 +30,14 @@ static void warn_of_late_list(const struct decision *decision, const char *list)
     struct diagnostics diagnostics = {0};
     if (!names_what_it_has(&arena, decision, list) &&
         !atomic_exchange(&cuda_start_was_too_early, true))
-        diagnostics_warn(
+        diagnostics_prescribe(
             &diagnostics, SCOPE_RANK, "list-too-late",
             arena_printf(&arena,
                          "the program changed " VISIBLE_VARIABLE
                          " to %s after gpuaffinity had started CUDA for MPI, so that has no effect",
                          list ? text_quote(&arena, list) : "nothing"),
-            "set context = lazy, or set the variable before MPI starts");
+            (struct cure){.settings = "context = lazy",
+                          .advice = "set the variable before MPI starts"});
     arena_free(&arena);
     process_deliver(&diagnostics);
 }

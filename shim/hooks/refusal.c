@@ -1,6 +1,5 @@
 #include "refusal.h"
 
-#include "config/section.h"
 #include "process.h"
 #include "rank/job_abort.h"
 
@@ -38,23 +37,19 @@ void refusal_explain(void)
     struct arena arena = {0};
     struct diagnostics diagnostics = {0};
     const struct node *node = &decision->node;
-    struct origin origin = node->config.settings.of[KEY_METHOD].origin;
-    diagnostics_warn(
+    struct cure_place place = config_cure_place(&arena, &node->config, node->names.program);
+    diagnostics_prescribe(
         &diagnostics, SCOPE_RANK, "refused",
         arena_printf(&arena,
                      "the program failed before it used a GPU, perhaps because it wants a device "
                      "that the mask hides: it sees %d of %d",
                      decision->placement.shown.count, node->set.usable.count),
-        arena_printf(
-            &arena,
-            "if so, put the lines '%s' and 'method = select' in ~/.config/gpuaffinity.conf%s%s",
-            section_for_program(&arena, node->names.program),
-            origin.layer >= LAYER_VARIABLE ? ", and leave out " : "",
-            origin.layer >= LAYER_VARIABLE ? origin.name : ""));
+        (struct cure){.settings = "method = select"});
     /* Not under `strict`: the status is the program's. */
-    diagnostics_print(&diagnostics, &(struct print_options){
-                                        .speaker = report_speaker(&arena, node->names.host,
-                                                                  &decision->placement.rank)});
+    diagnostics_print(&diagnostics,
+                      &(struct print_options){.speaker = report_speaker(&arena, node->names.host,
+                                                                        &decision->placement.rank),
+                                              .place = &place});
     job_abort_await_reader();
     diagnostics_free(&diagnostics);
     arena_free(&arena);

@@ -47,8 +47,8 @@ const char *mps_find_control(struct arena *arena, struct diagnostics *diagnostic
     if (!path)
         diagnostics_fail(diagnostics, "mps-failed",
                          MPS_CONTROL_PROGRAM " is neither on PATH nor beside nvidia-smi",
-                         "add its directory to PATH, have the driver's compute utilities "
-                         "installed, or set mps = keep");
+                         "add its directory to PATH, or have the driver's compute utilities "
+                         "installed");
     return path;
 }
 

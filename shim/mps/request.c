@@ -52,11 +52,10 @@ static bool start_keeper(struct arena *arena, const struct mps_request *request,
                      (const char *[]){"mps", arena_printf(arena, "%d", listener), control, NULL},
                      env_changes_preview(&changes), &(struct number_set){&listener, 1});
     close(listener);
-    return has_started ||
-           diagnostics_fail(
-               diagnostics, "mps-failed",
-               arena_printf(arena, "cannot start %s", text_quote(arena, request->command)),
-               "check its permissions and ulimit -u, or set mps = keep");
+    return has_started || diagnostics_fail(diagnostics, "mps-failed",
+                                           arena_printf(arena, "cannot start %s",
+                                                        text_quote(arena, request->command)),
+                                           "check its permissions and ulimit -u");
 }
 
 /* False if the keeper went away, or is about to. */
@@ -68,7 +67,7 @@ static bool ask(int connection, const struct mps_request *request, long long dea
     if (keeper.uid != geteuid())
         return diagnostics_fail(diagnostics, "mps-failed",
                                 "another user's process holds the name of this job's MPS keeper",
-                                "tell the node's administrators, or set mps = keep");
+                                "tell the node's administrators");
     send(connection, &request->ticket, sizeof request->ticket, MSG_NOSIGNAL);
     return clock_await(connection, deadline) &&
            recv(connection, answer, sizeof *answer, 0) == sizeof *answer;
@@ -80,10 +79,10 @@ const char *mps_request(struct arena *arena, const struct mps_request *request,
     if (!request->command)
         diagnostics_fail(diagnostics, "mps-failed",
                          "the gpuaffinity command is not installed with this library",
-                         "install both with 'make install', or set mps = keep");
+                         "install both with 'make install'");
     if (!mps_visible_list(arena, request->gpus))
         diagnostics_fail(diagnostics, "mps-failed", "without NVML the GPUs' UUIDs are unknown",
-                         "install libnvidia-ml.so.1, or set mps = keep");
+                         "install libnvidia-ml.so.1");
     if (diagnostics_failed(diagnostics))
         return NULL;
 
@@ -99,7 +98,7 @@ const char *mps_request(struct arena *arena, const struct mps_request *request,
         if (listener < 0 && errno != EADDRINUSE)
             diagnostics_fail(diagnostics, "mps-failed",
                              arena_printf(arena, "cannot make a socket: %s", strerror(errno)),
-                             "raise ulimit -n, or set mps = keep");
+                             "raise ulimit -n");
         else if (listener < 0
                      ? node_socket_connect(connection, name)
                      : ++keepers && start_keeper(arena, request, name, connection,
@@ -112,7 +111,7 @@ const char *mps_request(struct arena *arena, const struct mps_request *request,
     if (!has_answer)
         diagnostics_fail(diagnostics, "mps-failed",
                          "the process that keeps the MPS daemon does not answer",
-                         "install gpuaffinity again, or set mps = keep");
+                         "install gpuaffinity again");
     else if (!*answer->directory)
         diagnostics_fail(diagnostics, "mps-failed", answer->cause, answer->cure);
     return diagnostics_failed(diagnostics) ? NULL : answer->directory;
@@ -123,5 +122,5 @@ void mps_fail_as_full(struct arena *arena, struct diagnostics *diagnostics)
     diagnostics_fail(
         diagnostics, "mps-failed",
         arena_printf(arena, "a daemon takes at most %d ranks on a GPU", MPS_MOST_CLIENTS),
-        "run fewer ranks per GPU, or set mps = keep");
+        "run fewer ranks per GPU");
 }

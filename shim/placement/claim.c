@@ -138,19 +138,21 @@ struct claim claim_best(struct arena *arena, struct claim_store *store,
             continue;
         take_rest(store, best->group);
         if (best->blocked)
-            diagnostics_warn(diagnostics, SCOPE_RANK, "exclusive-taken",
-                             arena_printf(arena,
-                                          "every GPU is in exclusive mode and taken, so %s will "
-                                          "refuse this rank a context",
-                                          gpu_label(arena, best->group.gpus[0])),
-                             "run one rank per GPU, set cpu-ranks, or start MPS");
+            diagnostics_prescribe(
+                diagnostics, SCOPE_RANK, "exclusive-taken",
+                arena_printf(arena,
+                             "every GPU is in exclusive mode and taken, so %s will "
+                             "refuse this rank a context",
+                             gpu_label(arena, best->group.gpus[0])),
+                (struct cure){.settings = "mps = auto", .advice = "run one rank per GPU"});
         return (struct claim){best->candidate.group, best->free_slot, best->blocked};
     }
     int error = errno;
-    diagnostics_warn(
+    diagnostics_prescribe(
         diagnostics, SCOPE_RANK, "claim-failed",
         arena_printf(arena, "cannot claim a GPU (%s), so loads may be uneven", strerror(error)),
-        error == EMFILE ? "raise ulimit -n" : "allow Unix sockets, or set policy = local-rank");
+        (struct cure){.settings = "policy = local-rank",
+                      .advice = error == EMFILE ? "raise ulimit -n" : "allow Unix sockets"});
     return (struct claim){choice->candidates[fallback % choice->count].group,
                           fallback / choice->count, false};
 }

@@ -86,14 +86,16 @@ enum method policy_method(struct arena *arena, const struct settings *settings,
         return METHOD_MASK; /* of the whole list, which hides nothing */
     if (!gpu_set_can_show(set, groups->pool)) {
         if (asked == METHOD_SELECT && settings->of[KEY_METHOD].origin.layer > LAYER_SITE)
-            diagnostics_warn(
+            diagnostics_prescribe(
                 diagnostics, SCOPE_NODE, "cannot-select",
                 arena_printf(
                     arena,
                     "%s: with MIG, one process cannot see all of these GPUs, so mask is used",
                     settings_cite(arena, settings, KEY_METHOD)),
-                "set method = mask, or use only instances, one to each GPU instance, with driver "
-                "570 or later");
+                (struct cure){
+                    .settings = "method = mask",
+                    .advice =
+                        "use only instances, one to each GPU instance, with driver 570 or later"});
         return METHOD_MASK;
     }
     if (asked != METHOD_AUTO)

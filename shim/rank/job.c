@@ -1,6 +1,7 @@
 #include "job.h"
 
 #include "slurm.h"
+#include "util/clock.h"
 #include "util/environment.h"
 #include "util/helper.h"
 #include "util/node_socket.h"
@@ -87,13 +88,30 @@ unsigned long long job_launch_key(struct arena *arena, const struct rank *rank)
                                   job ? job : "", launch ? launch : ""));
 }
 
-bool job_is_first_to_say(struct arena *arena, const struct rank *rank, const char *message)
+static const char *sign_name(struct arena *arena, const struct rank *rank, const char *sign)
 {
-    int token = node_socket_bind(
-        arena_printf(arena, "said/%llx/%llx", job_launch_key(arena, rank), text_hash(message)),
-        SOCK_DGRAM);
-    if (token < 0)
-        return errno != EADDRINUSE;
-    helper_move_descriptor(token); /* and held for good */
-    return true;
+    return arena_printf(arena, "said/%llx/%llx", job_launch_key(arena, rank), text_hash(sign));
+}
+
+bool job_signal(const struct rank *rank, const char *sign)
+{
+    struct arena arena = {0};
+    int token = node_socket_bind(sign_name(&arena, rank, sign), SOCK_DGRAM);
+    bool is_first = token >= 0 || errno != EADDRINUSE;
+    if (token >= 0)
+        helper_move_descriptor(token); /* and held for good */
+    arena_free(&arena);
+    return is_first;
+}
+
+bool job_await_signal(const struct rank *rank, const char *sign, long long deadline)
+{
+    enum { PAUSE_MS = 2 };
+    struct arena arena = {0};
+    const char *name = sign_name(&arena, rank, sign);
+    bool is_shown = false;
+    while (!(is_shown = node_socket_is_held(name)) && clock_pause(PAUSE_MS, deadline))
+        continue;
+    arena_free(&arena);
+    return is_shown;
 }

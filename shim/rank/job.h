@@ -22,7 +22,11 @@ const char *job_user(struct arena *arena);
 /* A number that this user's ranks of this launch on this node share, and no other process has. */
 unsigned long long job_launch_key(struct arena *arena, const struct rank *rank);
 
-/* True for the first of those ranks to ask about this message, for as long as that one lives. */
-bool job_is_first_to_say(struct arena *arena, const struct rank *rank, const char *message);
+/* Shows `sign` to those ranks for as long as this process lives. False if one of them does already.
+ */
+bool job_signal(const struct rank *rank, const char *sign);
+
+/* Whether one of them shows it before the deadline, which is in clock_ms. */
+bool job_await_signal(const struct rank *rank, const char *sign, long long deadline);
 
 #endif

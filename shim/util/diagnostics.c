@@ -12,7 +12,7 @@ void diagnostics_add(struct diagnostics *diagnostics, struct diagnostic diagnost
         if (text_same(diagnostics->items[i].cause, diagnostic.cause))
             return;
     diagnostic.cause = arena_strdup(&diagnostics->storage, diagnostic.cause);
-    diagnostic.cure = arena_strdup(&diagnostics->storage, diagnostic.cure);
+    diagnostic.cure = cure_copy(&diagnostics->storage, diagnostic.cure);
     if (diagnostic.level == LEVEL_ERROR)
         diagnostics->error = diagnostic;
     else
@@ -22,22 +22,28 @@ void diagnostics_add(struct diagnostics *diagnostics, struct diagnostic diagnost
 void diagnostics_note(struct diagnostics *diagnostics, const char *code, const char *cause,
                       const char *cure)
 {
-    diagnostics_add(diagnostics,
-                    (struct diagnostic){LEVEL_NOTE, SCOPE_RANK, code, cause, cure, false, false});
+    diagnostics_add(diagnostics, (struct diagnostic){LEVEL_NOTE, SCOPE_RANK, code, .cause = cause,
+                                                     .cure.advice = cure});
 }
 
 void diagnostics_warn(struct diagnostics *diagnostics, enum diagnostic_scope scope,
                       const char *code, const char *cause, const char *cure)
 {
+    diagnostics_prescribe(diagnostics, scope, code, cause, (struct cure){.advice = cure});
+}
+
+void diagnostics_prescribe(struct diagnostics *diagnostics, enum diagnostic_scope scope,
+                           const char *code, const char *cause, struct cure cure)
+{
     diagnostics_add(diagnostics,
-                    (struct diagnostic){LEVEL_WARNING, scope, code, cause, cure, false, false});
+                    (struct diagnostic){LEVEL_WARNING, scope, code, cause, .cure = cure});
 }
 
 bool diagnostics_fail(struct diagnostics *diagnostics, const char *code, const char *cause,
                       const char *cure)
 {
-    diagnostics_add(diagnostics,
-                    (struct diagnostic){LEVEL_ERROR, SCOPE_RANK, code, cause, cure, false, false});
+    diagnostics_add(diagnostics, (struct diagnostic){LEVEL_ERROR, SCOPE_RANK, code, .cause = cause,
+                                                     .cure.advice = cure});
     return false;
 }
 
@@ -51,7 +57,7 @@ void diagnostics_forgive(struct diagnostics *diagnostics)
     struct diagnostic error = diagnostics->error;
     diagnostics->error = (struct diagnostic){0};
     if (error.code)
-        diagnostics_warn(diagnostics, SCOPE_NODE, error.code, error.cause, error.cure);
+        diagnostics_prescribe(diagnostics, SCOPE_NODE, error.code, error.cause, error.cure);
 }
 
 void diagnostics_merge(struct diagnostics *diagnostics, const struct diagnostics *from)
@@ -68,10 +74,16 @@ void diagnostics_free(struct diagnostics *diagnostics)
     *diagnostics = (struct diagnostics){0};
 }
 
+static const char *text_at(struct arena *arena, const struct diagnostic *diagnostic,
+                           const struct cure_place *place)
+{
+    const char *cure = cure_sentence(arena, &diagnostic->cure, place);
+    return cure ? arena_printf(arena, "%s; %s", diagnostic->cause, cure) : diagnostic->cause;
+}
+
 const char *diagnostic_text(struct arena *arena, const struct diagnostic *diagnostic)
 {
-    return diagnostic->cure ? arena_printf(arena, "%s; %s", diagnostic->cause, diagnostic->cure)
-                            : diagnostic->cause;
+    return text_at(arena, diagnostic, NULL);
 }
 
 bool diagnostic_is_fatal(const struct diagnostic *diagnostic, const char *strict)
@@ -87,7 +99,7 @@ static void print_one(struct diagnostic *diagnostic, const struct print_options 
     struct arena arena = {0};
     file_write(STDERR_FILENO, arena_printf(&arena, "%s: %s: %s\n", options->speaker,
                                            diagnostic->level == LEVEL_ERROR ? "error" : "warning",
-                                           diagnostic_text(&arena, diagnostic)));
+                                           text_at(&arena, diagnostic, options->place)));
     arena_free(&arena);
 }
 
@@ -99,9 +111,11 @@ bool diagnostics_print(struct diagnostics *diagnostics, const struct print_optio
             continue;
         item->is_printed = true;
         if (diagnostic_is_fatal(item, options->strict) && !diagnostics_failed(diagnostics))
-            diagnostics_fail(diagnostics, item->code, item->cause,
-                             arena_printf(&diagnostics->storage, "%s (an error because of %s)",
-                                          item->cure, options->strict));
+            diagnostics_fail(
+                diagnostics, item->code, item->cause,
+                arena_printf(&diagnostics->storage, "%s (an error because of %s)",
+                             cure_sentence(&diagnostics->storage, &item->cure, options->place),
+                             options->strict));
         else
             print_one(item, options);
     }

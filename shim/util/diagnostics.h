@@ -3,7 +3,7 @@
 #ifndef GPUAFFINITY_DIAGNOSTICS_H
 #define GPUAFFINITY_DIAGNOSTICS_H
 
-#include "arena.h"
+#include "cure.h"
 
 #include <stdbool.h>
 
@@ -25,7 +25,7 @@ struct diagnostic {
     enum diagnostic_scope scope;
     const char *code; /* a string literal; public, and listed in docs/report.md */
     const char *cause;
-    const char *cure; /* NULL only where there is nothing to do */
+    struct cure cure; /* empty only where there is nothing to do */
     bool is_printed;
     bool is_left_to_peer; /* not printed here, on the word of print_options.is_ours */
 };
@@ -38,6 +38,7 @@ struct diagnostics {
     struct arena storage;
 };
 
+/* In these three, the cure is advice alone, and may be NULL. */
 void diagnostics_note(struct diagnostics *diagnostics, const char *code, const char *cause,
                       const char *cure);
 void diagnostics_warn(struct diagnostics *diagnostics, enum diagnostic_scope scope,
@@ -46,6 +47,10 @@ void diagnostics_warn(struct diagnostics *diagnostics, enum diagnostic_scope sco
 /* Records a reason to stop the job. Returns false, so that failing takes one statement. */
 bool diagnostics_fail(struct diagnostics *diagnostics, const char *code, const char *cause,
                       const char *cure);
+
+/* A warning that settings cure. tests/launch/test_cures.py must prove each code. */
+void diagnostics_prescribe(struct diagnostics *diagnostics, enum diagnostic_scope scope,
+                           const char *code, const char *cause, struct cure cure);
 
 bool diagnostics_failed(const struct diagnostics *diagnostics);
 
@@ -70,6 +75,7 @@ struct print_options {
     /* False for a message that another process prints. NULL prints all. */
     bool (*is_ours)(const struct diagnostic *diagnostic, const void *data);
     const void *data;
+    const struct cure_place *place; /* may be NULL */
 };
 
 /* Writes the new warnings, and the error, to standard error. False if the job must stop. */

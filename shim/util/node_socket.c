@@ -47,6 +47,15 @@ bool node_socket_connect(int descriptor, const char *name)
     return connect(descriptor, (struct sockaddr *)&address.socket, address.length) == 0;
 }
 
+bool node_socket_is_held(const char *name)
+{
+    int probe = node_socket_new(SOCK_DGRAM);
+    bool is_held = probe >= 0 && node_socket_connect(probe, name);
+    if (probe >= 0)
+        close(probe);
+    return is_held;
+}
+
 bool node_socket_is_ours(int descriptor)
 {
     struct address address = {.length = sizeof address.socket};

@@ -14,6 +14,9 @@ int node_socket_bind(const char *name, int type);
 /* False, with errno set, if nobody holds the name or its queue is full. */
 bool node_socket_connect(int descriptor, const char *name);
 
+/* Whether some process holds the name with a datagram socket. */
+bool node_socket_is_held(const char *name);
+
 /* Whether the descriptor holds one of these names. */
 bool node_socket_is_ours(int descriptor);
 
