@@ -2,13 +2,11 @@
 
 #include "core/survey.h"
 #include "doctor_load.h"
+#include "doctor_peers.h"
 #include "doctor_program.h"
 
 #include "common/launcher_line.h"
-#include "common/memory_claim_store.h"
 #include "common/self.h"
-#include "core/affinity.h"
-#include "placement/placement.h"
 #include "rank/slurm.h"
 #include "util/environment.h"
 
@@ -151,11 +149,6 @@ static void check_locality(struct doctor *doctor)
         topology = topology_load(doctor->arena, doctor->invocation->sources.library_directory, NULL,
                                  true, &diagnostics);
     diagnostics_forgive(&diagnostics);
-    struct number_set cpus = affinity_get(doctor->arena);
-    if (node->locality.topology && node->groups.count && !doctor->found_broken)
-        placement_decide(doctor->arena, node, &doctor->rank, &cpus,
-                         memory_claim_store_new(doctor->arena), (struct held_claim){0},
-                         &diagnostics);
     if (doctor_relay(doctor, RISKY, "locality", &diagnostics) && topology)
         doctor_say(doctor, FINE, "locality", NULL,
                    "hwloc finds %d cores, %d GPUs and %d RDMA cards", topology->core_count,
@@ -210,10 +203,13 @@ int command_doctor(const struct invocation *invocation)
     check_launcher(&doctor);
     check_gpus(&doctor);
     check_locality(&doctor);
-    if (!doctor_check_load(&doctor))
-        return 0;
+    struct record own = doctor_place_rank(&doctor);
     if (argv[0])
         doctor_check_program(&doctor);
+    struct records ranks = doctor_gather(&doctor, &own);
+    if (!ranks.count)
+        return 0;
+    doctor_judge_load(&doctor, ranks);
     command_print(invocation, &doctor.text);
     return doctor.found_broken;
 }

@@ -2,142 +2,21 @@
 
 #include "common/memory_claim_store.h"
 #include "core/affinity.h"
+#include "findings/findings_show.h"
+#include "findings/record_of.h"
+#include "findings/rules.h"
 #include "mps/daemon.h"
-#include "placement/placement.h"
-#include "rank/job.h"
-#include "util/clock.h"
-#include "util/node_socket.h"
+#include "placement/sharing.h"
 
-#include <sched.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
-enum {
-    PATIENCE_MS = 3000,
-    PATIENCE_FOR_UNCOUNTED_MS = 1000,
-    PAUSE_MS = 5,
-    MOST_GPUS = 16,
-    IDENTITY_SIZE = 64,
-    CPU_SETS = 8
-};
-
-/* What one rank would get. */
-struct allotment {
-    char gpus[MOST_GPUS][IDENTITY_SIZE];
-    int gpu_count;
-    cpu_set_t cpus[CPU_SETS];
-};
-
-struct allotments {
-    struct allotment *items;
-    int count;
-};
-
-static struct allotment own_allotment(struct doctor *doctor)
-{
-    const struct node *node = &doctor->node;
-    struct diagnostics repeated = {0}; /* the check of locality says these */
-    struct allotment own = {0};
-    struct number_set cpus = affinity_get(doctor->arena);
-    struct placement placement = {0};
-    if (node->groups.visible_list && node->config.settings.of[KEY_ENABLE].word == ENABLE_YES)
-        placement = placement_decide(doctor->arena, node, &doctor->rank, &cpus,
-                                     memory_claim_store_new(doctor->arena), (struct held_claim){0},
-                                     &repeated);
-    diagnostics_free(&repeated);
-    /* Real claims would even out, and these are made on an empty node. */
-    if (placement.group.count && policy_needs_claim(placement.choice.policy) &&
-        doctor->rank.local > 0)
-        placement.group = node->groups.items[doctor->rank.local % node->groups.count];
-    for (; own.gpu_count < placement.group.count && own.gpu_count < MOST_GPUS; own.gpu_count++)
-        snprintf(own.gpus[own.gpu_count], IDENTITY_SIZE, "%s",
-                 gpu_identity(placement.group.gpus[own.gpu_count]));
-    cpus = placement.binding.cpus.count ? placement.binding.cpus : cpus;
-    for (int i = 0; i < cpus.count; i++)
-        CPU_SET_S(cpus.items[i], sizeof own.cpus, own.cpus);
-    return own;
-}
-
-static void tell_first_rank(const char *name, const struct allotment *own)
-{
-    int connection = node_socket_new(SOCK_DGRAM);
-    for (long long deadline = clock_ms() + PATIENCE_MS;
-         !node_socket_connect(connection, name) || send(connection, own, sizeof *own, 0) < 0;)
-        if (!clock_pause(PAUSE_MS, deadline))
-            break;
-    close(connection);
-}
-
-static void hear_other_ranks(struct doctor *doctor, const char *name, struct allotments *all)
-{
-    int expected = doctor->rank.local_size, listener = node_socket_bind(name, SOCK_DGRAM);
-    long long deadline =
-        clock_ms() + (expected == UNKNOWN ? PATIENCE_FOR_UNCOUNTED_MS : PATIENCE_MS);
-    while (listener >= 0 && all->count != expected && clock_await(listener, deadline)) {
-        struct allotment heard;
-        if (recv(listener, &heard, sizeof heard, 0) == sizeof heard && heard.gpu_count <= MOST_GPUS)
-            ARENA_PUSH(doctor->arena, all->items, all->count, heard);
-    }
-    close(listener);
-}
-
-static int ranks_on(const struct allotments *all, const struct gpu *gpu)
-{
-    int ranks = 0;
-    for (int i = 0; i < all->count; i++)
-        for (int j = 0; j < all->items[i].gpu_count; j++)
-            ranks += strncmp(all->items[i].gpus[j], gpu_identity(gpu), IDENTITY_SIZE) == 0;
-    return ranks;
-}
-
-/* Returns whether any GPU is shared. */
-static bool check_gpu_loads(struct doctor *doctor, const struct allotments *all)
-{
-    const struct node *node = &doctor->node;
-    const struct gpu_list *gpus = node->set.node.count ? &node->set.node : &node->set.usable;
-    struct text idle = text_new(doctor->arena), shared = text_new(doctor->arena),
-                busy = text_new(doctor->arena);
-    bool is_hidden = false;
-    for (const struct gpu *gpu = gpus->items; gpu < gpus->items + gpus->count; gpu++) {
-        int ranks = ranks_on(all, gpu);
-        bool is_in_set = !gpu->uuid || gpu_list_find_uuid(&node->set.usable, gpu->uuid,
-                                                          &(const struct gpu *){NULL});
-        bool is_idle = !ranks && !gpu->busy && !gpu->in_mig_mode && !gpu->is_lost &&
-                       gpu->compute_mode != COMPUTE_PROHIBITED;
-        is_hidden |= is_idle && !is_in_set;
-        if (is_idle || ranks > 1)
-            text_join(is_idle ? &idle : &shared, ", ", gpu_label(doctor->arena, gpu));
-        if (gpu->busy && (doctor->rank.launcher ? ranks : is_in_set) && !node->set.under_mps)
-            text_join(&busy, ", ", gpu_label(doctor->arena, gpu));
-    }
-    if (idle.length && shared.length)
-        doctor_say(doctor, RISKY, "load",
-                   is_hidden ? "ask the scheduler for more GPUs, or unset " VISIBLE_VARIABLE
-                   : node->groups.policy == POLICY_LOCAL_RANK ? "devices = all"
-                                                              : "policy = local-rank",
-                   "ranks share %s, and nobody uses the idle %s", shared.data, idle.data);
-    else if (all->count > 1)
-        doctor_say(doctor, FINE, "load", NULL, "%d ranks; no GPU is idle beside a shared one",
-                   all->count);
-    if (busy.length)
-        doctor_say(doctor, RISKY, "load",
-                   "policy = first-free, or ask the scheduler for GPUs of your own",
-                   "another process is using %s", busy.data);
-    return shared.length;
-}
-
-static void check_mps(struct doctor *doctor, bool is_shared)
+static void check_mps(struct doctor *doctor)
 {
     struct diagnostics missing = {0};
     const char *control = mps_find_control(doctor->arena, &missing);
     bool is_asked_for = doctor->node.config.settings.of[KEY_MPS].word != MPS_KEEP;
     if (doctor->node.set.under_mps)
         doctor_say(doctor, FINE, "MPS", NULL, "a daemon answers in %s", mps_directory());
-    else if (is_shared && !is_asked_for)
-        doctor_say(doctor, RISKY, "MPS", "mps = auto",
-                   "ranks that share a GPU take turns on it, with no MPS");
     if (control)
         doctor_say(doctor, FINE, "MPS", NULL, "its control program is %s", control);
     else if (is_asked_for && !doctor->node.set.under_mps)
@@ -148,54 +27,105 @@ static void check_mps(struct doctor *doctor, bool is_shared)
     diagnostics_free(&missing);
 }
 
-static void check_cores(struct doctor *doctor, const struct allotments *all)
+struct record doctor_place_rank(struct doctor *doctor)
 {
-    int on_node = affinity_count_on_node(doctor->arena);
-    const char *variable = environment_get("OMP_NUM_THREADS");
-    long threads = variable ? strtol(variable, NULL, 10) : 1;
-    for (const struct allotment *rank = all->items; rank < all->items + all->count; rank++) {
-        int cpus = CPU_COUNT_S(sizeof rank->cpus, rank->cpus), confined = 0;
-        for (const struct allotment *other = all->items; other < all->items + all->count; other++) {
-            cpu_set_t both[CPU_SETS];
-            CPU_OR_S(sizeof both, both, rank->cpus, other->cpus);
-            confined += CPU_EQUAL_S(sizeof both, both, rank->cpus);
-        }
-        const char *cure =
-            cpus < on_node && doctor->node.config.settings.of[KEY_CPUS].word != CPUS_FILL
-                ? "cpus = fill, or give each rank more cores in the launcher"
-                : NULL;
-        if (confined > cpus && cpus < on_node)
-            doctor_say(doctor, RISKY, "cores", cure ? cure : "run fewer ranks on the node",
-                       "%d ranks are bound to %d core%s", confined, cpus, cpus > 1 ? "s" : "");
-        else if (threads > 1 && threads > cpus / confined)
-            doctor_say(doctor, RISKY, "cores",
-                       cure ? cure
-                            : arena_printf(doctor->arena, "OMP_NUM_THREADS=%d",
-                                           cpus > confined ? cpus / confined : 1),
-                       "%d rank%s with %ld OpenMP threads (OMP_NUM_THREADS) crowd%s onto %d core%s",
-                       confined, confined > 1 ? "s" : "", threads, confined > 1 ? "" : "s", cpus,
-                       cpus > 1 ? "s" : "");
-        else
-            continue;
-        return;
-    }
+    struct arena *arena = doctor->arena;
+    const struct node *node = &doctor->node;
+    const struct settings *settings = &node->config.settings;
+    struct diagnostics diagnostics = {0}, others = {0};
+    struct number_set cpus = affinity_get(arena);
+    struct placement placement = {.rank = doctor->rank};
+    if (node->groups.visible_list && settings->of[KEY_ENABLE].word == ENABLE_YES)
+        placement =
+            placement_decide(arena, node, &doctor->rank, &cpus, memory_claim_store_new(arena),
+                             (struct held_claim){0}, &diagnostics);
+    /* Real claims would even out, and these are made on an empty node. */
+    if (placement.group.count && policy_needs_claim(placement.choice.policy) &&
+        doctor->rank.local > 0)
+        placement.group = node->groups.items[doctor->rank.local % node->groups.count];
+    bool wants_mps = sharing_wants_mps(settings, sharing_count(arena, node, &placement));
+    struct record record = record_of_report(
+        arena,
+        &(struct report){.node = node,
+                         .placement = &placement,
+                         .diagnostics = &diagnostics,
+                         .gpus = placement.group,
+                         .affinity = placement.binding.cpus.count ? placement.binding.cpus : cpus,
+                         .mps = node->set.under_mps ? MPS_FOUND
+                                : wants_mps         ? MPS_STARTED
+                                                    : MPS_OFF},
+        affinity_count_on_node(arena));
+    for (int i = 0; i < diagnostics.count; i++)
+        if (!text_same(diagnostics.items[i].code, finding_table[FOUND_FAR].code))
+            diagnostics_add(&others, diagnostics.items[i]);
+    doctor_relay(doctor, RISKY, "placement", &others);
+    if (node->set.usable.count)
+        check_mps(doctor);
+    return record;
 }
 
-bool doctor_check_load(struct doctor *doctor)
+/* Only the live node shows GPUs outside the job's list, and other people's processes. */
+static void judge_gpus(struct doctor *doctor, struct records ranks, struct verdict *verdict)
 {
-    struct allotments all = {0};
-    ARENA_PUSH(doctor->arena, all.items, all.count, own_allotment(doctor));
-    const char *name =
-        arena_printf(doctor->arena, "doctor/%llx", job_launch_key(doctor->arena, &doctor->rank));
-    bool has_peers = doctor->rank.launcher_is_daemon && doctor->rank.local != UNKNOWN;
-    if (has_peers && doctor->rank.local > 0) {
-        tell_first_rank(name, all.items);
-        return false;
+    const struct gpu_set *set = &doctor->node.set;
+    bool has_hidden = false, has_busy = false;
+    int free_gpus = 0;
+    for (const struct gpu *gpu = set->node.items; gpu < set->node.items + set->node.count; gpu++) {
+        bool is_used = verdict_tally(verdict, record_identity(gpu->uuid, gpu->index));
+        bool is_in_set =
+            !gpu->uuid || gpu_list_find_uuid(&set->usable, gpu->uuid, &(const struct gpu *){NULL});
+        bool is_free = !gpu->busy && !gpu->in_mig_mode && !gpu->is_lost &&
+                       gpu->compute_mode != COMPUTE_PROHIBITED;
+        has_hidden |= is_free && !is_used && !is_in_set;
+        has_busy |= gpu->busy && (doctor->rank.launcher ? is_used : is_in_set) && !set->under_mps;
+        free_gpus += is_free && is_in_set;
     }
-    if (has_peers)
-        hear_other_ranks(doctor, name, &all);
-    if (doctor->node.set.usable.count)
-        check_mps(doctor, check_gpu_loads(doctor, &all));
-    check_cores(doctor, &all);
-    return true;
+    bool can_avoid = free_gpus >= verdict->used_count;
+    if (has_hidden && verdict->is_shared)
+        findings_add(doctor->arena, &verdict->findings,
+                     (struct found){
+                         FOUND_HIDDEN_GPUS,
+                         {.advice = "ask the scheduler for more GPUs, or unset " VISIBLE_VARIABLE},
+                         ranks.items});
+    if (has_busy && !(can_avoid && verdict->facts & FACT_CLAIMS))
+        findings_add(doctor->arena, &verdict->findings,
+                     (struct found){FOUND_BUSY_GPU,
+                                    {.settings = can_avoid ? "policy = first-free" : NULL,
+                                     .advice = "ask the scheduler for GPUs of your own"},
+                                    ranks.items});
+}
+
+static void judge_threads(struct doctor *doctor, struct records ranks, struct verdict *verdict)
+{
+    const char *variable = environment_get("OMP_NUM_THREADS");
+    long threads = variable ? strtol(variable, NULL, 10) : 1, fitting = threads;
+    for (const struct record *rank = ranks.items; rank < ranks.items + ranks.count; rank++) {
+        struct list cpus = {0};
+        int sharers = 0;
+        for (const struct record *peer = ranks.items; peer < ranks.items + ranks.count; peer++)
+            sharers += text_same(peer->affinity, rank->affinity);
+        if (sharers && rank->affinity &&
+            !list_parse(NULL, LIST_NUMBERS_PER_RANK, rank->affinity, &cpus) &&
+            cpus.item_count / sharers < fitting)
+            fitting = cpus.item_count > sharers ? cpus.item_count / sharers : 1;
+    }
+    if (fitting < threads)
+        findings_add(
+            doctor->arena, &verdict->findings,
+            (struct found){FOUND_CROWDED_THREADS,
+                           {.advice = arena_printf(
+                                doctor->arena,
+                                "give each rank more cores, or set OMP_NUM_THREADS=%ld", fitting)},
+                           ranks.items});
+}
+
+void doctor_judge_load(struct doctor *doctor, struct records ranks)
+{
+    struct verdict verdict = rules_judge(doctor->arena, ranks);
+    judge_gpus(doctor, ranks, &verdict);
+    judge_threads(doctor, ranks, &verdict);
+    if (ranks.count > 1 && !verdict.findings.count)
+        doctor_say(doctor, FINE, "load", NULL, "nothing is wrong with how %zu ranks load the node",
+                   ranks.count);
+    findings_show(&doctor->text, &verdict.findings);
 }

@@ -1,13 +1,16 @@
-/* The checks of `gpuaffinity doctor` that answer "my job is slow": how this node's ranks load
- * its GPUs and cores. Under a launcher, the node's other ranks send what they got to its first,
- * which answers for all. */
+/* The checks of `gpuaffinity doctor` that answer "my job is slow": how this node's ranks load its
+ * GPUs and cores. The rules are those of `plan` and `summary`, and a few that need the live node.
+ */
 #ifndef GPUAFFINITY_DOCTOR_LOAD_H
 #define GPUAFFINITY_DOCTOR_LOAD_H
 
-#include "doctor_findings.h"
+#include "doctor_say.h"
+#include "findings/record.h"
 
-/* Call it once the node is surveyed. False if another rank has taken this one's word,
- * and answers. */
-bool doctor_check_load(struct doctor *doctor);
+/* Once the node is surveyed: what this rank would get. Says what stands in the way. */
+struct record doctor_place_rank(struct doctor *doctor);
+
+/* Adds the findings on the node's ranks, which end the answer. */
+void doctor_judge_load(struct doctor *doctor, struct records ranks);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef GPUAFFINITY_DOCTOR_PROGRAM_H
 #define GPUAFFINITY_DOCTOR_PROGRAM_H
 
-#include "doctor_findings.h"
+#include "doctor_say.h"
 
 void doctor_check_program(struct doctor *doctor);
 

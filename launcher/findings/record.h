@@ -1,5 +1,6 @@
-/* What `summary` keeps of one line of a report, and the module that reads a line with Jansson.
- * The module is built and loaded apart, so that the command needs glibc alone. */
+/* What the rules know of one rank. `summary` gets it from a line of a report, through a module that
+ * is built and loaded apart, so that the command needs glibc alone. The other commands get it from
+ * record_of.h. */
 #ifndef GPUAFFINITY_RECORD_H
 #define GPUAFFINITY_RECORD_H
 
@@ -9,24 +10,25 @@
 #define RECORD_MODULE "libgpuaffinity-json.so"
 
 /* Renamed whenever a struct below changes, so that a stale module is refused. */
-#define RECORD_READER gpuaffinity_read_record_1
+#define RECORD_READER gpuaffinity_read_record_2
 
 enum { RECORD_MOST_GPUS = 1024 };
 
 struct record_gpu {
-    unsigned identity; /* a hash of its UUID, or of its index */
+    unsigned identity; /* from record_identity */
     int index;
 };
 
-/* Numbers that the line lacks are -1, and texts NULL. Equal texts are the same pointer. */
+/* Numbers that are not known are -1, and texts NULL. */
 struct record {
-    const char *job, *user, *program, *host, *affinity;
+    const char *job, *launch, *user, *program, *host, *affinity;
+    const char *config, *overrides; /* as in struct cure_place; NULL for the user's own file */
     const struct record_gpu *gpus;
-    int rank, local, local_size, world_size, pid, node_gpus, node_cpus;
-    int time;   /* seconds into the year 2000; 0 if unknown */
-    int launch; /* which of the job's launches this is; worked out later */
-    short gpu_count;
-    unsigned short facts;
+    int rank, local, local_size, world_size, pid, node_cpus;
+    int time;  /* seconds into the year 2000; 0 if unknown */
+    int round; /* counts the processes that report as one rank of one launch; worked out later */
+    unsigned facts;
+    short gpu_count, node_gpus, usable_gpus;
 };
 
 /* A run of records. */
@@ -42,7 +44,7 @@ enum record_fact {
     FACT_MASK = 1 << 3,
     FACT_SELECT = 1 << 4,
     FACT_MAP = 1 << 5,
-    FACT_BLOCK = 1 << 6,
+    FACT_CLAIMS = 1 << 6,
     FACT_LAZY = 1 << 7,
     FACT_NO_CONTEXT = 1 << 8,
     FACT_MPS_OFF = 1 << 9,
@@ -50,14 +52,55 @@ enum record_fact {
     FACT_MPS_FAILED = 1 << 11,
     FACT_FAR = 1 << 12,
     FACT_LIST_TOO_LATE = 1 << 13,
+    FACT_ALONE = 1 << 14, /* it had no launcher */
+    FACT_BIND_FAILED = 1 << 15,
+    /* What some layer has set on purpose. */
+    FACT_ASKS_MASK = 1 << 16,
+    FACT_KEEPS_MPS = 1 << 17,
+    FACT_KEEPS_CPUS = 1 << 18,
+    FACT_CPUS_NEAR = 1 << 19,
+    FACT_CPUS_FILL = 1 << 20,
+    /* Habits of a program that chose for itself. */
+    FACT_PICKS_BY_NUMBER = 1 << 21, /* it worked on a device other than 0 */
+    FACT_OWN_ORDER = 1 << 22,       /* and not on the one at its local rank */
+    FACT_OWN_LIST = 1 << 23,
+    FACT_HABITS = FACT_PICKS_BY_NUMBER | FACT_OWN_ORDER | FACT_OWN_LIST,
 };
 
-enum record_result { RECORD_READ, RECORD_OTHER_JSON, RECORD_TORN };
+/* A hash of the GPU's UUID, or else its index. */
+static inline unsigned record_identity(const char *uuid, int index)
+{
+    unsigned hash = uuid ? 2166136261U : (unsigned)index;
+    for (; uuid && *uuid; uuid++)
+        hash = (hash ^ (unsigned char)*uuid) * 16777619U;
+    return hash;
+}
 
-/* Reads the object that `text` starts with. `record->gpus` is valid until the next call. `intern`
- * returns the one lasting copy of a text. */
+/* The members of a report whose words are facts. */
+enum record_field {
+    FIELD_EVENT,
+    FIELD_ENABLE,
+    FIELD_METHOD,
+    FIELD_POLICY,
+    FIELD_CONTEXT,
+    FIELD_MPS,
+    FIELD_CODE
+};
+
+/* What the command lends the module. */
+struct record_services {
+    const char *(*intern)(const char *text); /* the one lasting copy of a text */
+    unsigned (*fact)(enum record_field field, const char *word);
+    unsigned (*setting_fact)(const char *key, const char *word);
+    /* Adds the facts that follow from the others. `uuid` is that of the first GPU. */
+    void (*complete)(struct record *record, const char *visible, const char *uuid);
+};
+
+enum record_result { RECORD_READ, RECORD_OTHER_JSON, RECORD_TORN, RECORD_ALTERED };
+
+/* Reads the object that `text` starts with. `record->gpus` is valid until the next call. */
 typedef enum record_result record_reader(const char *text, size_t length,
-                                         const char *(*intern)(const char *text),
+                                         const struct record_services *services,
                                          struct record *record);
 
 #endif

@@ -27,52 +27,58 @@ static void release(void *memory)
         free(memory);
 }
 
+/* Whether a member of this line has a type that we never write, as after a spreadsheet. */
+static bool is_altered;
+
 static const char *text_of(const json_t *object, const char *name)
 {
-    return json_string_value(json_object_get(object, name));
+    const json_t *value = json_object_get(object, name);
+    is_altered |= value && !json_is_string(value) && !json_is_null(value);
+    return json_string_value(value);
+}
+
+/* Tools that know one kind of number write 4 as 4.0. */
+static double amount_of(const json_t *object, const char *name)
+{
+    const json_t *value = json_object_get(object, name);
+    is_altered |= value && !json_is_number(value) && !json_is_null(value);
+    return json_is_number(value) && json_number_value(value) >= 0 ? json_number_value(value) : -1;
 }
 
 static int number_of(const json_t *object, const char *name)
 {
-    const json_t *value = json_object_get(object, name);
-    return json_is_integer(value) && json_integer_value(value) >= 0 &&
-                   json_integer_value(value) < INT_MAX
-               ? (int)json_integer_value(value)
-               : -1;
+    double amount = amount_of(object, name);
+    int number = amount < INT_MAX ? (int)amount : -1;
+    is_altered |= number >= 0 && number != amount;
+    return number;
 }
 
-static bool is(const char *text, const char *word)
+static short count_of(const json_t *object, const char *name)
 {
-    return text && strcmp(text, word) == 0;
+    int number = number_of(object, name);
+    return (short)(number < SHRT_MAX ? number : SHRT_MAX);
 }
 
-static unsigned facts_of(const json_t *report)
+static unsigned facts_of(const json_t *report, const struct record_services *services)
 {
-    const char *method = text_of(report, "method"), *policy = text_of(report, "policy"),
-               *mps = text_of(report, "mps");
-    bool is_later = is(text_of(report, "event"), "moved");
-    unsigned facts =
-        (is_later ? FACT_LATER_LINE : 0) | (is_later && method ? FACT_MOVED : 0) |
-        (is(text_of(report, "enable"), "observe") ? FACT_OBSERVED : 0) |
-        (is(method, "mask") ? FACT_MASK : 0) | (is(method, "select") ? FACT_SELECT : 0) |
-        (is(policy, "map") ? FACT_MAP : 0) | (is(policy, "block") ? FACT_BLOCK : 0) |
-        (is(text_of(report, "context"), "lazy") ? FACT_LAZY : 0) |
-        (json_is_false(json_object_get(report, "context_ready")) ? FACT_NO_CONTEXT : 0) |
-        (!mps             ? 0
-         : is(mps, "off") ? FACT_MPS_OFF
-                          : FACT_MPS_ON);
-    const json_t *codes = json_object_get(report, "codes"),
-                 *warnings = json_object_get(report, "warnings");
-    for (size_t i = 0; i < json_array_size(codes); i++) {
-        const char *code = json_string_value(json_array_get(codes, i));
-        facts |= is(code, "far")             ? FACT_FAR
-                 : is(code, "moved")         ? FACT_MOVED
-                 : is(code, "mps-failed")    ? FACT_MPS_FAILED
-                 : is(code, "list-too-late") ? FACT_LIST_TOO_LATE
-                                             : 0;
-    }
-    for (size_t i = 0; !codes && i < json_array_size(warnings);
-         i++) { /* the first reports had no codes */
+    static const char *const members[FIELD_CODE] = {"event",  "enable",  "method",
+                                                    "policy", "context", "mps"};
+    json_t *codes = json_object_get(report, "codes"),
+           *warnings = json_object_get(report, "warnings"),
+           *ready = json_object_get(report, "context_ready"),
+           *settings = json_object_get(report, "settings");
+    is_altered |= (ready && !json_is_boolean(ready) && !json_is_null(ready)) ||
+                  (codes && !json_is_array(codes));
+    unsigned facts = json_is_false(ready) ? FACT_NO_CONTEXT : 0;
+    for (enum record_field field = 0; field < FIELD_CODE; field++)
+        facts |= services->fact(field, text_of(report, members[field]));
+    for (size_t i = 0; i < json_array_size(codes); i++)
+        facts |= services->fact(FIELD_CODE, json_string_value(json_array_get(codes, i)));
+    for (void *at = json_object_iter(settings); at; at = json_object_iter_next(settings, at))
+        facts |= services->setting_fact(json_object_iter_key(at),
+                                        json_string_value(json_object_iter_value(at)));
+    /* The first reports had no codes. */
+    for (size_t i = 0; !codes && i < json_array_size(warnings); i++) {
         const char *warning = json_string_value(json_array_get(warnings, i));
         facts |= !warning                                    ? 0
                  : strstr(warning, ", far from ")            ? FACT_FAR
@@ -91,64 +97,74 @@ static int time_of(const char *text)
     return seconds > 0 && seconds < INT_MAX ? (int)seconds : 0;
 }
 
-static struct record_gpu gpu_of(const json_t *gpu)
-{
-    struct record_gpu result = {2166136261U, number_of(gpu, "index")};
-    const char *uuid = text_of(gpu, "uuid");
-    if (!uuid)
-        result.identity = result.index;
-    for (; uuid && *uuid; uuid++)
-        result.identity = (result.identity ^ (unsigned char)*uuid) * 16777619U;
-    return result;
-}
-
 /* The first reports did not count the node's GPUs, but a rank sees no more than there are. */
-static int count_visible(const char *list)
+static short count_visible(const char *list)
 {
     int count = list && *list && *list != '-';
     for (; count && *list; list++)
         count += list[0] == ',' && list[1];
-    return count;
+    return (short)(count < SHRT_MAX ? count : SHRT_MAX);
+}
+
+static void read_report(const json_t *report, const json_t *listed,
+                        const struct record_services *services, struct record *record)
+{
+    static struct record_gpu gpus[RECORD_MOST_GPUS];
+    const char *(*intern)(const char *) = services->intern, *visible = text_of(report, "visible");
+    *record = (struct record){
+        .job = intern(text_of(report, "job")),
+        .launch = intern(text_of(report, "launch")),
+        .user = intern(text_of(report, "user")),
+        .program = intern(text_of(report, "program")),
+        .host = intern(text_of(report, "host")),
+        .affinity =
+            intern(text_of(report, json_object_get(report, "affinity") ? "affinity" : "cpus")),
+        .config = intern(text_of(report, "config")),
+        .overrides = intern(text_of(report, "overrides")),
+        .gpus = gpus,
+        .rank = number_of(report, "rank"),
+        .local = number_of(report, "local_rank"),
+        .local_size = number_of(report, "local_size"),
+        .world_size = number_of(report, "world_size"),
+        .pid = number_of(report, "pid"),
+        .node_cpus = number_of(report, "node_cpus"),
+        .time = time_of(text_of(report, "time")),
+        .facts = facts_of(report, services),
+        .node_gpus = count_of(report, "node_gpus"),
+        .usable_gpus = count_of(report, "usable_gpus")};
+    for (; record->gpu_count < RECORD_MOST_GPUS &&
+           (size_t)record->gpu_count < json_array_size(listed);
+         record->gpu_count++) {
+        const json_t *gpu = json_array_get(listed, record->gpu_count);
+        int index = number_of(gpu, "index");
+        gpus[record->gpu_count] =
+            (struct record_gpu){record_identity(text_of(gpu, "uuid"), index), index};
+    }
+    if (record->node_gpus < 0)
+        record->node_gpus = count_visible(visible);
+    /* In reports with no `launch`, a mask shows the ranks of a launcher that we do not know. */
+    if (!record->launch && record->rank < 0 && record->local < 0 &&
+        (record->usable_gpus >= 0 || !(record->facts & FACT_MASK)))
+        record->facts |= FACT_ALONE;
+    services->complete(record, visible, text_of(json_array_get(listed, 0), "uuid"));
 }
 
 __attribute__((visibility("default"))) record_reader RECORD_READER;
 
 enum record_result RECORD_READER(const char *text, size_t length,
-                                 const char *(*intern)(const char *text), struct record *record)
+                                 const struct record_services *services, struct record *record)
 {
-    static struct record_gpu gpus[RECORD_MOST_GPUS];
     json_set_alloc_funcs(allocate, release);
     pool_used = 0;
+    is_altered = false;
     json_t *report = json_loadb(text, length, JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, NULL);
     const json_t *listed = json_object_get(report, "gpus");
-    enum record_result result =
-        !report ? RECORD_TORN
-        : text_of(report, "host") && json_is_array(listed) && json_object_get(report, "local_rank")
-            ? RECORD_READ
-            : RECORD_OTHER_JSON;
-    if (result == RECORD_READ) {
-        *record = (struct record){
-            intern(text_of(report, "job")),
-            intern(text_of(report, "user")),
-            intern(text_of(report, "program")),
-            intern(text_of(report, "host")),
-            intern(text_of(report, json_object_get(report, "affinity") ? "affinity" : "cpus")),
-            gpus,
-            number_of(report, "rank"),
-            number_of(report, "local_rank"),
-            number_of(report, "local_size"),
-            number_of(report, "world_size"),
-            number_of(report, "pid"),
-            number_of(report, "node_gpus"),
-            number_of(report, "node_cpus"),
-            time_of(text_of(report, "time")),
-            .facts = facts_of(report)};
-        for (; record->gpu_count < RECORD_MOST_GPUS &&
-               (size_t)record->gpu_count < json_array_size(listed);
-             record->gpu_count++)
-            gpus[record->gpu_count] = gpu_of(json_array_get(listed, record->gpu_count));
-        if (record->node_gpus < 0)
-            record->node_gpus = count_visible(text_of(report, "visible"));
+    enum record_result result = report ? RECORD_OTHER_JSON : RECORD_TORN;
+    if (listed && json_object_get(report, "host") &&
+        (json_object_get(report, "local_rank") || json_object_get(report, "warnings"))) {
+        read_report(report, listed, services, record);
+        result =
+            is_altered || !record->host || !json_is_array(listed) ? RECORD_ALTERED : RECORD_READ;
     }
     json_decref(report);
     return result;

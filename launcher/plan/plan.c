@@ -7,9 +7,10 @@
 #include "common/options.h"
 #include "core/mps_choice.h"
 #include "core/survey.h"
+#include "findings/findings_show.h"
+#include "findings/record_of.h"
 #include "mps/request.h"
 #include "placement/sharing.h"
-#include "plan_load.h"
 #include "rank/job.h"
 
 #include <signal.h>
@@ -178,29 +179,36 @@ static void decide_part(struct arena *arena, struct plan *plan, struct plan_part
     }
 }
 
-static void add_json(struct text *text, const struct plan *plan)
+/* Judges the report that each rank would write, and adds that to `json` unless it is NULL. */
+static void judge(struct arena *arena, struct plan *plan, struct text *json)
 {
     const char *inherited = getenv(VISIBLE_VARIABLE);
+    const struct topology *topology = plan->parts->node.topology;
+    int node_cpus = topology ? topology_all_cpus(arena, topology).count : UNKNOWN;
+    struct records records = {arena_alloc(arena, plan->rank_count, sizeof(struct record)), 0};
     for (const struct planned_rank *rank = plan->ranks; rank < plan->ranks + plan->rank_count;
          rank++) {
         const struct placement *placement = &rank->placement;
         struct diagnostics diagnostics = {0};
-        if (plan_leaves_alone(
-                rank->part)) /* it would report nothing, or nothing that can be foreseen */
+        if (plan_leaves_alone(rank->part)) /* it reports nothing that can be foreseen */
             continue;
         diagnostics_merge(&diagnostics, &rank->part->diagnostics);
         diagnostics_merge(&diagnostics, &rank->diagnostics);
-        report_json(text,
-                    &(struct report){.node = &rank->part->node,
-                                     .placement = placement,
-                                     .diagnostics = &diagnostics,
-                                     .pid = UNKNOWN,
-                                     .visible = placement->visible ? placement->visible : inherited,
-                                     .gpus = placement->group,
-                                     .affinity = plan_cpus_of(rank),
-                                     .mps = rank->mps});
+        struct report report = {.node = &rank->part->node,
+                                .placement = placement,
+                                .diagnostics = &diagnostics,
+                                .pid = UNKNOWN,
+                                .visible = placement->visible ? placement->visible : inherited,
+                                .gpus = placement->group,
+                                .affinity = plan_cpus_of(rank),
+                                .mps = rank->mps};
+        records.items[records.count++] = record_of_report(arena, &report, node_cpus);
+        if (json)
+            report_json(json, &report);
         diagnostics_free(&diagnostics);
     }
+    if (records.count)
+        plan->verdict = rules_judge(arena, records);
 }
 
 static void set_variables(const struct invocation *invocation)
@@ -272,12 +280,13 @@ int command_plan(const struct invocation *invocation)
         command_deliver(invocation, &part->diagnostics,
                         settings_strict(arena, &part->node.config.settings));
     }
-    (invocation->options[OPTION_JSON] ? add_json : plan_show)(&text, &plan);
+    bool as_json = invocation->options[OPTION_JSON];
+    judge(arena, &plan, as_json ? &text : NULL);
+    if (!as_json)
+        plan_show(&text, &plan);
+    struct text findings = text_new(arena);
+    findings_show(as_json ? &findings : &text, &plan.verdict.findings);
     command_print(invocation, &text);
-
-    /* No rank could see this, so it is no error even under `strict`. */
-    struct diagnostics crowding = {0};
-    plan_warn_of_crowding(arena, &plan, &crowding);
-    command_deliver(invocation, &crowding, NULL);
+    file_write(STDERR_FILENO, findings.data);
     return 0;
 }

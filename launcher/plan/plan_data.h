@@ -3,6 +3,7 @@
 #define GPUAFFINITY_PLAN_DATA_H
 
 #include "core/report.h"
+#include "findings/rules.h"
 
 /* One program of the job, with the settings that its ranks would find. */
 struct plan_part {
@@ -23,6 +24,7 @@ struct plan {
     struct plan_part *parts;
     struct planned_rank *ranks;
     int part_count, rank_count;
+    struct verdict verdict; /* on the ranks that are placed */
 };
 
 static inline bool plan_leaves_alone(const struct plan_part *part)

@@ -3,26 +3,6 @@
 #include "common/layout.h"
 #include "placement/partition.h"
 
-struct gpu_load {
-    int ranks, ranks_without_mps;
-};
-
-static struct gpu_load load_of(const struct plan *plan, const struct gpu *gpu)
-{
-    struct gpu_load load = {0};
-    for (const struct planned_rank *rank = plan->ranks; rank < plan->ranks + plan->rank_count;
-         rank++) {
-        for (int i = 0; i < rank->placement.group.count; i++) {
-            const struct gpu *held = rank->placement.group.gpus[i];
-            bool is_on_it =
-                held->index == gpu->index && text_same(gpu_identity(held), gpu_identity(gpu));
-            load.ranks += is_on_it;
-            load.ranks_without_mps += is_on_it && rank->mps == MPS_OFF;
-        }
-    }
-    return load;
-}
-
 static void show_line(struct text *text, const char *title, const char *line)
 {
     layout_wrap(text, arena_printf(text->arena, "%-8s", title), "        ", line);
@@ -49,10 +29,7 @@ static void show_mps(struct text *text, const struct plan *plan, bool takes_turn
                                shares_only ? ", which share GPUs" : "",
                                settings_where(text->arena, settings->of[KEY_MPS].origin)));
     else if (takes_turns)
-        show_line(text, "MPS:",
-                  settings->of[KEY_MPS].word == MPS_KEEP
-                      ? "off, so ranks that share a GPU take turns; set mps = auto"
-                      : "off, so ranks that share a GPU take turns");
+        show_line(text, "MPS:", "off, so ranks that share a GPU take turns");
     else if (shares_only)
         show_line(text, "MPS:", "off, since no GPU is shared");
 }
@@ -110,45 +87,19 @@ void plan_show_loads(struct text *text, const struct plan *plan)
     const struct gpu_list *gpus = &plan->parts->node.set.usable;
     struct text idle = text_new(arena), shared = text_new(arena);
     bool takes_turns = false;
-    for (int i = 0; i < gpus->count; i++) {
-        const char *label = gpu_label(arena, &gpus->items[i]);
-        struct gpu_load load = load_of(plan, &gpus->items[i]);
-        takes_turns |= load.ranks > 1 && load.ranks_without_mps;
-        if (!load.ranks)
-            text_join(&idle, ", ", label);
-        else if (load.ranks > 1)
-            text_join(&shared, ", ", arena_printf(arena, "%s (%d ranks)", label, load.ranks));
+    for (const struct gpu *gpu = gpus->items; gpu < gpus->items + gpus->count; gpu++) {
+        const struct gpu_tally *load =
+            verdict_tally(&plan->verdict, record_identity(gpu->uuid, gpu->index));
+        takes_turns |= load && load->ranks > 1 && load->ranks_without_mps;
+        if (!load)
+            text_join(&idle, ", ", gpu_label(arena, gpu));
+        else if (load->ranks > 1)
+            text_join(&shared, ", ",
+                      arena_printf(arena, "%s (%d ranks)", gpu_label(arena, gpu), load->ranks));
     }
     text_add(text, "\n");
     show_line(text, "Idle:", idle.length ? idle.data : "none");
     show_line(text, "Shared:", shared.length ? shared.data : "none");
     show_mps(text, plan, takes_turns);
     show_cores(text, plan);
-}
-
-void plan_warn_of_crowding(struct arena *arena, const struct plan *plan,
-                           struct diagnostics *diagnostics)
-{
-    for (const struct plan_part *part = plan->parts; part < plan->parts + plan->part_count;
-         part++) {
-        const struct gpu_groups *groups = &part->node.groups;
-        const struct gpu *busiest = NULL;
-        int most = 1, idle = 0;
-        for (int i = 0; i < groups->pool.count; i++) {
-            int ranks = load_of(plan, groups->pool.gpus[i]).ranks;
-            idle += !ranks;
-            busiest = ranks > most ? groups->pool.gpus[i] : busiest;
-            most = ranks > most ? ranks : most;
-        }
-        if (busiest && idle)
-            diagnostics_warn(
-                diagnostics, SCOPE_NODE, "idle-gpus",
-                arena_printf(arena, "%d ranks crowd onto %s while %d %s idle", most,
-                             gpu_label(arena, busiest), idle, idle > 1 ? "GPUs are" : "is"),
-                groups->policy == POLICY_LOCAL_RANK
-                    ? "set policy = first-free, or a map"
-                    : "set policy = local-rank, or name the ranks without a GPU in cpu-ranks");
-        if (diagnostics->count)
-            return;
-    }
 }

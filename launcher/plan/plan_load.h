@@ -7,8 +7,4 @@
 /* Adds the lines on idle and shared GPUs and cores, and on MPS. */
 void plan_show_loads(struct text *text, const struct plan *plan);
 
-/* Warns if ranks share a GPU while another that they might use is idle. */
-void plan_warn_of_crowding(struct arena *arena, const struct plan *plan,
-                           struct diagnostics *diagnostics);
-
 #endif

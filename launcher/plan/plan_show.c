@@ -128,6 +128,13 @@ static void show_exports(struct text *text, const struct plan *plan)
     }
 }
 
+/* A note that is a finding too gets its cure there. */
+static const char *note_text(struct arena *arena, const struct diagnostic *note)
+{
+    return text_same(note->code, finding_table[FOUND_FAR].code) ? note->cause
+                                                                : diagnostic_text(arena, note);
+}
+
 static void show_notes(struct text *text, const struct plan *plan)
 {
     struct diagnostics of_parts = {0};
@@ -142,10 +149,10 @@ static void show_notes(struct text *text, const struct plan *plan)
     diagnostics_free(&of_parts);
     for (int rank = 0; rank < plan->rank_count; rank++)
         for (int i = 0; i < plan->ranks[rank].diagnostics.count; i++)
-            layout_wrap(text, "Note:   ", "        ",
-                        arena_printf(
-                            text->arena, "rank %d: %s", rank,
-                            diagnostic_text(text->arena, &plan->ranks[rank].diagnostics.items[i])));
+            layout_wrap(
+                text, "Note:   ", "        ",
+                arena_printf(text->arena, "rank %d: %s", rank,
+                             note_text(text->arena, &plan->ranks[rank].diagnostics.items[i])));
 }
 
 void plan_show(struct text *text, const struct plan *plan)

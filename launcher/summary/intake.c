@@ -1,5 +1,6 @@
 #include "intake.h"
 
+#include "findings/record_of.h"
 #include "util/text.h"
 
 #include <errno.h>
@@ -43,6 +44,9 @@ static const char *intern(const char *text)
     const char **found = text ? tfind(text, &texts, by_text) : &text;
     return *(found ? found : (const char **)tsearch(arena_strdup(storage, text), &texts, by_text));
 }
+
+static const struct record_services services = {intern, record_fact, record_setting_fact,
+                                                record_complete};
 
 static void skip(struct reading *reading, enum skip why)
 {
@@ -99,7 +103,7 @@ static void read_line(struct reading *reading, const char *line, const char *end
         struct record record;
         next = find(start + 1, end, REPORT_START);
         enum record_result result =
-            reading->reader(start, (next ? next : end) - start, intern, &record);
+            reading->reader(start, (next ? next : end) - start, &services, &record);
         if (result == RECORD_READ)
             keep(reading, record);
         else if (result == RECORD_TORN || (*line != '{' && find(line, start, "\"local_rank\":")))

@@ -1,6 +1,7 @@
 #include "job_show.h"
 
 #include "common/layout.h"
+#include "findings/findings_show.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -88,11 +89,13 @@ static void show_kinds(struct text *text, const struct job_summary *summary)
         text_printf(text, "   and %d more kinds of node\n", summary->kind_count - count);
 }
 
-void job_show_cure(struct text *text, const char *cure)
+static struct string_list program_names(struct arena *arena, const struct job_summary *summary)
 {
-    struct string_list lines = string_list_split(text->arena, cure, "\n");
-    for (int i = 0; i < lines.count; i++)
-        text_printf(text, "    %s\n", text_printable(text->arena, lines.items[i]));
+    struct string_list names = {0};
+    for (int i = 0; i < summary->program_count; i++)
+        if (summary->programs[i].name)
+            string_list_add(arena, &names, summary->programs[i].name);
+    return names;
 }
 
 void job_show_text(struct text *text, const struct job_summary *summary)
@@ -100,8 +103,9 @@ void job_show_text(struct text *text, const struct job_summary *summary)
     struct arena *arena = text->arena;
     struct text title = text_new(arena);
     text_printf(&title, "Job %s", summary->job ? summary->job : "with no id");
-    for (int i = 0; i < summary->programs.count; i++)
-        text_join(&title, i ? " + " : ", ", summary->programs.items[i]);
+    struct string_list programs = program_names(arena, summary);
+    for (int i = 0; i < programs.count; i++)
+        text_join(&title, i ? " + " : ", ", programs.items[i]);
     if (summary->user)
         text_printf(&title, " of %s", summary->user);
     text_printf(&title, ": %d rank%s on %d node%s", summary->ranks, summary->ranks == 1 ? "" : "s",
@@ -113,15 +117,13 @@ void job_show_text(struct text *text, const struct job_summary *summary)
     for (const struct job_finding *found = summary->findings;
          found < summary->findings + summary->finding_count; found++) {
         struct text line = text_new(arena);
-        text_add(&line, finding_table[found->finding].code);
-        if (found->finding == FOUND_MISSING_RANKS)
+        if (found->found.finding == FOUND_MISSING_RANKS)
             text_printf(&line, " (%d)", summary->missing_ranks);
         if (found->hosts.count)
             text_printf(&line, " on %s", host_list(arena, &found->hosts, WIDEST_LIST));
-        text_printf(&line, ": %s. Cure:", finding_table[found->finding].meaning);
-        text_add(text, "\n");
-        layout_wrap(text, "", "  ", line.data);
-        job_show_cure(text, found->cure);
+        if (programs.count > 1 && found->found.rank->program)
+            text_printf(&line, " in %s", text_printable(arena, found->found.rank->program));
+        found_show(text, &found->found, line.data);
     }
 }
 
@@ -142,15 +144,18 @@ void job_show_json(struct text *text, const struct job_summary *summary)
     text_add(text, ",\"user\":");
     text_json(text, summary->user);
     text_add(text, ",\"programs\":");
-    add_strings(text, &summary->programs);
+    struct string_list programs = program_names(text->arena, summary);
+    add_strings(text, &programs);
     text_printf(text, ",\"ranks\":%d,\"nodes\":%d,\"idle_gpus\":%d,\"findings\":[", summary->ranks,
                 summary->nodes, summary->idle_gpus);
     for (int i = 0; i < summary->finding_count; i++) {
         text_printf(text, "%s{\"code\":\"%s\",\"hosts\":", i ? "," : "",
-                    finding_table[summary->findings[i].finding].code);
+                    finding_table[summary->findings[i].found.finding].code);
         add_strings(text, &summary->findings[i].hosts);
-        text_add(text, ",\"cure\":");
-        text_json(text, summary->findings[i].cure);
+        text_add(text, ",");
+        cure_show_json(text, &summary->findings[i].found.cure);
+        text_add(text, ",\"program\":");
+        text_json(text, summary->findings[i].found.rank->program);
         text_add(text, "}");
     }
     text_add(text, "]}\n");

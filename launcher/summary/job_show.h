@@ -8,7 +8,4 @@
 void job_show_text(struct text *text, const struct job_summary *summary);
 void job_show_json(struct text *text, const struct job_summary *summary);
 
-/* Adds the lines of a cure, indented and unbroken, so that they can be copied. */
-void job_show_cure(struct text *text, const char *cure);
-
 #endif

@@ -1,5 +1,6 @@
 #include "job_summary.h"
 
+#include "findings/cures.h"
 #include "util/number_set.h"
 #include "util/text.h"
 
@@ -8,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_LISTED_RANKS = 8, MOST_PROGRAMS = 8 };
+enum { MOST_LISTED_RANKS = 8, MOST_PROGRAMS = 64 };
 
 static void add_index(struct text *text, int index)
 {
@@ -58,8 +59,8 @@ static struct node_kind kind_of(struct arena *arena, struct records node,
                                        facts & FACT_MPS_ON    ? "on"
                                        : facts & FACT_MPS_OFF ? "off"
                                                               : "-"}};
-    for (enum finding finding = 0; finding < FINDING_COUNT; finding++)
-        kind.findings |= verdict->cures[finding] ? 1U << finding : 0;
+    for (int i = 0; i < verdict->findings.count; i++)
+        kind.findings |= 1U << verdict->findings.items[i].finding;
     return kind;
 }
 
@@ -82,8 +83,7 @@ static int commonest_first(const void *a, const void *b)
 static int worst_first(const void *a, const void *b)
 {
     const struct job_finding *left = a, *right = b;
-    return left->finding != right->finding ? (int)left->finding - (int)right->finding
-                                           : strcmp(left->cure, right->cure);
+    return found_compare(&left->found, &right->found);
 }
 
 static int by_host(const void *a, const void *b)
@@ -104,9 +104,9 @@ static void sort_hosts(struct string_list *hosts)
 }
 
 static struct string_list *hosts_with(struct arena *arena, struct job_summary *summary,
-                                      enum finding finding, const char *cure)
+                                      struct found found)
 {
-    struct job_finding wanted = {finding, cure, {0}};
+    struct job_finding wanted = {found, {0}};
     for (int i = 0; i < summary->finding_count; i++)
         if (!worst_first(&summary->findings[i], &wanted))
             return &summary->findings[i].hosts;
@@ -135,62 +135,84 @@ static void add_to_kind(struct arena *arena, struct kinds *kinds, struct node_ki
     string_list_add(arena, &(*found)->hosts, host);
 }
 
-static void add_node(struct arena *arena, struct job_summary *summary, struct kinds *kinds,
-                     struct records node)
+/* What one launch had of a host. */
+struct host_share {
+    const char *host;
+    int gpus, idle_gpus;
+};
+
+static struct host_share add_node(struct arena *arena, struct job_summary *summary,
+                                  struct kinds *kinds, struct records node)
 {
     struct arena scratch = {0};
-    struct verdict verdict = findings_judge(&scratch, node);
+    struct verdict verdict = rules_judge(&scratch, node);
     add_to_kind(arena, kinds, kind_of(&scratch, node, &verdict), node.items->host);
-    for (enum finding finding = 0; finding < FINDING_COUNT; finding++)
-        if (verdict.cures[finding])
-            string_list_add(arena, hosts_with(arena, summary, finding, verdict.cures[finding]),
-                            node.items->host);
-    summary->gpus += verdict.used_count + verdict.idle_count;
-    summary->idle_gpus += verdict.idle_count;
+    for (int i = 0; i < verdict.findings.count; i++)
+        string_list_add(arena, hosts_with(arena, summary, verdict.findings.items[i]),
+                        node.items->host);
     arena_free(&scratch);
+    return (struct host_share){node.items->host, verdict.used_count + verdict.idle_count,
+                               verdict.idle_count};
 }
 
-/* A launch after the first may be a child of a few ranks, so only the first of each size must be
- * whole. */
-static void count_ranks(struct arena *arena, struct job_summary *summary, struct records job)
+/* Launches of one job have the same GPUs of a host, so it counts once, at its worst. */
+static void count_gpus(struct job_summary *summary, struct host_share *shares, int count)
 {
-    int first_launch = job.items->launch;
-    for (struct records rest = job; rest.count;) {
-        long long expected = rest.items->world_size, seen = 0, missing_on_nodes = 0;
-        int size = rest.items->world_size;
-        while (rest.count && rest.items->world_size == size) {
-            struct records node = jobs_next_node(&rest);
-            if (node.items->launch != first_launch)
-                continue;
-            seen += (long long)node.count;
-            for (size_t i = 0; i < node.count; i++)
-                expected = node.items[i].rank >= expected ? node.items[i].rank + 1LL : expected;
-            if (node.items->local_size > (long long)node.count && !first_launch) {
-                missing_on_nodes += node.items->local_size - (long long)node.count;
-                string_list_add(arena,
-                                hosts_with(arena, summary, FOUND_MISSING_RANKS, MISSING_RANKS_CURE),
-                                node.items->host);
-            }
+    if (count)
+        qsort(shares, count, sizeof *shares, by_host);
+    for (int i = 0; i < count; summary->nodes++) {
+        struct host_share most = shares[i];
+        for (; i < count && shares[i].host == most.host; i++) {
+            most.gpus = shares[i].gpus > most.gpus ? shares[i].gpus : most.gpus;
+            most.idle_gpus =
+                shares[i].idle_gpus > most.idle_gpus ? shares[i].idle_gpus : most.idle_gpus;
         }
-        long long missing = first_launch                         ? 0
-                            : expected - seen > missing_on_nodes ? expected - seen
-                                                                 : missing_on_nodes;
-        summary->ranks += (int)seen;
-        summary->missing_ranks = missing > INT_MAX - summary->missing_ranks
-                                     ? INT_MAX
-                                     : summary->missing_ranks + (int)missing;
+        summary->gpus += most.gpus;
+        summary->idle_gpus += most.idle_gpus;
     }
-    if (summary->missing_ranks)
-        hosts_with(arena, summary, FOUND_MISSING_RANKS, MISSING_RANKS_CURE);
 }
 
-static void add_program(struct arena *arena, struct string_list *programs, const char *program)
+static void add_rank(struct arena *arena, struct job_summary *summary, const char *program,
+                     int count)
 {
-    for (int i = 0; i < programs->count; i++)
-        if (programs->items[i] == program)
-            return;
-    if (program && programs->count < MOST_PROGRAMS)
-        string_list_add(arena, programs, program);
+    int i = 0;
+    while (i < summary->program_count && summary->programs[i].name != program)
+        i++;
+    if (i == summary->program_count && i < MOST_PROGRAMS)
+        ARENA_PUSH(arena, summary->programs, summary->program_count,
+                   (struct job_program){program, 0});
+    if (i < MOST_PROGRAMS)
+        summary->programs[i].ranks += count;
+    summary->ranks += count;
+}
+
+/* A launch's later rounds may be the children of a few ranks, so only its first must be whole. */
+static void count_ranks(struct arena *arena, struct job_summary *summary, struct records launch,
+                        bool is_first)
+{
+    const struct record *first = launch.items;
+    long long expected = first->world_size, missing_on_nodes = 0;
+    struct found found = {FOUND_MISSING_RANKS,
+                          cure_for(FOUND_MISSING_RANKS, first, (struct circumstances){0}), first};
+    for (const struct record *rank = first; rank < first + launch.count; rank++) {
+        add_rank(arena, summary, rank->program, is_first);
+        expected = rank->rank >= expected ? rank->rank + 1LL : expected;
+    }
+    if (first->round)
+        return;
+    for (struct records rest = launch, node; (node = jobs_next_node(&rest)).count;) {
+        if (node.items->local_size > (long long)node.count) {
+            missing_on_nodes += node.items->local_size - (long long)node.count;
+            string_list_add(arena, hosts_with(arena, summary, found), node.items->host);
+        }
+    }
+    long long missing = expected - (long long)launch.count;
+    missing = missing > missing_on_nodes ? missing : missing_on_nodes;
+    summary->missing_ranks = missing > INT_MAX - summary->missing_ranks
+                                 ? INT_MAX
+                                 : summary->missing_ranks + (int)missing;
+    if (missing)
+        hosts_with(arena, summary, found);
 }
 
 static void keep_it(void *kind)
@@ -202,17 +224,15 @@ struct job_summary job_summary_of(struct arena *arena, struct records job)
 {
     struct job_summary summary = {.job = job.items->job, .user = job.items->user};
     struct kinds kinds = {0};
-    struct string_list hosts = {0};
-    for (size_t i = 0; i < job.count; i++)
-        add_program(arena, &summary.programs, job.items[i].program);
-    for (struct records rest = job, node; (node = jobs_next_node(&rest)).count;) {
-        add_node(arena, &summary, &kinds, node);
-        string_list_add(arena, &hosts, node.items->host);
-    }
+    struct host_share *shares = NULL;
+    int share_count = 0;
+    cures_share_habits(job);
+    for (struct records rest = job, node; (node = jobs_next_node(&rest)).count;)
+        ARENA_PUSH(arena, shares, share_count, add_node(arena, &summary, &kinds, node));
     tdestroy(kinds.tree, keep_it);
-    count_ranks(arena, &summary, job);
-    sort_hosts(&hosts);
-    summary.nodes = hosts.count;
+    count_gpus(&summary, shares, share_count);
+    for (struct records rest = job, launch; (launch = jobs_next_launch(&rest)).count;)
+        count_ranks(arena, &summary, launch, !launch.items->round || !summary.job);
     for (int i = 0; i < kinds.count; i++) {
         sort_hosts(&kinds.items[i]->hosts);
         ARENA_PUSH(arena, summary.kinds, summary.kind_count, *kinds.items[i]);

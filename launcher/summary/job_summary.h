@@ -2,7 +2,7 @@
 #ifndef GPUAFFINITY_JOB_SUMMARY_H
 #define GPUAFFINITY_JOB_SUMMARY_H
 
-#include "findings/findings.h"
+#include "findings/rules.h"
 #include "jobs.h"
 #include "util/string_list.h"
 
@@ -15,20 +15,25 @@ struct node_kind {
 };
 
 struct job_finding {
-    enum finding finding;
-    const char *cure;
+    struct found found;
     struct string_list hosts; /* sorted; for missing ranks, those of the nodes that did report */
+};
+
+struct job_program {
+    const char *name; /* NULL where reports do not give one */
+    int ranks;
 };
 
 struct job_summary {
     const char *job, *user;
-    struct string_list programs;
+    struct job_program *programs;
     int ranks, missing_ranks, nodes, gpus, idle_gpus;
     struct node_kind *kinds;      /* the commonest first */
     struct job_finding *findings; /* the worst first */
-    int kind_count, finding_count;
+    int program_count, kind_count, finding_count;
 };
 
+/* The records must outlive it. */
 struct job_summary job_summary_of(struct arena *arena, struct records job);
 
 #endif

@@ -23,8 +23,9 @@ static int by_job(const struct record *a, const struct record *b)
     BY_TEXT(job);
     BY_TEXT(user);
     if (!a->job) {
+        BY_TEXT(launch);
         BY_NUMBER(world_size);
-        BY_NUMBER(launch);
+        BY_NUMBER(round);
     }
     return 0;
 }
@@ -33,6 +34,7 @@ static int by_rank(const struct record *a, const struct record *b)
 {
     BY_TEXT(job);
     BY_TEXT(user);
+    BY_TEXT(launch);
     BY_NUMBER(world_size);
     BY_NUMBER(rank);
     if (a->rank < 0 && a->local >= 0) {
@@ -58,24 +60,32 @@ static int by_process_then_line(const void *left, const void *right)
     ORDER((a->facts & FACT_LATER_LINE) - (b->facts & FACT_LATER_LINE));
     BY_NUMBER(time);
     BY_NUMBER(gpu_count);
-    BY_NUMBER(launch);
+    BY_NUMBER(round);
     return 0;
 }
 
-/* Until launches are numbered, `launch` is the place in the input. */
+/* Until rounds are numbered, `round` is the place in the input. */
 static int by_age(const void *left, const void *right)
 {
     const struct record *a = left, *b = right;
     BY_NUMBER(time);
-    BY_NUMBER(launch);
+    BY_NUMBER(round);
+    return 0;
+}
+
+static int by_launch(const struct record *a, const struct record *b)
+{
+    ORDER(by_job(a, b));
+    BY_TEXT(launch);
+    ORDER((int)(a->facts & FACT_ALONE) - (int)(b->facts & FACT_ALONE));
+    BY_NUMBER(world_size);
+    BY_NUMBER(round);
     return 0;
 }
 
 static int by_node(const struct record *a, const struct record *b)
 {
-    ORDER(by_job(a, b));
-    BY_NUMBER(world_size);
-    BY_NUMBER(launch);
+    ORDER(by_launch(a, b));
     BY_TEXT(host);
     return 0;
 }
@@ -101,15 +111,14 @@ static struct records next_run(struct records *rest,
     return run;
 }
 
-static void number_launches(struct records processes)
+static void number_rounds(struct records processes)
 {
     qsort(processes.items, processes.count, sizeof *processes.items, by_age);
     for (size_t i = 0; i < processes.count; i++) {
         struct record *record = &processes.items[i];
-        /* Masked processes with no number are the ranks of a launcher that we do not know. */
-        bool is_peer =
-            record->rank < 0 && record->local < 0 && record->job && record->facts & FACT_MASK;
-        record->launch = is_peer ? 0 : (int)i;
+        /* Processes with no number are one job's separate runs, or an unknown launcher's ranks. */
+        bool is_peer = record->rank < 0 && record->local < 0 && (record->job || record->launch);
+        record->round = is_peer ? 0 : (int)i;
     }
 }
 
@@ -119,7 +128,7 @@ struct records jobs_sort(struct intake intake)
     if (!rest.count)
         return all;
     for (size_t i = 0; i < rest.count; i++)
-        rest.items[i].launch = (int)i;
+        rest.items[i].round = (int)i;
     qsort(rest.items, rest.count, sizeof *rest.items, by_process_then_line);
     for (struct records lines; (lines = next_run(&rest, by_process)).count; all.count++) {
         struct record last = lines.items[lines.count - 1];
@@ -128,7 +137,7 @@ struct records jobs_sort(struct intake intake)
     }
     rest = all;
     for (struct records processes; (processes = next_run(&rest, by_rank)).count;)
-        number_launches(processes);
+        number_rounds(processes);
     qsort(all.items, all.count, sizeof *all.items, by_node_then_rank);
     return all;
 }
@@ -136,6 +145,11 @@ struct records jobs_sort(struct intake intake)
 struct records jobs_next(struct records *rest)
 {
     return next_run(rest, by_job);
+}
+
+struct records jobs_next_launch(struct records *rest)
+{
+    return next_run(rest, by_launch);
 }
 
 struct records jobs_next_node(struct records *rest)

@@ -6,11 +6,13 @@
 #include "intake.h"
 
 /* Afterwards each job is a run, and in it each node of each launch, by local rank. A rank that
- * reported from several processes, one after another, counts as that many launches of its job. */
+ * reported from several processes, one after another, counts as that many launches. A job's
+ * separate runs count as one. */
 struct records jobs_sort(struct intake intake);
 
-/* The job or node that `rest` starts with, which then moves past it. Empty at the end. */
+/* The job, launch or node that `rest` starts with, which then moves past it. Empty at the end. */
 struct records jobs_next(struct records *rest);
+struct records jobs_next_launch(struct records *rest);
 struct records jobs_next_node(struct records *rest);
 
 #endif

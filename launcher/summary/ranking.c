@@ -1,8 +1,7 @@
 #include "ranking.h"
 
 #include "common/layout.h"
-#include "job_show.h"
-#include "util/cure.h"
+#include "findings/findings_show.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -13,7 +12,7 @@ enum { MOST_CURES = 5 };
 struct ranked {
     const char *name; /* NULL where reports do not give one */
     long long jobs, ranks, gpus, idle_gpus, jobs_with[FINDING_COUNT];
-    const char *cures[FINDING_COUNT];
+    struct found latest[FINDING_COUNT];
 };
 
 static int by_name(const void *a, const void *b)
@@ -29,7 +28,8 @@ static int idlest_first(const void *a, const void *b)
                                                : by_name(left, right);
 }
 
-static void add_under(struct ranking *ranking, const char *name, const struct job_summary *job)
+static void add_under(struct ranking *ranking, const char *name, int ranks,
+                      const struct job_summary *job)
 {
     struct ranked wanted = {.name = name}, **found = tfind(&wanted, &ranking->tree, by_name);
     if (!found) {
@@ -39,23 +39,29 @@ static void add_under(struct ranking *ranking, const char *name, const struct jo
         found = tsearch(row, &ranking->tree, by_name);
     }
     struct ranked *row = *found;
-    row->jobs++;
-    row->ranks += job->ranks;
-    row->gpus += job->gpus;
-    row->idle_gpus += job->idle_gpus;
+    bool is_counted[FINDING_COUNT] = {false}, is_others_fault = false;
     for (int i = 0; i < job->finding_count; i++) {
-        enum finding finding = job->findings[i].finding;
-        row->jobs_with[finding] += !i || job->findings[i - 1].finding != finding;
-        row->cures[finding] = job->findings[i].cure;
+        const struct found *each = &job->findings[i].found;
+        if (!ranking->is_by_user && each->rank->program != name) {
+            is_others_fault |= each->finding == FOUND_IDLE_GPUS;
+            continue;
+        }
+        row->jobs_with[each->finding] += !is_counted[each->finding];
+        is_counted[each->finding] = true;
+        row->latest[each->finding] = *each;
     }
+    row->jobs++;
+    row->ranks += ranks;
+    row->gpus += job->gpus;
+    row->idle_gpus += is_others_fault && !is_counted[FOUND_IDLE_GPUS] ? 0 : job->idle_gpus;
 }
 
 void ranking_add(struct ranking *ranking, const struct job_summary *job)
 {
-    if (ranking->is_by_user || !job->programs.count)
-        add_under(ranking, ranking->is_by_user ? job->user : NULL, job);
-    for (int i = 0; !ranking->is_by_user && i < job->programs.count; i++)
-        add_under(ranking, job->programs.items[i], job);
+    if (ranking->is_by_user)
+        add_under(ranking, job->user, job->ranks, job);
+    for (int i = 0; !ranking->is_by_user && i < job->program_count; i++)
+        add_under(ranking, job->programs[i].name, job->programs[i].ranks, job);
 }
 
 static enum finding worst_of(const struct ranked *row)
@@ -76,10 +82,9 @@ static void add_json(struct text *text, const struct ranking *ranking, const str
     for (enum finding finding = 0; finding < FINDING_COUNT; finding++) {
         if (!row->jobs_with[finding])
             continue;
-        text_printf(
-            text, "%s{\"code\":\"%s\",\"jobs\":%lld,\"cure\":", finding == worst_of(row) ? "" : ",",
-            finding_table[finding].code, row->jobs_with[finding]);
-        text_json(text, row->cures[finding]);
+        text_printf(text, "%s{\"code\":\"%s\",\"jobs\":%lld,", finding == worst_of(row) ? "" : ",",
+                    finding_table[finding].code, row->jobs_with[finding]);
+        cure_show_json(text, &row->latest[finding].cure);
         text_add(text, "}");
     }
     text_add(text, "]}\n");
@@ -107,18 +112,27 @@ static void add_table(struct text *text, const struct ranking *ranking)
     layout_table(text, (const char *const *)rows, ranking->count + 1, COUNT_OF(rows->cells));
 }
 
+/* A file that the job named is read after the site's, so the cure must go there. */
 static void add_cures(struct text *text, const struct ranking *ranking)
 {
+    const char *last_lead = "";
     for (int i = 0, shown = 0; i < ranking->count && shown < MOST_CURES; i++) {
         const struct ranked *row = ranking->rows[i];
-        const char *cure = worst_of(row) == FINDING_COUNT ? NULL : row->cures[worst_of(row)];
-        if (!row->name || !cure || !strstr(cure, " = "))
+        enum finding worst = 0;
+        while (worst < FINDING_COUNT && !row->latest[worst].cure.settings)
+            worst++;
+        if (!row->name || worst == FINDING_COUNT)
             continue;
-        text_add(text, shown++ ? "" : "\nCures, for the site file:\n");
-        job_show_cure(text, cure_lines(text->arena, &(struct cure){cure, NULL},
-                                       &(struct cure_place){.program = row->name})
-                                .items[0]);
-        job_show_cure(text, cure);
+        const struct record *rank = row->latest[worst].rank;
+        struct cure cure = {.settings = row->latest[worst].cure.settings};
+        struct cure_place place = {row->name, rank->config ? rank->config : ranking->site_file,
+                                   rank->overrides};
+        struct text lead = text_new(text->arena);
+        cure_show_lead(&lead, "Cure", &cure, &place);
+        if (!text_same(lead.data, last_lead))
+            text_printf(text, "\n%s", last_lead = lead.data);
+        cure_show_lines(text, &cure, &place);
+        shown++;
     }
 }
 

@@ -1,5 +1,6 @@
 #include "summary.h"
 
+#include "findings/cures.h"
 #include "job_show.h"
 #include "ranking.h"
 #include "util/loader.h"
@@ -74,7 +75,12 @@ int command_summary(const struct invocation *invocation)
     if (!all.count && !diagnostics_failed(&diagnostics))
         diagnostics_warn(&diagnostics, SCOPE_RANK, "no-reports",
                          "there is no JSON report in the input", "run the job with report = json");
-    struct ranking ranking = {.arena = arena, .is_by_user = text_same(by, "user")};
+    struct string_list site = config_site_files(arena, invocation->sources.library_directory);
+    struct ranking ranking = {.arena = arena,
+                              .is_by_user = text_same(by, "user"),
+                              .site_file = site.items[site.count - 1]};
+    if (text_same(by, "program")) /* whose cures hold for all of its jobs */
+        cures_share_habits(all);
     bool has_findings = go_through_jobs(invocation, all, text_same(by, "job") ? NULL : &ranking);
     struct text text = text_new(arena);
     ranking_show(&text, &ranking, invocation->options[OPTION_JSON]);

@@ -192,6 +192,12 @@ const char *settings_name(const struct settings *settings, enum key key)
     return settings->of[key].word == WORD_OTHER ? settings->of[key].text : NULL;
 }
 
+const char *settings_keyword(const struct settings *settings, enum key key)
+{
+    const struct value *value = &settings->of[key];
+    return value->text && value->word != WORD_OTHER ? setting_table[key].words[value->word] : NULL;
+}
+
 int settings_count(const struct settings *settings, enum key key)
 {
     int count = 1;

@@ -113,6 +113,8 @@ bool settings_set(struct arena *arena, struct settings *settings, enum key key, 
 struct list settings_list(struct arena *arena, const struct settings *settings, enum key key);
 /* The key's text, or NULL if it holds a keyword. */
 const char *settings_name(const struct settings *settings, enum key key);
+/* The keyword that some layer has set the key to, or NULL. */
+const char *settings_keyword(const struct settings *settings, enum key key);
 int settings_count(const struct settings *settings, enum key key);
 
 /* Such as "/etc/gpuaffinity.conf:3", "GPUAFFINITY_MAP", "--map" or "default". */

@@ -115,6 +115,7 @@ static void name_job_and_user(struct decision *decision)
         !settings->cpu_exports.item_count)
         return;
     decision->node.job = job_name(&decision->arena, &decision->placement.rank);
+    decision->node.launch = job_launch_name(&decision->arena, &decision->placement.rank);
     decision->node.user = job_user(&decision->arena);
 }
 

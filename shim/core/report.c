@@ -45,10 +45,15 @@ static const char *time_now(struct arena *arena)
     return arena_strdup(arena, text);
 }
 
+const char *report_mps_word(enum mps_state state)
+{
+    static const char words[][8] = {"off", "found", "started"};
+    return words[state];
+}
+
 /* The members that say which job this is, and what became of the rank. */
 static void add_circumstances(struct text *text, const struct report *report)
 {
-    static const char mps_words[][8] = {"off", "found", "started"};
     const struct node *node = report->node;
     bool is_real = report->pid != UNKNOWN;
     string_member(text, ",\"event\":", report->has_moved ? "moved" : "start");
@@ -66,7 +71,34 @@ static void add_circumstances(struct text *text, const struct report *report)
                 : report->progress == CONTEXT_CAME_FIRST ? "true"
                                                          : "false");
     string_member(text, ",\"affinity\":", number_set_format(text->arena, &report->affinity));
-    string_member(text, ",\"mps\":", mps_words[report->mps]);
+    string_member(text, ",\"mps\":", report_mps_word(report->mps));
+    string_member(text, ",\"launch\":", node->launch);
+    number_member(text, ",\"usable_gpus\":", report_usable_gpus(report));
+}
+
+/* What a cure depends on: which choices were made on purpose, and what a file cannot override. */
+static void add_settings(struct text *text, const struct config *config)
+{
+    const char *lead = "";
+    text_add(text, ",\"settings\":{");
+    for (enum key key = 0; key < KEY_COUNT; key++) {
+        const char *word = settings_keyword(&config->settings, key);
+        if (word) {
+            text_printf(text, "%s\"%s\":\"%s\"", lead, setting_table[key].key, word);
+            lead = ",";
+        }
+    }
+    struct cure_place place = config_cure_place(text->arena, config, NULL);
+    string_member(text, "},\"overrides\":", *place.overrides ? place.overrides : NULL);
+    string_member(text, ",\"config\":", config->named_file);
+}
+
+int report_usable_gpus(const struct report *report)
+{
+    const struct node *node = report->node;
+    return node->groups.pool.count && report->placement->method != METHOD_AUTO
+               ? node->groups.pool.count
+               : node->set.usable.count;
 }
 
 void report_json_gpu(struct text *text, const struct gpu *gpu)
@@ -113,6 +145,7 @@ void report_json(struct text *text, const struct report *report)
         string_member(text, i ? "," : "", report->diagnostics->items[i].code);
     text_add(text, "]");
     add_circumstances(text, report);
+    add_settings(text, &report->node->config);
     text_add(text, "}\n");
 }
 

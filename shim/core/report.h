@@ -27,6 +27,11 @@ struct report {
 void report_json(struct text *text, const struct report *report);
 void report_text(struct text *text, const struct report *report);
 
+const char *report_mps_word(enum mps_state state);
+
+/* How many of the job's GPUs `devices` has left. */
+int report_usable_gpus(const struct report *report);
+
 /* The members that describe a GPU in JSON, without the braces. */
 void report_json_gpu(struct text *text, const struct gpu *gpu);
 

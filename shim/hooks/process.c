@@ -23,12 +23,19 @@ static const struct device_view no_view;
 const struct device_view *_Atomic process_view = &no_view;
 static atomic_bool has_given_way;
 
-/* Of the CUDA_VISIBLE_DEVICES that the process started with; 0 before the constructor has run. */
+/* Of the CUDA_VISIBLE_DEVICES that the process started with. */
 static unsigned long long first_list_hash;
+static bool knows_first_list; /* another library's constructor may run before ours */
 
 __attribute__((constructor)) static void remember_first_list(void)
 {
     first_list_hash = text_hash(getenv(VISIBLE_VARIABLE));
+    knows_first_list = true;
+}
+
+bool process_has_set_list(void)
+{
+    return knows_first_list && first_list_hash != text_hash(getenv(VISIBLE_VARIABLE));
 }
 
 /* The holder's process id. A child that was forked while another thread held the lock sees an id
@@ -66,12 +73,9 @@ static void decide(void *trigger)
     struct decision *decision = arena_alloc(&holder, 1, sizeof *decision);
     decision->arena = holder; /* it holds itself, so that leak checkers can reach everything */
     struct sources sources = {.library_directory = own_directory(&decision->arena)};
-    decision_prepare(
-        decision, &(struct occasion){.trigger = *(enum trigger *)trigger,
-                                     .sources = &sources,
-                                     .program_set_list =
-                                         first_list_hash &&
-                                         first_list_hash != text_hash(getenv(VISIBLE_VARIABLE))});
+    decision_prepare(decision, &(struct occasion){.trigger = *(enum trigger *)trigger,
+                                                  .sources = &sources,
+                                                  .program_set_list = process_has_set_list()});
 
     process_lock();
     bool commits = !decided && decision->role.kind != ROLE_BYSTANDER;

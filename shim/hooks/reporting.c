@@ -97,6 +97,8 @@ static void write_line(struct arena *arena, const struct decision *decision,
     }
     diagnostics_merge(&shown, &decision->diagnostics);
     diagnostics_merge(&shown, diagnostics);
+    if (decision->role.kind == ROLE_OBSERVED && process_has_set_list())
+        diagnostics_note(&shown, "own-list", "the program set " VISIBLE_VARIABLE " itself", NULL);
     report.gpus = gpus;
     gpu_usage_add_notes(arena, &usage, &report, &shown);
     report_write(arena, report_line(arena, &report), &report, diagnostics);

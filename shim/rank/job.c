@@ -70,6 +70,18 @@ const char *job_name(struct arena *arena, const struct rank *rank)
                : job.id;
 }
 
+const char *job_launch_name(struct arena *arena, const struct rank *rank)
+{
+    if (!rank->launcher && !rank->has_unknown_launcher)
+        return NULL;
+    bool is_scheduler = rank->launcher && text_matches_any("slurm flux", rank->launcher);
+    const char *id = is_scheduler ? job_name(arena, rank) : launch_id(arena, rank);
+    /* With no id, only an unknown launcher's ranks on one node can be told to belong together. */
+    if (id || rank->launcher)
+        return id ? id : rank->launcher;
+    return arena_printf(arena, "%s-%d", process_names_host(arena), rank->launcher_pid);
+}
+
 const char *job_user(struct arena *arena)
 {
     enum { ENTRY_SIZE = 16384 };

@@ -16,6 +16,10 @@ struct scheduler_job job_of_scheduler(struct arena *arena);
  * NULL. */
 const char *job_name(struct arena *arena, const struct rank *rank);
 
+/* An id that all ranks of this launch share, and no other launch of the job. NULL for a process
+ * with no launcher. */
+const char *job_launch_name(struct arena *arena, const struct rank *rank);
+
 /* The login name, or else the user id. It may load libraries. */
 const char *job_user(struct arena *arena);
 

@@ -12,21 +12,22 @@ def prose(result):
 
 
 @pytest.mark.parametrize("variables, words", [
-    ({"CUDA_VISIBLE_DEVICES": 0}, "ranks share GPU 0, and nobody uses the idle GPU 1, GPU 2, GPU 3"),
-    ({"SIM_BUSY": 2}, "another process is using GPU 2"),
-    ({"OMP_NUM_THREADS": 4096}, "4096 OpenMP threads"),
+    ({"CUDA_VISIBLE_DEVICES": 0}, "hidden-gpus: "),
+    ({"SIM_BUSY": 2}, "busy-gpu: "),
+    ({"OMP_NUM_THREADS": 4096}, "crowded-threads: "),
 ], ids=["idle", "busy", "threads"])
 def test_doctor_answers_once_for_a_slow_node(node, mpi, variables, words):
     answer = prose(node.launch(mpi, 4, COMMAND, "doctor", **variables).ok())
     assert answer.count("gpuaffinity doctor on") == 1 and words in answer
-    assert "risk" not in node.launch(mpi, 4, COMMAND, "doctor").ok().out
+    fine = node.launch(mpi, 4, COMMAND, "doctor").ok().out
+    assert "risk" not in fine and "Cure" not in fine
 
 
 def test_doctor_finds_ranks_on_one_core(node, mpi):
     if len(os.sched_getaffinity(0)) < 2:
         pytest.skip("this machine has one CPU")
     result = node.launch(mpi, 3, "taskset", "-c", min(os.sched_getaffinity(0)), COMMAND, "doctor")
-    assert "3 ranks are bound to 1 core" in prose(result)
+    assert "shared-cores: " in prose(result)
 
 
 @only_for(lambda mpi: not mpi.prefix)
@@ -50,7 +51,7 @@ def test_plan_shows_an_mpmd_job_and_warns_of_crowding(node, build, mpi):
     planned = node.command("plan", "--json", "-n", 2, parts[0], ":", "-n", 6, parts[1])
     real = node.launch(mpi, 2, parts[0], "init", ":", "-n", 6, parts[1], "init", **settings(report="json")).ok()
     assert [report["visible"] for report in planned.reports] == [report["visible"] for report in real.reports]
-    assert len(planned.warned("2 ranks crowd onto GPU 0 while 3 GPUs are idle").reports) == 8
+    assert len(planned.ok().reports) == 8 and "idle-gpus: " in planned.err and "[program atmo]" in planned.err
 
 
 def test_plan_shows_expanded_exports_and_what_is_not_in_force(node):

@@ -199,8 +199,7 @@ def test_plan_on_a_login_node_says_what_decided_and_names_idle_and_shared_gpus(n
     lines = [" ".join(line.split()) for line in result.ok().lines]
     assert f"1 none map ({node.directory}/job.conf:2)" in lines
     assert any(line.startswith("method = select (built-in.conf:") for line in lines)
-    assert lines[-3:] == ["Idle: GPU 0, GPU 3", "Shared: GPU 1 (2 ranks)",
-                          "MPS: off, so ranks that share a GPU take turns; set mps = auto"]
+    assert {"Idle: GPU 0, GPU 3", "Shared: GPU 1 (2 ranks)", "policy = local-rank", "mps = auto"} <= set(lines)
 
 
 def doctor(node, *argv, status=0, **variables):

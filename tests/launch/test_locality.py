@@ -162,7 +162,7 @@ def test_entries_per_local_rank_repeat(node):
 
 
 def test_the_drawing(node):
-    assert plan(node, made_up([1, 0], [(1, "ib")], cores=2), 3, "--cpus", "near").ok().out.endswith("""
+    assert plan(node, made_up([1, 0], [(1, "ib")], cores=2), 3, "--cpus", "near", "--mps=keep").ok().out.endswith("""
 Socket 0
 `-- NUMA node 0: 2 cores, CPUs 0-1,4-5
       on these cores: rank 1
@@ -264,7 +264,7 @@ def test_nearest_follows_the_launchers_binding_and_the_report_tells_of_a_far_ran
     far = ["taskset", "-c", 0]
     result = live.run(*far, build.probe(), "work", **as_rank(0, 2), **settings(nic="near", report="text"))
     assert "card mlx5_1; note: runs on NUMA node 0, far from GPU 0" in result.warned(times=0).err
-    assert "cure: set cpus = near" in live.run(*far, COMMAND, "doctor", **as_rank(0, 2)).ok().out
+    assert "\n    cpus = near\n" in live.run(*far, COMMAND, "doctor", **as_rank(0, 2)).ok().out
 
 
 @pytest.mark.parametrize("variables, expected", [

@@ -86,9 +86,9 @@ def test_who_gets_a_daemon_as_planned(node, build, mpi, ranks, variables, expect
 
 
 def test_plan_and_doctor_point_out_sharing_without_it(node, mpi):
-    assert "take turns; set mps = auto" in node.command("plan", "-n", 4, "--mps=keep").ok().out
+    assert "    mps = auto" in node.command("plan", "-n", 4, **settings(mps=None)).ok().lines
     assert "started for ranks 0,2, which share GPUs (GPUAFFINITY_MPS)" in node.command("plan", "-n", 3).ok().out
-    assert "cure: mps = auto" in node.launch(mpi, 4, COMMAND, "doctor", "--mps=keep").ok().out
+    assert "    mps = auto" in node.launch(mpi, 4, COMMAND, "doctor", **settings(mps=None)).ok().lines
     missing = node.command("doctor", PATH="/nowhere")
     assert missing.status == 1 and "BROKEN MPS" in missing.out
 

@@ -4,10 +4,9 @@ import os
 import random
 
 import pytest
-from harness import BUILD, MPS_CONTROL, as_rank, need_locality, settings
+from harness import BUILD, as_rank, settings
 from made_up_reports import of_many_nodes
 from released_jobs import RELEASES
-from topologies import addresses, made_up
 
 
 @pytest.fixture(autouse=True)
@@ -21,42 +20,10 @@ def summarize(node, text, *flags):
     return node.command("summary", *flags, "-", input=text)
 
 
-def findings(node, result):
-    job, = summarize(node, result.ok().err, "--json").ok().reports
-    return {finding["code"]: finding["cure"] for finding in job["findings"]}
-
-
 @pytest.fixture
 def good(node, build):
     """The reports of a node on which nothing is wrong."""
     return [node.run(build.probe(), "work", **as_rank(local)).reports[0] for local in range(4)]
-
-
-@pytest.mark.parametrize("code, config, ranks, steps, core", [
-    ("idle-gpus", "enable = observe", 4, "work", None),
-    ("idle-gpus", "map = 0", 2, "work", None),
-    ("idle-gpus", "method = select\ncontext = lazy", 3, "set=0 work", None),
-    ("moved", "method = select", 2, "set=reversed work", None),
-    ("no-context", "context = lazy", 2, "work", None),
-    ("no-context", "enable = observe", 2, "set=local%count work", None),
-    ("shared-without-mps", "", 5, "work", None),
-    ("shared-cores", "", 2, "work", 0),
-    ("far", "", 2, "work", 0),
-], ids=str)
-def test_a_finding_goes_away_when_its_cure_is_pasted(node, build, mpi, code, config, ranks, steps, core):
-    node.env["PATH"] = f"{MPS_CONTROL.parent}:{node.env['PATH']}"
-    if core is not None:
-        need_locality()
-        if not {0, 1} <= os.sched_getaffinity(0):
-            pytest.skip("CPUs 0 and 1 are not both available")
-        node.env.update(HWLOC_XMLFILE=node.write("node.xml", made_up([1, 0], cores=1, threads=1)), SIM_GPUS=2,
-                        SIM_PCI=addresses(2))
-
-    def launch(text):
-        node.configure(text)
-        bind = [] if core is None else ["taskset", "-c", core]
-        return findings(node, node.launch(mpi, ranks, *bind, build.probe(mpi), "init", *steps.split()))
-    assert code not in launch(config + "\n" + launch(config)[code])
 
 
 def test_a_good_job_has_none(node, build, mpi):

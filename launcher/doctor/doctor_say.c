@@ -1,4 +1,4 @@
-#include "doctor_findings.h"
+#include "doctor_say.h"
 
 #include "common/layout.h"
 
@@ -7,6 +7,7 @@ void doctor_say(struct doctor *doctor, enum severity severity, const char *topic
 {
     static const char *const labels[] = {[FINE] = "ok", [RISKY] = "risk", [BROKEN] = "BROKEN"};
     static const char indent[] = "                 ";
+    size_t start = doctor->text.length;
     va_list arguments;
     va_start(arguments, format);
     layout_wrap(&doctor->text, arena_printf(doctor->arena, "%-6s %-9s ", labels[severity], topic),
@@ -14,6 +15,9 @@ void doctor_say(struct doctor *doctor, enum severity severity, const char *topic
     va_end(arguments);
     if (cure) /* unbroken, so that it can be copied */
         text_printf(&doctor->text, "%scure: %s\n", indent, cure);
+    if (severity != FINE)
+        string_list_add(doctor->arena, &doctor->problems,
+                        arena_strdup(doctor->arena, doctor->text.data + start));
     doctor->found_broken |= severity == BROKEN;
 }
 

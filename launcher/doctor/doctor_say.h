@@ -1,7 +1,7 @@
 /* What the checks of `gpuaffinity doctor` share: the node and program under examination, and the
- * text that their findings go into. */
-#ifndef GPUAFFINITY_DOCTOR_FINDINGS_H
-#define GPUAFFINITY_DOCTOR_FINDINGS_H
+ * text that their answers go into. */
+#ifndef GPUAFFINITY_DOCTOR_SAY_H
+#define GPUAFFINITY_DOCTOR_SAY_H
 
 #include "common/command.h"
 #include "common/executable.h"
@@ -16,6 +16,7 @@ struct doctor {
     const struct invocation *invocation;
     struct arena *arena;
     struct text text;
+    struct string_list problems; /* the parts of the text that are not FINE */
     bool found_broken;
     struct node node;
     struct rank rank;

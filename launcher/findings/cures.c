@@ -1,0 +1,118 @@
+#include "cures.h"
+
+#include <search.h>
+#include <stdint.h>
+
+#define PICK_BY_RANK "have the program pick device \"local rank\" modulo the number of devices"
+#define ASK_DOCTOR "gpuaffinity doctor"
+
+/* The lines that switch an observed program on without breaking it, with `more` after them. */
+#define ENABLED(facts, more)                                                                    \
+    ((facts)&FACT_OWN_LIST                                                                      \
+         ? ((facts)&FACT_OWN_ORDER ? "enable = yes\ncontext = lazy" more : "enable = yes" more) \
+     : !((facts)&FACT_PICKS_BY_NUMBER) || (facts)&FACT_ASKS_MASK ? "enable = yes" more          \
+     : (facts)&FACT_OWN_ORDER ? "enable = yes\nmethod = select\ncontext = lazy" more            \
+                              : "enable = yes\nmethod = select" more)
+#define SET(facts, line) \
+    ((struct cure){.settings = (facts)&FACT_OBSERVED ? ENABLED(facts, "\n" line) : (line)})
+
+static struct cure advise(const char *advice)
+{
+    return (struct cure){.advice = advice};
+}
+
+static struct cure for_idle_gpus(const struct record *rank, struct circumstances node)
+{
+    unsigned facts = node.facts;
+    if (facts & FACT_OWN_LIST || !(facts & (FACT_OBSERVED | FACT_MASK | FACT_SELECT)))
+        return advise("take the assignment to CUDA_VISIBLE_DEVICES out of the program");
+    if (facts & FACT_PICKS_BY_NUMBER && !(facts & FACT_ASKS_MASK))
+        return advise(PICK_BY_RANK); /* a mask might refuse it */
+    if (facts & (FACT_OBSERVED | FACT_MOVED))
+        return SET(facts, "method = mask");
+    if (facts & (FACT_MAP | FACT_CLAIMS))
+        return SET(facts, "policy = local-rank");
+    if (rank->gpu_count > 1)
+        return SET(facts, "gpus-per-rank = 1");
+    /* Older reports do not say whether `devices` has left GPUs out. */
+    if (rank->usable_gpus < 0 && !node.has_rank_without_gpu)
+        return SET(facts, "devices = all");
+    return SET(facts, "policy = first-free"); /* which does not mind gaps in the local ranks */
+}
+
+static struct cure for_no_context(unsigned facts)
+{
+    if (facts & FACT_OBSERVED)
+        return (struct cure){.settings = ENABLED(facts, ""),
+                             .advice = facts & FACT_OWN_ORDER && !(facts & FACT_ASKS_MASK)
+                                           ? "have the program pick its GPU before MPI starts"
+                                           : NULL};
+    return advise(facts & (FACT_MASK | FACT_SELECT)
+                      ? ASK_DOCTOR
+                      : "set CUDA_VISIBLE_DEVICES to one GPU before MPI starts");
+}
+
+static struct cure for_cores(enum finding finding, struct circumstances node)
+{
+    unsigned facts = node.facts;
+    if (facts & FACT_BIND_FAILED)
+        return advise(ASK_DOCTOR);
+    if (finding == FOUND_SHARED_CORES && node.has_more_ranks_than_cpus)
+        return advise("run fewer ranks on the node");
+    if (facts & FACT_OBSERVED || !(facts & (FACT_CPUS_NEAR | FACT_CPUS_FILL)))
+        return SET(facts, "cpus = near");
+    if (finding == FOUND_FAR)
+        return advise("ask the scheduler for cores near the job's GPUs");
+    return facts & FACT_CPUS_FILL ? advise("run fewer ranks on the node")
+                                  : SET(facts, "cpus = fill");
+}
+
+struct cure cure_for(enum finding finding, const struct record *rank, struct circumstances node)
+{
+    unsigned facts = node.facts;
+    switch (finding) {
+    case FOUND_IDLE_GPUS:
+        return for_idle_gpus(rank, node);
+    case FOUND_MOVED:
+        return facts & (FACT_LIST_TOO_LATE | FACT_PICKS_BY_NUMBER) ? SET(facts, "context = lazy")
+                                                                   : SET(facts, "method = mask");
+    case FOUND_NO_CONTEXT:
+        return for_no_context(facts);
+    case FOUND_SHARED_WITHOUT_MPS:
+        return facts & FACT_MPS_FAILED ? advise(ASK_DOCTOR " --mps auto")
+                                       : SET(facts, "mps = auto");
+    case FOUND_MISSING_RANKS:
+        return advise("gpuaffinity run mpirun ...");
+    default:
+        return for_cores(finding, node);
+    }
+}
+
+static int by_program(const void *a, const void *b)
+{
+    uintptr_t left = (uintptr_t)((const struct record *)a)->program,
+              right = (uintptr_t)((const struct record *)b)->program;
+    return (left > right) - (left < right);
+}
+
+static void keep_it(void *record)
+{
+    (void)record;
+}
+
+void cures_share_habits(struct records records)
+{
+    void *firsts = NULL; /* the first record of each program that has a habit */
+    for (struct record *each = records.items; each < records.items + records.count; each++) {
+        struct record **first =
+            each->facts & FACT_HABITS ? tsearch(each, &firsts, by_program) : NULL;
+        if (first)
+            (*first)->facts |= each->facts & FACT_HABITS;
+    }
+    for (struct record *each = records.items; firsts && each < records.items + records.count;
+         each++) {
+        struct record **first = tfind(each, &firsts, by_program);
+        each->facts |= first ? (*first)->facts & FACT_HABITS : 0;
+    }
+    tdestroy(firsts, keep_it);
+}

@@ -1,0 +1,47 @@
+#include "finding.h"
+
+#include <string.h>
+
+const struct finding_row finding_table[FINDING_COUNT] = {
+    [FOUND_IDLE_GPUS] = {"idle-gpus", "ranks share a GPU while another is idle"},
+    [FOUND_HIDDEN_GPUS] = {"hidden-gpus",
+                           "ranks share a GPU while the job's list hides an idle one"},
+    [FOUND_MOVED] = {"moved", "a rank left the GPU that it was given"},
+    [FOUND_NO_CONTEXT] = {"no-context", "MPI started before a rank had its CUDA context"},
+    [FOUND_SHARED_WITHOUT_MPS] = {"shared-without-mps", "ranks take turns on a GPU, with no MPS"},
+    [FOUND_BUSY_GPU] = {"busy-gpu", "another process is using a rank's GPU"},
+    [FOUND_SHARED_CORES] = {"shared-cores", "ranks are bound to fewer cores than they are"},
+    [FOUND_CROWDED_THREADS] = {"crowded-threads",
+                               "OMP_NUM_THREADS asks for more threads than a rank has cores"},
+    [FOUND_FAR] = {"far", "a rank runs far from its GPU"},
+    [FOUND_MISSING_RANKS] =
+        {"missing-ranks",
+         "some ranks never reported, as when the library does not reach their node"},
+};
+
+static int by_text(const char *a, const char *b)
+{
+    return a == b ? 0 : !a || !b ? !a - !b : strcmp(a, b);
+}
+
+int found_compare(const struct found *a, const struct found *b)
+{
+    int order = (int)a->finding - (int)b->finding;
+    order = order ? order : by_text(a->rank->program, b->rank->program);
+    order = order ? order : by_text(a->cure.settings, b->cure.settings);
+    return order ? order : by_text(a->cure.advice, b->cure.advice);
+}
+
+int findings_add(struct arena *arena, struct findings *findings, struct found found)
+{
+    int place = 0;
+    while (place < findings->count && found_compare(&findings->items[place], &found) < 0)
+        place++;
+    if (place < findings->count && found_compare(&findings->items[place], &found) == 0)
+        return place;
+    ARENA_PUSH(arena, findings->items, findings->count, found);
+    memmove(findings->items + place + 1, findings->items + place,
+            (findings->count - 1 - place) * sizeof found);
+    findings->items[place] = found;
+    return place;
+}

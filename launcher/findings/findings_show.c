@@ -1,0 +1,57 @@
+#include "findings_show.h"
+
+#include "common/layout.h"
+#include "config/config.h"
+
+struct cure_place found_place(struct arena *arena, const struct found *found)
+{
+    const struct record *rank = found->rank;
+    return (struct cure_place){
+        rank->program, rank->config ? rank->config : config_user_file_name(arena), rank->overrides};
+}
+
+void cure_show_lead(struct text *text, const char *title, const struct cure *cure,
+                    const struct cure_place *place)
+{
+    struct text line = text_new(text->arena);
+    const char *obstacles = cure_obstacles(text->arena, cure, place);
+    text_printf(&line, "%s: %s", title, cure->advice ? cure->advice : "");
+    if (cure->settings)
+        text_printf(&line, "%sput these lines at the end of %s%s%s:", cure->advice ? ", or " : "",
+                    place->file, obstacles ? ", and leave out " : "", obstacles ? obstacles : "");
+    layout_wrap(text, "", "  ", text_printable(text->arena, line.data));
+}
+
+void cure_show_lines(struct text *text, const struct cure *cure, const struct cure_place *place)
+{
+    struct string_list lines =
+        cure->settings ? cure_lines(text->arena, cure, place) : (struct string_list){0};
+    for (int i = 0; i < lines.count; i++)
+        text_printf(text, "    %s\n", text_printable(text->arena, lines.items[i]));
+}
+
+void found_show(struct text *text, const struct found *found, const char *detail)
+{
+    const struct finding_row *row = &finding_table[found->finding];
+    struct cure_place place = found_place(text->arena, found);
+    text_add(text, "\n");
+    layout_wrap(text, "", "  ",
+                arena_printf(text->arena, "%s%s: %s.", row->code, detail, row->meaning));
+    cure_show_lead(text, "Cure", &found->cure, &place);
+    cure_show_lines(text, &found->cure, &place);
+}
+
+void findings_show(struct text *text, const struct findings *findings)
+{
+    for (int i = 0; i < findings->count; i++)
+        found_show(text, &findings->items[i], "");
+}
+
+void cure_show_json(struct text *text, const struct cure *cure)
+{
+    text_add(text, "\"cure\":");
+    text_json(text, cure->settings ? cure->settings
+                    : text_matches_any("gpuaffinity?*", cure->advice)
+                        ? cure->advice
+                        : arena_printf(text->arena, "# %s", cure->advice));
+}

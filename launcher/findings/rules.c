@@ -1,0 +1,196 @@
+#include "rules.h"
+
+#include "config/list.h"
+#include "cures.h"
+#include "util/text.h"
+
+#include <stdlib.h>
+
+static int by_gpu(const void *a, const void *b)
+{
+    const struct record_gpu *left = a, *right = b;
+    return left->index != right->index
+               ? (left->index > right->index) - (left->index < right->index)
+               : (left->identity > right->identity) - (left->identity < right->identity);
+}
+
+static int by_identity(const void *a, const void *b)
+{
+    const struct record_gpu *left = a, *right = b;
+    return (left->identity > right->identity) - (left->identity < right->identity);
+}
+
+static void tally_gpus(struct arena *arena, struct records node, struct verdict *verdict)
+{
+    struct gpu_tally *all = NULL;
+    int count = 0, offered = 0;
+    for (const struct record *rank = node.items; rank < node.items + node.count; rank++) {
+        for (int i = 0; i < rank->gpu_count; i++) {
+            int is_there =
+                !i || !(rank->facts & FACT_LATER_LINE); /* the others are GPUs that it has left */
+            ARENA_PUSH(arena, all, count,
+                       (struct gpu_tally){rank->gpus[i], is_there,
+                                          is_there && rank->facts & FACT_MPS_OFF});
+        }
+        int usable = rank->usable_gpus < 0 ? rank->node_gpus : rank->usable_gpus;
+        offered = usable > offered ? usable : offered;
+        verdict->facts |= rank->gpu_count ? rank->facts : rank->facts & FACT_OBSERVED;
+    }
+    verdict->used = all;
+    if (count)
+        qsort(all, count, sizeof *all, by_identity);
+    for (int i = 0; i < count; i++) {
+        if (verdict->used_count && !by_identity(&all[verdict->used_count - 1], &all[i])) {
+            all[verdict->used_count - 1].ranks += all[i].ranks;
+            all[verdict->used_count - 1].ranks_without_mps += all[i].ranks_without_mps;
+        } else {
+            all[verdict->used_count++] = all[i];
+        }
+    }
+    if (count)
+        qsort(all, verdict->used_count, sizeof *all, by_gpu);
+    verdict->idle_count = offered > verdict->used_count ? offered - verdict->used_count : 0;
+}
+
+static bool is_within(const struct number_set *inner, const struct number_set *outer)
+{
+    for (int i = 0; i < inner->count; i++)
+        if (!number_set_contains(outer, inner->items[i]))
+            return false;
+    return inner->count > 0;
+}
+
+/* The CPUs of a rank that has fewer than the ranks which are confined to them, or NULL. */
+static const char *crowded_cpus(struct arena *arena, struct records node)
+{
+    enum { MOST_BINDINGS = 1024 };
+    struct binding_tally {
+        const char *text;
+        struct number_set cpus; /* empty where they are many enough */
+        size_t ranks;
+    } *bindings = NULL;
+    int count = 0;
+    for (const struct record *rank = node.items;
+         rank < node.items + node.count && count < MOST_BINDINGS; rank++) {
+        int i = 0;
+        while (i < count && !text_same(bindings[i].text, rank->affinity))
+            i++;
+        if (i == count) {
+            struct list counted = {0}, list = {0};
+            bool is_tight = rank->affinity &&
+                            !list_parse(NULL, LIST_NUMBERS_PER_RANK, rank->affinity, &counted) &&
+                            (size_t)counted.item_count < node.count &&
+                            (rank->node_cpus < 0 || counted.item_count < rank->node_cpus) &&
+                            !list_parse(arena, LIST_NUMBERS_PER_RANK, rank->affinity, &list);
+            ARENA_PUSH(arena, bindings, count,
+                       (struct binding_tally){rank->affinity,
+                                              is_tight ? list_numbers(arena, &list, list.entries[0])
+                                                       : (struct number_set){0},
+                                              0});
+        }
+        bindings[i].ranks++;
+    }
+    for (int outer = 0; outer < count; outer++) {
+        size_t confined = 0;
+        for (int inner = 0; bindings[outer].cpus.count && inner < count; inner++)
+            confined +=
+                is_within(&bindings[inner].cpus, &bindings[outer].cpus) ? bindings[inner].ranks : 0;
+        if (confined > (size_t)bindings[outer].cpus.count)
+            return bindings[outer].text;
+    }
+    return NULL;
+}
+
+const struct gpu_tally *verdict_tally(const struct verdict *verdict, unsigned identity)
+{
+    for (int i = 0; i < verdict->used_count; i++)
+        if (verdict->used[i].gpu.identity == identity)
+            return &verdict->used[i];
+    return NULL;
+}
+
+static bool is_on_shared_gpu(const struct verdict *verdict, const struct record *rank)
+{
+    for (int i = 0; verdict->is_shared && i < rank->gpu_count; i++)
+        if (verdict_tally(verdict, rank->gpus[i].identity)->ranks > 1)
+            return true;
+    return false;
+}
+
+/* Of the ranks that crowd a GPU, one that is where the default would put it is not at fault. */
+static bool is_out_of_place(const struct verdict *verdict, const struct record *rank)
+{
+    return rank->facts & FACT_MOVED ||
+           (!(verdict->facts & FACT_MOVED) &&
+            rank->gpus->index != rank->local % (verdict->used_count + verdict->idle_count));
+}
+
+static struct circumstances circumstances_of(struct records node, const struct record *rank)
+{
+    struct circumstances result = {.facts = rank->facts,
+                                   .has_more_ranks_than_cpus =
+                                       rank->node_cpus > 0 && node.count > (size_t)rank->node_cpus};
+    for (const struct record *peer = node.items; peer < node.items + node.count; peer++) {
+        result.has_rank_without_gpu |= !peer->gpu_count;
+        if (peer->gpu_count && text_same(peer->program, rank->program))
+            result.facts |= peer->facts;
+    }
+    return result;
+}
+
+/* Once for each program. */
+static void blame(struct arena *arena, struct records node, struct verdict *verdict,
+                  enum finding finding, const struct record *rank)
+{
+    for (int i = 0; i < verdict->findings.count; i++)
+        if (verdict->findings.items[i].finding == finding &&
+            text_same(verdict->findings.items[i].rank->program, rank->program))
+            return;
+    findings_add(
+        arena, &verdict->findings,
+        (struct found){finding, cure_for(finding, rank, circumstances_of(node, rank)), rank});
+}
+
+static void judge_sharing(struct arena *arena, struct records node, struct verdict *verdict)
+{
+    bool has_culprit = false;
+    for (const struct record *rank = node.items; rank < node.items + node.count; rank++)
+        has_culprit |= verdict->idle_count && is_on_shared_gpu(verdict, rank) &&
+                       is_out_of_place(verdict, rank);
+    for (const struct record *rank = node.items; rank < node.items + node.count; rank++) {
+        if (!is_on_shared_gpu(verdict, rank) || (has_culprit && !is_out_of_place(verdict, rank)))
+            continue;
+        if (verdict->idle_count)
+            blame(arena, node, verdict, FOUND_IDLE_GPUS, rank);
+        if (rank->facts & FACT_MPS_OFF && !(rank->facts & FACT_KEEPS_MPS))
+            blame(arena, node, verdict, FOUND_SHARED_WITHOUT_MPS, rank);
+    }
+}
+
+struct verdict rules_judge(struct arena *arena, struct records node)
+{
+    struct verdict verdict = {0};
+    tally_gpus(arena, node, &verdict);
+    /* Separate runs may have had their GPU and their cores one after another. */
+    bool are_peers = !(node.items->facts & FACT_ALONE);
+    for (int i = 0; are_peers && i < verdict.used_count; i++)
+        verdict.is_shared |= verdict.used[i].ranks > 1;
+    judge_sharing(arena, node, &verdict);
+    const char *crowded = are_peers ? crowded_cpus(arena, node) : NULL;
+    /* A node's only rank is meant to use what it likes. */
+    bool has_peers = are_peers && (node.count > 1 || node.items->local_size > 1);
+    for (const struct record *rank = node.items; rank < node.items + node.count; rank++) {
+        unsigned facts = rank->facts;
+        if (crowded && text_same(rank->affinity, crowded) && !(facts & FACT_KEEPS_CPUS))
+            blame(arena, node, &verdict, FOUND_SHARED_CORES, rank);
+        if (!rank->gpu_count)
+            continue;
+        if (facts & FACT_MOVED && has_peers && !(facts & FACT_LAZY))
+            blame(arena, node, &verdict, FOUND_MOVED, rank);
+        if (facts & FACT_NO_CONTEXT && !(facts & FACT_LAZY))
+            blame(arena, node, &verdict, FOUND_NO_CONTEXT, rank);
+        if (facts & FACT_FAR && !(facts & FACT_KEEPS_CPUS))
+            blame(arena, node, &verdict, FOUND_FAR, rank);
+    }
+    return verdict;
+}
