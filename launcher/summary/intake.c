@@ -1,6 +1,7 @@
 #include "intake.h"
 
 #include "findings/record_of.h"
+#include "input_form.h"
 #include "util/text.h"
 
 #include <errno.h>
@@ -15,7 +16,17 @@
 
 enum { MOST_NAMED = 5, FIRST_CAPACITY = 1024 };
 
-enum skip { SKIP_TORN, SKIP_LONG, SKIP_TEXT, SKIP_UNREADABLE, SKIP_COUNT };
+enum skip {
+    SKIP_TORN,
+    SKIP_LONG,
+    SKIP_TEXT,
+    SKIP_ALTERED,
+    /* Of a whole file: */
+    SKIP_UNREADABLE,
+    SKIP_ENCODED,
+    SKIP_WITHOUT,
+    SKIP_COUNT
+};
 
 /* The reader's callback has no argument for these. */
 static struct arena *storage;
@@ -27,7 +38,8 @@ struct reading {
     size_t capacity;
     char *buffer;
     const char *path;
-    long long line;
+    const char *decoder; /* for the first file that needs one */
+    long long line, skip_count;
     struct {
         long long count;
         struct text places;
@@ -50,10 +62,11 @@ static const struct record_services services = {intern, record_fact, record_sett
 
 static void skip(struct reading *reading, enum skip why)
 {
+    reading->skip_count++;
     if (reading->skipped[why].count++ >= MOST_NAMED)
         return;
     text_join(&reading->skipped[why].places, ", ", text_printable(storage, reading->path));
-    if (why != SKIP_UNREADABLE)
+    if (why < SKIP_UNREADABLE)
         text_printf(&reading->skipped[why].places, ":%lld", reading->line);
 }
 
@@ -86,7 +99,7 @@ static bool ends_in_a_start(const char *line, const char *end)
     return false;
 }
 
-static void read_line(struct reading *reading, const char *line, const char *end)
+static void pick_reports(struct reading *reading, const char *line, const char *end)
 {
     const char *start = find(line, end, REPORT_START), *lead = NULL;
     if (!start && find(line, end,
@@ -106,21 +119,51 @@ static void read_line(struct reading *reading, const char *line, const char *end
             reading->reader(start, (next ? next : end) - start, &services, &record);
         if (result == RECORD_READ)
             keep(reading, record);
+        else if (result == RECORD_ALTERED)
+            skip(reading, SKIP_ALTERED);
         else if (result == RECORD_TORN || (*line != '{' && find(line, start, "\"local_rank\":")))
             skip(reading, SKIP_TORN);
     }
+}
+
+/* Each report that is read or skipped raises this. */
+static long long progress_of(const struct reading *reading)
+{
+    return (long long)reading->intake.count + reading->skip_count;
+}
+
+/* Nothing that looks like a report is passed over in silence, whatever was made of it. */
+static void read_line(struct reading *reading, const char *line, const char *end)
+{
+    long long before = progress_of(reading);
+    pick_reports(reading, line, end);
+    if (progress_of(reading) == before &&
+        (find(line, end, "context_ready") ||
+         (find(line, end, "local_size") && find(line, end, "nics"))))
+        skip(reading, SKIP_ALTERED);
 }
 
 /* Returns 0 or an errno value. */
 static int read_lines(struct reading *reading, int descriptor)
 {
     size_t held = 0;
-    bool is_too_long = false;
+    bool is_too_long = false, is_first = true, is_document = false;
+    struct document_scan scan = {0};
     reading->line = 1;
     for (ssize_t got;
          (got = read(descriptor, reading->buffer + held, INTAKE_LONGEST_LINE + 1 - held));) {
         if (got < 0)
             return errno;
+        const char *decoder = is_first ? input_form_decoder(reading->buffer, got) : NULL;
+        if (decoder) {
+            reading->decoder = reading->decoder ? reading->decoder : decoder;
+            skip(reading, SKIP_ENCODED);
+            return 0;
+        }
+        is_document |= is_first && input_form_is_document(reading->buffer, got);
+        is_first = false;
+        if (is_document)
+            input_form_to_lines(&scan, reading->buffer + held, got);
         char *line = reading->buffer, *end = line + held + got;
         for (char *from = line + held, *stop; (stop = memchr(from, '\n', end - from));
              from = line = stop + 1) {
@@ -185,7 +228,7 @@ static int read_path(struct reading *reading, char *path)
 
 static void tell_of_skipped(const struct reading *reading, struct diagnostics *diagnostics)
 {
-    static const struct {
+    const struct {
         const char *code, *one, *many, *cure;
     } kinds[SKIP_COUNT] = {
         [SKIP_TORN] =
@@ -195,6 +238,17 @@ static void tell_of_skipped(const struct reading *reading, struct diagnostics *d
                        "no report is that long"},
         [SKIP_TEXT] = {"text-report", "report in text", "reports in text",
                        "run the job with report = json"},
+        [SKIP_ALTERED] = {"altered", "report that another tool has rewritten",
+                          "reports that another tool has rewritten",
+                          "use the file that the job wrote"},
+        [SKIP_ENCODED] = {"encoded", "file that is compressed or not UTF-8",
+                          "files that are compressed or not UTF-8",
+                          reading->decoder
+                              ? arena_printf(storage, "use '%s FILE | gpuaffinity summary -'",
+                                             reading->decoder)
+                              : NULL},
+        [SKIP_WITHOUT] = {"no-reports", "input with no JSON report", "inputs with no JSON report",
+                          "run the job with report = json"},
         [SKIP_UNREADABLE] = {"unreadable-file", "file that cannot be read",
                              "files that cannot be read", "run this as a user who may read all"},
     };
@@ -219,9 +273,13 @@ struct intake intake_read(struct arena *arena, record_reader *reader, char *cons
     for (enum skip why = 0; why < SKIP_COUNT; why++)
         reading.skipped[why].places = text_new(arena);
     for (; *paths; paths++) {
+        long long before = progress_of(&reading);
+        bool is_input = strcmp(*paths, "-") == 0;
         reading.path = "standard input";
-        int error = strcmp(*paths, "-") == 0 ? read_lines(&reading, STDIN_FILENO)
-                                             : read_path(&reading, *paths);
+        int error = is_input ? read_lines(&reading, STDIN_FILENO) : read_path(&reading, *paths);
+        reading.path = is_input ? reading.path : *paths;
+        if (!error && progress_of(&reading) == before)
+            skip(&reading, SKIP_WITHOUT);
         if (error)
             diagnostics_fail(
                 diagnostics, "unreadable-file",

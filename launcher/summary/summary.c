@@ -72,9 +72,6 @@ int command_summary(const struct invocation *invocation)
     struct diagnostics diagnostics = {0};
     struct records all =
         jobs_sort(intake_read(arena, load_reader(invocation), invocation->arguments, &diagnostics));
-    if (!all.count && !diagnostics_failed(&diagnostics))
-        diagnostics_warn(&diagnostics, SCOPE_RANK, "no-reports",
-                         "there is no JSON report in the input", "run the job with report = json");
     struct string_list site = config_site_files(arena, invocation->sources.library_directory);
     struct ranking ranking = {.arena = arena,
                               .is_by_user = text_same(by, "user"),

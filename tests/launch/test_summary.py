@@ -1,5 +1,10 @@
 """gpuaffinity summary: findings from real launches, their cures, and input as it really comes."""
+import bz2
+import csv
+import gzip
+import io
 import json
+import lzma
 import os
 import random
 
@@ -66,11 +71,62 @@ def test_a_line_torn_at_any_place_is_counted_and_costs_no_other(node, good):
 def test_what_cannot_be_read_is_named(node, build, good):
     summarize(node, "").warned("no JSON report", "report = json")
     text = node.run(build.probe(), "work", **as_rank(0), **settings(report="text")).err
-    assert "report in text" in summarize(node, text).warned("report = json", times=2).err
+    assert "report in text" in summarize(node, text).warned("report = json").err
     whole = "".join(of_many_nodes(good, 1))
     assert "4 ranks" in summarize(node, "x" * (3 << 20) + "\n" + whole).warned("more than 1 MiB", "input:1").out
     node.command("summary", "absent").stopped("absent", "No such file")
     node.command("summary", "--by", "host", "-").stopped("--by", "job, program or user")
+
+
+def with_floats(report):
+    return json.loads(json.dumps(report), parse_int=float)
+
+
+def as_lines(reports, **options):
+    return "".join(json.dumps(report, **options) + "\n" for report in reports)
+
+
+def as_csv(reports):
+    text = io.StringIO()
+    csv.writer(text).writerows([reports[0], *(report.values() for report in reports)])
+    return text.getvalue()
+
+
+@pytest.mark.parametrize("save", [
+    json.dumps, lambda reports: json.dumps(reports, indent=2), lambda reports: json.dumps(reports, sort_keys=True),
+    lambda reports: as_lines(reports, indent=1, sort_keys=True), lambda reports: as_lines(map(with_floats, reports)),
+    lambda reports: "\ufeff" + json.dumps(reports, indent=4).replace("\n", "\r\n"),
+    lambda reports: json.dumps({"reports": reports}),
+], ids=["array", "pretty-array", "sorted-array", "pretty-sorted", "floats", "windows", "wrapped"])
+def test_reports_that_another_tool_saved_again_read_the_same(node, good, save):
+    crowded = [{**report, "gpus": good[0]["gpus"], "program": 'a}"{\\'} for report in good]
+    reports = list(map(json.loads, of_many_nodes(crowded, 3)))
+    expected = summarize(node, as_lines(reports), "--json").warned(times=0).reports
+    assert expected[0]["ranks"] == 12 and expected[0]["findings"]
+    assert node.command("summary", "--json", node.write("saved", save(reports))).warned(times=0).reports == expected
+
+
+@pytest.mark.parametrize("save", [
+    as_csv, lambda reports: "\n".join(map(repr, reports)), lambda reports: json.dumps({"all": reports}, indent=1),
+    lambda reports: as_lines({**report, "rank": str(report["rank"])} for report in reports),
+    lambda reports: "a job's output\n" + as_lines(reports, indent=1),
+    lambda reports: as_lines({"message": json.dumps(report)} for report in reports),
+], ids=["csv", "python", "pretty-wrapped", "strings", "pretty-in-output", "logged"])
+def test_reports_that_cannot_be_read_any_more_are_named(node, good, save):
+    assert not node.command("summary", node.write("saved", save(good))).warned("rewritten", "saved:").out
+
+
+@pytest.mark.parametrize("encode", [gzip.compress, bz2.compress, lzma.compress,
+                                    lambda data: data.decode().encode("utf-16")], ids=["gz", "bz2", "xz", "utf-16"])
+def test_an_encoded_file_is_named_with_a_command_that_reads_it(node, good, encode):
+    node.write("spool/saved", encode(as_lines(good).encode()))
+    cure = node.command("summary", "spool").warned("spool/saved", "compressed or not UTF-8").err.split("'")[1]
+    result = node.run("sh", "-c", cure.replace("FILE", "spool/saved"), PATH=f"{BUILD}:{node.env['PATH']}")
+    assert "4 ranks on 1 node" in result.warned(times=0).out
+
+
+def test_a_named_file_with_no_report_is_pointed_out_beside_good_ones(node, good):
+    node.command("summary", node.write("a.out", as_lines(good)), node.write("b.out", "x")).warned("b.out", "no JSON")
 
 
 def test_reports_of_the_first_release(node):
