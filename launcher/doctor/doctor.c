@@ -1,12 +1,14 @@
 #include "doctor.h"
 
 #include "core/survey.h"
+#include "doctor_launch.h"
 #include "doctor_load.h"
 #include "doctor_peers.h"
 #include "doctor_program.h"
 
 #include "common/launcher_line.h"
 #include "common/self.h"
+#include "rank/cpu_peers.h"
 #include "rank/slurm.h"
 #include "util/environment.h"
 
@@ -102,11 +104,13 @@ static void check_gpus(struct doctor *doctor)
     struct node *node = &doctor->node;
     struct diagnostics diagnostics = {0};
     const char *list = getenv(VISIBLE_VARIABLE);
-    struct survey survey = {.visible = list,
-                            .rank = &doctor->rank,
-                            .library_directory = doctor->invocation->sources.library_directory,
-                            .nvml_extras = NVML_BUSY,
-                            .wants_topology = true};
+    struct survey survey = {
+        .visible = list,
+        .rank = &doctor->rank,
+        .library_directory = doctor->invocation->sources.library_directory,
+        .nvml_extras = NVML_BUSY,
+        .cpu_peers = cpu_peers_find(doctor->arena, &node->config.settings, &doctor->rank),
+        .wants_topology = true};
     survey_node(doctor->arena, node, &survey, &diagnostics);
     if (node->driver.state == DRIVER_ABSENT || node->driver.state == DRIVER_STUB) {
         bool is_stub = node->driver.state == DRIVER_STUB;
@@ -194,6 +198,8 @@ int command_doctor(const struct invocation *invocation)
         const char *path = file_find_program(arena, argv[0]);
         doctor.program = executable_read(arena, path ? path : argv[0]);
         doctor.node.names = executable_names(arena, &doctor.program, argv);
+        if (path && rank_is_launcher(&doctor.node.names))
+            doctor_launch(&doctor);
         doctor.node.names.libraries =
             executable_libraries(arena, &doctor.program, &doctor.missing_libraries);
     }

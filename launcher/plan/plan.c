@@ -86,6 +86,21 @@ static struct rank rank_at(const struct plan *plan, int local)
     return RANK(NULL, local, plan->rank_count, local, plan->rank_count);
 }
 
+/* What the ranks would learn from each other: see rank/cpu_peers.h. */
+static struct number_set cpu_peers_of(struct arena *arena, const struct plan *plan,
+                                      const struct plan_part *own)
+{
+    struct number_set ranks = {0};
+    if (own->node.config.settings.of[KEY_POLICY].word != POLICY_BLOCK)
+        return ranks;
+    for (const struct plan_part *part = plan->parts; part < plan->parts + plan->part_count; part++)
+        for (int i = 0; part->node.config.settings.of[KEY_CPU_RANKS].word == CPU_RANKS_ALL &&
+                        i < part->rank_count;
+             i++)
+            number_set_add(arena, &ranks, part->first_rank + i);
+    return ranks;
+}
+
 static void find_node(const struct invocation *invocation, const struct plan *plan,
                       struct plan_part *part)
 {
@@ -93,6 +108,7 @@ static void find_node(const struct invocation *invocation, const struct plan *pl
     struct rank first = rank_at(plan, part->first_rank);
     struct survey survey = {.visible = getenv(VISIBLE_VARIABLE),
                             .rank = &first,
+                            .cpu_peers = cpu_peers_of(invocation->arena, plan, part),
                             .library_directory = invocation->sources.library_directory,
                             .is_for_all_ranks = true,
                             .wants_topology = !options[OPTION_JSON] || options[OPTION_RANK_CPUS]};

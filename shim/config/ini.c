@@ -134,6 +134,7 @@ static void read_assignment(struct reader *reader, char *line)
         return;
     }
     cut_comment(value, setting_table[key].is_free_text, setting_table[key].form == FORM_LIST);
+    settings_note_line(reader->arena, reader->settings, key, value);
     settings_set(reader->arena, reader->section_applies ? reader->settings : NULL, key, value,
                  reader->origin, reader->diagnostics);
 }

@@ -179,6 +179,14 @@ bool settings_set(struct arena *arena, struct settings *settings, enum key key, 
     return true;
 }
 
+void settings_note_line(struct arena *arena, struct settings *settings, enum key key,
+                        const char *text)
+{
+    int word = find_word(key, bare(arena, text));
+    if (word != WORD_OTHER)
+        settings->mentioned[key] |= 1U << word;
+}
+
 struct list settings_list(struct arena *arena, const struct settings *settings, enum key key)
 {
     struct list list = {0};

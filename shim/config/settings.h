@@ -92,8 +92,9 @@ struct value {
 /* {0} holds the defaults. */
 struct settings {
     struct value of[KEY_COUNT];
-    struct value overridden_map;      /* by the gpus-per-rank of a later layer */
-    struct list exports, cpu_exports; /* of all layers, in order */
+    struct value overridden_map;        /* by the gpus-per-rank of a later layer */
+    struct list exports, cpu_exports;   /* of all layers, in order */
+    unsigned char mentioned[KEY_COUNT]; /* a bit for each keyword that some file's line has */
 };
 
 /* The key with this name in any letter case and with _ or -, else KEY_COUNT. */
@@ -108,6 +109,14 @@ const char *settings_variable(struct arena *arena, enum key key);
 /* Checks `text` and stores it. With NULL settings it only checks. Fails through the diagnostics. */
 bool settings_set(struct arena *arena, struct settings *settings, enum key key, const char *text,
                   struct origin origin, struct diagnostics *diagnostics);
+
+/* Notes a file's line, whether or not its section applies. The second asks for such a line. */
+void settings_note_line(struct arena *arena, struct settings *settings, enum key key,
+                        const char *text);
+static inline bool settings_mention(const struct settings *settings, enum key key, int keyword)
+{
+    return settings->mentioned[key] >> keyword & 1;
+}
 
 /* The key's list, which is empty if the key holds a keyword. */
 struct list settings_list(struct arena *arena, const struct settings *settings, enum key key);

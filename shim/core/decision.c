@@ -4,6 +4,7 @@
 #include "apply.h"
 #include "mps_choice.h"
 #include "placement/claim_store.h"
+#include "rank/cpu_peers.h"
 #include "rank/job_abort.h"
 #include "report_turn.h"
 #include "survey.h"
@@ -74,15 +75,16 @@ static void survey_for_rank(struct decision *decision, const struct sources *sou
     decision->command = helper_find(&decision->arena, sources->library_directory);
     (is_run ? script_scan_command : script_scan_interpreted)(&decision->arena, node->names.argv,
                                                              &decision->script);
-    struct survey survey = {.visible = decision->role.visible,
-                            .rank = rank,
-                            .keeps_whole_list = decision->role.owner != OWNER_NOBODY,
-                            .ignores_mps = mps_variable_is_ours(decision),
-                            .spares_driver = decision_awaits_list(decision),
-                            .library_directory = sources->library_directory,
-                            .nvml_extras =
-                                (may_claim ? NVML_BUSY : 0) |
-                                (decision->trigger == TRIGGER_CUDA ? 0 : NVML_STAY_OPEN)};
+    struct survey survey = {
+        .visible = decision->role.visible,
+        .rank = rank,
+        .cpu_peers = cpu_peers_find(&decision->arena, &node->config.settings, rank),
+        .keeps_whole_list = decision->role.owner != OWNER_NOBODY,
+        .ignores_mps = mps_variable_is_ours(decision),
+        .spares_driver = decision_awaits_list(decision),
+        .library_directory = sources->library_directory,
+        .nvml_extras =
+            (may_claim ? NVML_BUSY : 0) | (decision->trigger == TRIGGER_CUDA ? 0 : NVML_STAY_OPEN)};
     survey_node(&decision->arena, node, &survey, &decision->diagnostics);
     if (node->set.source == SET_DRIVER && node->set.usable.count)
         decision->role.visible =

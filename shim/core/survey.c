@@ -130,6 +130,7 @@ void survey_node(struct arena *arena, struct node *node, const struct survey *su
     const struct settings *settings = &node->config.settings;
     if (!find_gpus(arena, node, survey, diagnostics) && !survey->only_lists)
         return;
+    gpu_groups_add_cpu_ranks(arena, &node->groups, survey->cpu_peers);
     if (!node->set.usable.count)
         relax_site(&node->config.settings);
     enum key needed_by =

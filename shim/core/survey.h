@@ -10,7 +10,8 @@ struct survey {
     const struct rank *rank;
     const char *library_directory;
     unsigned nvml_extras;
-    bool keeps_whole_list; /* someone chose these GPUs for this very rank */
+    struct number_set cpu_peers; /* world ranks that get no GPU by settings of their own */
+    bool keeps_whole_list;       /* someone chose these GPUs for this very rank */
     bool ignores_mps; /* the daemon that the variables name is ours, and says nothing of the set */
     bool spares_driver;    /* the program may yet set the list, so the driver must not start */
     bool is_for_all_ranks; /* list the GPUs even if `rank` gets none */

@@ -206,3 +206,14 @@ bool gpu_groups_build(struct arena *arena, struct gpu_groups *groups,
     order_for_select(&builder);
     return check_launcher(&builder, rank);
 }
+
+void gpu_groups_add_cpu_ranks(struct arena *arena, struct gpu_groups *groups,
+                              struct number_set ranks)
+{
+    if (!ranks.count)
+        return;
+    for (int i = 0; i < groups->cpu_ranks.count; i++)
+        number_set_add(arena, &ranks, groups->cpu_ranks.items[i]);
+    number_set_sort(&ranks);
+    groups->cpu_ranks = ranks;
+}

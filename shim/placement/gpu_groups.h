@@ -30,4 +30,8 @@ bool gpu_groups_build(struct arena *arena, struct gpu_groups *groups,
                       const struct rank *rank, enum list_sharing sharing,
                       struct diagnostics *diagnostics);
 
+/* Counts these world ranks as if `cpu-ranks` named them too. */
+void gpu_groups_add_cpu_ranks(struct arena *arena, struct gpu_groups *groups,
+                              struct number_set ranks);
+
 #endif
