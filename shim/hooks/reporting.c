@@ -97,7 +97,7 @@ static void write_line(struct arena *arena, const struct decision *decision,
     }
     diagnostics_merge(&shown, &decision->diagnostics);
     diagnostics_merge(&shown, diagnostics);
-    if (decision->role.kind == ROLE_OBSERVED && process_has_set_list())
+    if (is_only_observed(decision) && process_has_set_list())
         diagnostics_note(&shown, "own-list", "the program set " VISIBLE_VARIABLE " itself", NULL);
     report.gpus = gpus;
     gpu_usage_add_notes(arena, &usage, &report, &shown);

@@ -1,0 +1,227 @@
+"""Every cure is taken from real output and followed. Then the job is run again, and the problem must be gone."""
+import os
+import re
+from dataclasses import dataclass, field, replace
+
+import pytest
+from cures import blocks_of, cures_in, paste, undoes
+from harness import (BUILD, COMMAND, MPS_CONTROL, ROOT, need, need_locality, only_system_mpich, settings)
+from source_tree import make, unpack
+from topologies import addresses, made_up
+from working_jobs import JOBS
+
+
+@pytest.fixture(autouse=True)
+def with_summary(node):
+    if not (BUILD / "libgpuaffinity-json.so").exists():
+        pytest.skip("Jansson is not installed")
+    node.env.update(PATH=f"{MPS_CONTROL.parent}:{node.env['PATH']}", TMPDIR="/tmp")
+
+
+@dataclass
+class Case:
+    code: str
+    config: str = ""
+    steps: str = "init work"
+    ranks: int = 2
+    variables: dict = field(default_factory=dict)
+    flags: dict = field(default_factory=dict)
+    on_core_0: bool = False  # of a node that is wired in reverse
+    prefix: tuple = ()
+    link: tuple = ()  # sources in tests/programs, as libraries
+    advice: str = None  # where the cure is a sentence: its words, and the case's members that follow them
+    followed: dict = None
+
+    def run(self, node, build, mpi, judge=None):
+        """The job's result, with a report, or what `doctor` says of it."""
+        node.use(mpi)
+        flags = [word for pair in self.flags.items() for word in pair]
+        prefix = ["taskset", "-c", 0] * self.on_core_0 + list(self.prefix)
+        linked = [word for source in self.link for word in ("-Wl,--no-as-needed", build.library(source))]
+        program = [build.probe(mpi, "static", *linked), *self.steps.split()]
+        if judge == "doctor":
+            return node.command("run", *flags, mpi.mpirun, "-n", self.ranks, *prefix, COMMAND, "doctor", *program)
+        return node.command("run", "--report=json", *flags, mpi.mpirun, "-n", self.ranks, *prefix, *program)
+
+    def set_up(self, node):
+        node.write(".config/gpuaffinity.conf", self.config + "\n[host elsewhere]\n")
+        node.env.update(self.variables)
+        if self.on_core_0:
+            need_locality()
+            if not {0, 1} <= os.sched_getaffinity(0):
+                pytest.skip("CPUs 0 and 1 are not both available")
+            node.env.update(SIM_GPUS=2, SIM_PCI=addresses(2), HWLOC_XMLFILE=node.write(
+                "node.xml", made_up([1, 0], [(0, "ib")], cores=1, threads=1)))
+        return replace(self, flags=dict(self.flags))
+
+    def follow(self, node, text):
+        """The case after the cure, and the lines that were pasted."""
+        if not self.advice:
+            return self, paste(node, text, self.flags)
+        assert self.advice in " ".join(text.split())
+        node.env.update(self.followed.get("variables", {}))
+        return replace(self, **self.followed), []
+
+
+def changing(**variables):
+    return {"variables": variables}
+
+
+FINDINGS = [
+    Case("idle-gpus", "enable = observe", ranks=4),
+    Case("idle-gpus", flags={"--enable": "observe"}),
+    Case("idle-gpus", "map = 0"),
+    Case("idle-gpus", variables=settings(map="1,1")),
+    Case("idle-gpus", "method = select\ncontext = lazy", "init set=0 work", 3),
+    Case("idle-gpus", "gpus-per-rank = 3"),
+    Case("moved", "method = select", "init set=0 work"),
+    Case("moved", "method = select", "init check set=reversed work"),
+    Case("no-context", "enable = observe", "init check set=local work"),
+    Case("shared-without-mps", ranks=5),
+    Case("shared-cores", on_core_0=True),
+    Case("far", on_core_0=True),
+    Case("missing-ranks", prefix=("sh", "-c", '[ "$PMI_RANK$OMPI_COMM_WORLD_RANK" = 0 ] || $DROP; exec "$@"', "sh"),
+         variables={"DROP": "unset LD_PRELOAD"}, advice="gpuaffinity run mpirun", followed=changing(DROP=":")),
+]
+DOCTORS_FINDINGS = [
+    Case("hidden-gpus", variables={"CUDA_VISIBLE_DEVICES": 0}, advice="unset CUDA_VISIBLE_DEVICES",
+         followed=changing(CUDA_VISIBLE_DEVICES=None)),
+    Case("busy-gpu", variables={"SIM_BUSY": 1}),
+    Case("crowded-threads", variables={"OMP_NUM_THREADS": 4096}, on_core_0=True, advice="OMP_NUM_THREADS=1",
+         followed=changing(OMP_NUM_THREADS=1)),
+]
+REFUSING = ("strace", "-f", "-o", "/dev/null", "-e")
+WARNINGS = [
+    Case("moved", "method = select", "init set=0 work"),
+    Case("moved", steps="init check set=reversed work", flags={"--method": "select"}),
+    Case("refused", steps="init check set=local work"),
+    Case("list-too-late", steps="init list=3 work"),
+    Case("exclusive-taken", "policy = first-free", "init work barrier", 5, {"SIM_EXCLUSIVE": "0,1,2,3"}),
+    Case("driver-failed", steps="init", variables={"SIM_FAIL": "cuDevicePrimaryCtxRetain=2"}),
+    Case("cannot-select", "method = select", variables={"SIM_MIG": "0=2"}),
+    Case("mps-failed", "mps = always", variables={"SIM_MPS_FAULT": "fail"}),
+    Case("nic-overridden", "nic = mlx5_0", variables={"UCX_NET_DEVICES": "all"}, on_core_0=True),
+    Case("bind-failed", "memory = 0", prefix=(*REFUSING, "inject=set_mempolicy:error=EPERM"), on_core_0=True),
+    Case("claim-failed", "policy = first-free", "work", prefix=(*REFUSING, "inject=bind:error=EPERM")),
+    Case("unknown-variable", variables={"GPUAFFINITY_POLCY": "block"}, advice="did you mean GPUAFFINITY_POLICY",
+         followed=changing(GPUAFFINITY_POLCY=None, GPUAFFINITY_POLICY="block")),
+    Case("bad-rank-variable", "local-rank-var = MINE", variables={"MINE": "x"}, advice="unset it",
+         followed=changing(MINE=None)),
+    Case("repeated-gpu", variables={"CUDA_VISIBLE_DEVICES": "1,1,2"}, advice="name each GPU once",
+         followed=changing(CUDA_VISIBLE_DEVICES="1,2")),
+    Case("cannot-mask", "method = mask", variables={"SIM_FAIL": "nvmlInit_v2=12"}, advice="set CUDA_VISIBLE_DEVICES",
+         followed=changing(CUDA_VISIBLE_DEVICES="0,1")),
+    Case("too-late", link=("hidden_start.c",), advice="start each rank with 'gpuaffinity run'",
+         followed={"prefix": (COMMAND, "run")}),
+    Case("openmp-places", "cpus = near", variables={"OMP_PROC_BIND": "true"}, on_core_0=True,
+         advice="start each rank with 'gpuaffinity run'", followed={"prefix": (COMMAND, "run")}),
+    Case("report-file", flags={"--report-file": "absent/report"}, advice="name a file in a directory",
+         followed={"flags": {"--report-file": "report"}}),
+    Case("unreadable-file", variables={"XDG_CONFIG_HOME": "/proc/self/cwd/odd"}, advice="make it a readable file",
+         followed={"prefix": ("sh", "-c", 'rm -rf odd/*; exec "$@"', "sh")}),
+]
+# Only the node's administrators, or another way to install, can mend these.
+INCURABLE = {"library-load", "nvml-failed", "gpu-lost", "no-locality"}
+# tests/launch/test_hosts.py starts ranks on another host with per-rank `run`, which is this one's cure.
+PROVEN_ELSEWHERE = {"not-forwarded"}
+
+
+def each(cases):
+    return pytest.mark.parametrize("case", cases, ids=[case.code for case in cases])
+
+
+def summary_of(node, result, *flags):
+    return node.command("summary", *flags, "-", input=result.err, **settings(map=None)).ok().out
+
+
+def test_each_finding_and_warning_has_a_case():
+    findings = re.findall(r'\[FOUND_\w+\] =\s+\{"([a-z-]+)"', (ROOT / "launcher/findings/finding.c").read_text())
+    source = "".join(path.read_text() for top in ("shim", "launcher") for path in (ROOT / top).rglob("*.c"))
+    warnings = re.findall(r'diagnostics_(?:warn|prescribe|advise)\(\s*[^,]+,\s*\w+,\s*"([a-z-]+)"', source)
+    assert len(findings) > 9 and set(findings) <= {case.code for case in FINDINGS + DOCTORS_FINDINGS}
+    assert len(warnings) > 20 and set(warnings) <= {case.code for case in WARNINGS} | INCURABLE | PROVEN_ELSEWHERE
+
+
+@each(FINDINGS)
+def test_a_finding_of_summary(node, build, mpi, case):
+    case = case.set_up(node)
+    case, pasted = case.follow(node, blocks_of(summary_of(node, case.run(node, build, mpi).ok()))[case.code])
+    result = case.run(node, build, mpi).warned(times=0)
+    after = summary_of(node, result)
+    assert not result.out and case.code not in blocks_of(after) and not undoes(pasted, after)
+
+
+@only_system_mpich
+@each(DOCTORS_FINDINGS + [case for case in FINDINGS if case.steps == "init work" and not case.advice
+                          and "observe" not in f"{case.config}{case.flags}"])
+def test_a_finding_of_doctor(node, build, mpi, case):
+    case = case.set_up(node)
+    case, pasted = case.follow(node, blocks_of(case.run(node, build, mpi, "doctor").ok().out)[case.code])
+    after = case.run(node, build, mpi, "doctor").ok().out
+    assert case.code not in blocks_of(after) and not undoes(pasted, after)
+    assert not case.run(node, build, mpi).warned(times=0).out
+
+
+@only_system_mpich
+@each(WARNINGS)
+def test_a_warning(node, build, mpi, case):
+    need(*case.prefix[:1])
+    (node.directory / "odd/gpuaffinity.conf").mkdir(parents=True)
+    case = case.set_up(node)
+    before = case.run(node, build, mpi)
+    assert before.warnings and (case.code in ("refused", "too-late", "report-file", "list-too-late") or
+                                any(case.code in report["codes"] for report in before.reports)), before.err
+    case, pasted = case.follow(node, "\n".join(before.warnings))
+    result = case.run(node, build, mpi).warned(times=0)
+    assert not result.out and not undoes(pasted, summary_of(node, result))
+
+
+@only_system_mpich
+@pytest.mark.parametrize("start", ["observe", "yes"])
+@pytest.mark.parametrize("job", JOBS.values(), ids=JOBS)
+def test_following_all_advice_leaves_each_habit_right(node, build, mpi, job, start):
+    """A user pastes what the job or its summary says, until nothing more is offered."""
+    node.write(".config/gpuaffinity.conf", f"enable = {start}\nreport = json\n")
+    node.env.update(job.variables)
+    job, pasted = replace(job, variables={}), []
+    for _ in range(3):
+        result = job.launch(node, build, mpi, "preload")
+        assert result.status == 0 or (start == "yes" and not pasted and job.told), result.err
+        advice = result.warnings[0] if result.warnings else summary_of(node, result)
+        assert not undoes(pasted, advice)
+        if not cures_in(advice):
+            break
+        pasted += paste(node, next(block for block in [*blocks_of(advice).values(), advice] if cures_in(block)))
+    assert not cures_in(advice) and not result.warnings and not result.out
+    assert node.gpus("work", mpi) in (job.right, job.without)
+    assert len(set(node.gpus("work", mpi).split())) >= len(set(job.without.split()))
+
+
+@only_system_mpich
+def test_the_roll_out_of_the_manual_on_an_installed_tree(node, build, mpi, tmp_path_factory):
+    need("modulecmd")
+    root, spool = node.directory / "opt", node.directory / "spool"
+    make("install", f"PREFIX={root}", "DESTDIR=/", cwd=unpack(tmp_path_factory.mktemp("source")))
+    spool.mkdir(0o1733)
+    node.write("opt/etc/gpuaffinity.conf.d/site-wide-preload.conf", (
+        root / "share/doc/gpuaffinity/conf/examples/site-wide-preload.conf").read_text().replace(
+            "/var/spool/gpuaffinity", str(spool)))
+    modulefile, = root.glob("share/modulefiles/gpuaffinity/*")
+    modulefile.write_text(modulefile.read_text().replace("# prepend-path LD_PRELOAD", "prepend-path LD_PRELOAD"))
+    node.wrapper = ["sh", "-c", 'eval "$(modulecmd sh load gpuaffinity)" && exec "$@"', "sh"]
+    node.env.update(MODULEPATH=root / "share/modulefiles", LD_PRELOAD=None)
+    jobs = {"crowds": "init check work", "picks": "init check set=local work", "zero": "init check set=0 work"}
+
+    def day():
+        for name, steps in jobs.items():
+            node.forget()
+            node.launch(mpi, 4, node.write(name, build.probe(mpi, "static").read_bytes(), 0o755),
+                        *steps.split()).silent()
+            yield node.gpus("work", mpi), node.gpus("mpi", mpi)
+
+    assert [work for work, _ in day()] == ["0 0 0 0", "0 1 2 3", "0 0 0 0"]
+    paste(node, node.run("gpuaffinity", "summary", "--by", "program", spool).ok().out)
+    for report in spool.iterdir():
+        report.unlink()
+    assert list(day()) == [("0 1 2 3", "0 1 2 3")] * 3
+    assert not cures_in(node.run("gpuaffinity", "summary", "--strict", "--by", "program", spool).ok().out)
