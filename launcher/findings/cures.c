@@ -21,10 +21,15 @@ static struct cure advise(const char *advice)
     return (struct cure){.advice = advice};
 }
 
+static bool has_own_list(unsigned facts)
+{
+    return facts & FACT_OWN_LIST || !(facts & (FACT_OBSERVED | FACT_MASK | FACT_SELECT));
+}
+
 static struct cure for_idle_gpus(const struct record *rank, struct circumstances node)
 {
     unsigned facts = node.facts;
-    if (facts & FACT_OWN_LIST || !(facts & (FACT_OBSERVED | FACT_MASK | FACT_SELECT)))
+    if (has_own_list(facts))
         return advise("take the assignment to CUDA_VISIBLE_DEVICES out of the program");
     if (facts & FACT_PICKS_BY_NUMBER && !(facts & FACT_ASKS_MASK))
         return advise(PICK_BY_RANK); /* a mask might refuse it */
@@ -79,6 +84,8 @@ struct cure cure_for(enum finding finding, const struct record *rank, struct cir
     case FOUND_NO_CONTEXT:
         return for_no_context(facts);
     case FOUND_SHARED_WITHOUT_MPS:
+        if (has_own_list(facts)) /* a daemon for the rank's own GPU would not serve that list */
+            return advise("start the job script with 'gpuaffinity run --mps always'");
         return facts & FACT_MPS_FAILED ? advise(ASK_DOCTOR " --mps auto")
                                        : SET(facts, "mps = auto");
     case FOUND_MISSING_RANKS:
