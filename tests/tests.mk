@@ -7,11 +7,12 @@
 # make check-gpu     on a real GPU; needs nvcc
 # make check-aarch64 cross-compiles, and runs the hooks under qemu
 # make fuzz          each fuzz target for FUZZ_SECONDS; needs clang
+# make coverage      the share of branches that the units and launch tests take; needs gcovr
 # make bench         the benchmarks; BENCH='NAME...' picks some
 # make lint          clang-format, clang-tidy, shellcheck, flake8, and what may use what
 
 .PHONY: demo check test check-unit check-launch check-mpi check-slurm check-aarch64 check-gpu
-.PHONY: check-packages fuzz bench lint sim
+.PHONY: check-packages fuzz bench coverage lint sim
 
 SIM := $(BUILD)/sim
 SIM_COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -O1 -gdwarf-4 -fPIC
@@ -87,6 +88,13 @@ check-gpu: all sim
 
 bench: all sim
 	TEST_BUILD=$(BUILD) $(or $(PYTHON),python3) -B tests/bench/bench.py $(BENCH)
+
+# The counters add symbols, files and system calls, so the tests that count those fail here.
+coverage:
+	rm -rf $(BUILD)/coverage
+	-$(MAKE) -k BUILD=$(BUILD)/coverage CFLAGS='-O0 -g --coverage -fprofile-update=atomic' check-unit check-launch
+	gcovr --root . --filter shim/ --filter launcher/ --print-summary --txt $(BUILD)/coverage/lines.txt \
+		$(BUILD)/coverage/obj
 
 FUZZ_SECONDS ?= 600
 FUZZ_FLAGS ?= -max_total_time=$(FUZZ_SECONDS)

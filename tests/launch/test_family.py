@@ -125,3 +125,8 @@ def test_run_on_top_of_a_preload(node, build, mpi):
                       "work", "env=LD_PRELOAD").ok()
     node.expect("0 1 2 3", mpi)
     assert (len(result.reports), result.lines) == (4, [f"LD_PRELOAD={LIBRARY}"] * 4)
+
+
+def test_after_run_a_warning_is_not_repeated_and_a_new_one_is_not_lost(node, build):
+    node.command("run", build.probe(), "work", **as_rank(0), GPUAFFINITY_POLCY="x").warned("POLCY")
+    node.command("run", "env", "GPUAFFINITY_MAPP=1", build.probe(), "work", **as_rank(0)).warned("MAPP")

@@ -122,3 +122,8 @@ def test_select_does_not_get_between_a_driver_api_program_and_its_own_context(no
         "at first: device -1, no context", "put down: device -1, no context",
         "new thread: device -1, a context"]
     assert node.run(program, "cuVDPAUGetDevice").ok().lines[0] == "at first: device 2, a context"
+
+
+def test_a_context_that_is_only_pushed_does_not_move_new_threads(node, build):
+    node.run(build.probe(), "work", "push=0", "thread", "work", **as_rank(2), **settings(method="select")).silent()
+    assert [event["gpu"] for event in node.events("work")] == ["2", "0", "2"]

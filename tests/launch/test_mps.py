@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -225,6 +226,16 @@ def test_the_log_is_kept_where_the_user_asks(node, build):
 def test_a_daemon_that_ignores_quit_is_ended(node, build):
     node.run(build.probe(), "work", **as_rank(0), SIM_MPS_FAULT="deaf").silent()
     all_is_cleared(node)
+
+
+def test_a_daemon_is_never_killed_under_a_child_that_outlives_its_rank(node, build):
+    child = f"{build.probe()} work 'system=touch ready; until [ -e go ]; do sleep 0.05; done'"
+    node.run(build.probe(), "work", f"system={child} >/dev/null 2>&1 & until [ -e ready ]; do sleep 0.01; done",
+             **as_rank(0)).silent()
+    time.sleep(5)  # longer than the keeper waits for a daemon that hangs
+    node.write("go", "")
+    all_is_cleared(node)
+    assert (clients(node), len(node.events("quit"))) == (2, 1)
 
 
 def test_the_library_copied_alone_warns_and_goes_on(node, build):

@@ -69,6 +69,21 @@ def test_each_ranks_script_confines_its_inner_launcher(node, build, mpi):
     assert [node.gpus("work", tag=tag) for tag in "01"] == ["0 0", "1 1"]
 
 
+@only_system_mpich  # which can run inside itself
+def test_so_does_a_script_that_a_rank_starts_and_that_sets_the_list_to_what_it_was(node, build, mpi):
+    node.use(mpi)
+    script = node.script("task", f"export CUDA_VISIBLE_DEVICES=1\n{inner_launcher(node, mpi)} -n 2 {build.probe()} work")
+    assert node.run(build.probe(), "count", f"system={script}", **as_rank(1)).ok().lines == ["count 1"]
+    assert node.gpus("work") == "1 1"
+
+
+@only_system_mpich  # the quickest to start
+def test_a_list_that_the_program_sets_later_counts_in_the_drivers_own_order(node, build, mpi):
+    node.launch(mpi, 2, build.probe(mpi), "init", "list=0", "work", SIM_LAST_IS_FASTEST=1,
+                **settings(context="lazy", map="2,1")).silent()
+    assert node.gpus("work") == "3 3"
+
+
 def test_state_from_a_writer_that_has_gone_counts_for_nothing(node, build):
     state = node.run(build.probe(), "work", "env=GPUAFFINITY_STATE", **as_rank(0)).out.strip().split("=", 1)[1]
     node.run(build.probe(), "work", CUDA_VISIBLE_DEVICES=0, GPUAFFINITY_STATE=state, **as_rank(2)).silent()

@@ -8,15 +8,13 @@ static const struct rank rank_1 = {.launcher = "hydra", .local = 1, .world = 5},
 /* Rank 1 narrowed the list "4,5" to "5". */
 #define WRITER \
     .host = "n1", .launcher = "hydra", .local = 1, .world = 5, .original = "4,5", .written = "5"
-static const struct inherited_state by_library = {WRITER}, by_run = {WRITER, .by_run = true},
-                                    in_job_7 = {WRITER, .job = {"7", "0"}},
-                                    before_script = {WRITER, .by_run = true, .script_assigns = true,
-                                                     .hides_gpus = true},
-                                    by_serial_run = {.host = "n1",
-                                                     .by_run = true,
-                                                     .original = "4,5",
-                                                     .written = "5"},
-                                    elsewhere = {.host = "n2", .original = "4,5", .written = "5"};
+static const struct inherited_state
+    by_library = {WRITER},
+    by_run = {WRITER, .by_run = true}, in_job_7 = {WRITER, .job = {"7", "0"}},
+    before_script = {WRITER, .by_run = true, .script_assigns = true, .hides_gpus = true},
+    hiding_nothing = {WRITER, .by_run = true, .script_assigns = true},
+    by_serial_run = {.host = "n1", .by_run = true, .original = "4,5", .written = "5"},
+    elsewhere = {.host = "n2", .original = "4,5", .written = "5"};
 
 /* Unless a row says otherwise, the process is at a CUDA call on n1 and finds the list "5". */
 static const struct {
@@ -92,6 +90,9 @@ static const struct {
     {"after run and a script that assigns",
      {.rank = &rank_1, .state = &before_script},
      {ROLE_RANK, "5", true, OWNER_SCRIPT}},
+    {"the same, where run hid no GPU",
+     {.rank = &rank_1, .state = &hiding_nothing},
+     {ROLE_RANK, "4,5", true, OWNER_NOBODY}},
     {"an inner rank behind such a script",
      {.rank = &rank_2, .state = &before_script},
      {ROLE_RANK, "5", false, OWNER_NOBODY}},
