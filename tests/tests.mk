@@ -90,9 +90,11 @@ bench: all sim
 	TEST_BUILD=$(BUILD) $(or $(PYTHON),python3) -B tests/bench/bench.py $(BENCH)
 
 # The counters add symbols, files and system calls, so the tests that count those fail here.
+# Only in a GNU dialect does gcc save them before an exec.
 coverage:
 	rm -rf $(BUILD)/coverage
-	-$(MAKE) -k BUILD=$(BUILD)/coverage CFLAGS='-O0 -g --coverage -fprofile-update=atomic' check-unit check-launch
+	-$(MAKE) -k BUILD=$(BUILD)/coverage CFLAGS='-O0 -g --coverage -fprofile-update=atomic -std=gnu11' \
+		CPPFLAGS='-include tests/coverage.h' check-unit check-launch
 	gcovr --root . --filter shim/ --filter launcher/ --print-summary --txt $(BUILD)/coverage/lines.txt \
 		$(BUILD)/coverage/obj
 

@@ -128,7 +128,7 @@ def test_a_lost_gpu_is_left_out_with_one_warning(node, build, mpi):
 
 def test_a_taken_exclusive_gpu_warns_and_the_program_runs_on(node, build, mpi):
     result = node.launch(mpi, 3, build.probe(mpi), "init", SIM_GPUS=2, SIM_EXCLUSIVE="0,1")
-    result.warned("exclusive mode", "first-free")
+    result.warned("exclusive mode", "mps = auto")
     assert sorted(node.gpus("mpi").split()) == ["0", "1", "none"]
 
 

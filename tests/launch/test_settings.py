@@ -208,7 +208,9 @@ def test_the_json_report(node, build, mpi):
         "codes": [], "event": "start", "version": node.command("--version").out.split()[1], "time": reports[1]["time"],
         "job": reports[0]["job"], "user": getpass.getuser(), "program": "probe", "enable": "yes", "world_size": 2,
         "node_gpus": 4, "node_cpus": len(os.sched_getaffinity(1)), "context_ready": True,
-        "affinity": re.search(r"Cpus_allowed_list:\s*(.*)", Path("/proc/self/status").read_text())[1], "mps": "off"}
+        "affinity": re.search(r"Cpus_allowed_list:\s*(.*)", Path("/proc/self/status").read_text())[1], "mps": "off",
+        "launch": reports[0]["launch"], "usable_gpus": 4, "settings": {"report": "json"},
+        "overrides": "GPUAFFINITY_REPORT", "config": None}
     assert re.fullmatch(r"20\d\d-\d\d-\d\dT\d\d:\d\d:\d\dZ", reports[1]["time"]) and reports[0]["job"]
     assert {report["pid"] for report in reports} == {event["pid"] for event in node.events("mpi")}
 
