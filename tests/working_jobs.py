@@ -23,6 +23,7 @@ class Job:
     variables: dict = field(default_factory=dict)
     told: str = None  # where the default cannot be right, what the message must say
     ranks: int = 4
+    python: dict = field(default_factory=dict)  # more steps, and the lines that a Python script has for them
 
     def command(self, node, build, mpi):
         flags = ["-Wl,--no-as-needed", build.library("empty.c", name=self.library)] if self.library else []
@@ -31,8 +32,10 @@ class Job:
         node.script("local.sh", f'export CUDA_VISIBLE_DEVICES={LOCAL}\n[ "${{0##*/}}" != local.sh ] || exec "$@"')
         if self.name != "python3":
             return [*wrapper, build.program("probe.c", *flags, name=self.name, mpi=mpi), *self.steps.split()]
-        lines = [f'os.environ["CUDA_VISIBLE_DEVICES"] = os.environ["{mpi.rank_variable}"]' if step == "list=local"
-                 else f"step({step.encode()})" for step in self.steps.split()]
+        assignment = f'os.environ["CUDA_VISIBLE_DEVICES"] = os.environ["{mpi.rank_variable}"]'
+        node.write("binder.py", f"import os\n{assignment}")
+        own = {"list=local": assignment, "import": "import binder", "dead": f"if not step: {assignment}", **self.python}
+        lines = [own.get(step, f"step({step.encode()})") for step in self.steps.split()]
         module = build.library("probe.c", "-DAS_LIBRARY", *flags, mpi=mpi)
         return [*wrapper, sys.executable, node.write("app.py", "\n".join(
             ["import ctypes, os", f"step = ctypes.CDLL('{module}').take_step", *lines, "step(None)"]))]

@@ -81,7 +81,8 @@ static void check_cuda(struct doctor *doctor)
 static void check_loading(struct doctor *doctor)
 {
     static const char hooked[] =
-        "cuInit cuDeviceGet cuGetProcAddress cuGetProcAddress_v2 cuCtx[GS]etCurrent "
+        "cuInit cuDeviceGet cuDeviceGetCount cuGetProcAddress cuGetProcAddress_v2 "
+        "cuCtx[GS]etCurrent "
         "cuCtxCreate_v[234] cuCtxPushCurrent_v2 cuDevicePrimaryCtxRetain cuMem*Access "
         "cuMemCreate cuMemPoolCreate cuMemGetAllocationGranularity";
     static const char cure[] = "mpirun gpuaffinity run --method mask env -u LD_PRELOAD PROGRAM";

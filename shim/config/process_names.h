@@ -25,6 +25,7 @@ void process_names_add_command(struct arena *arena, struct process_names *names,
 /* If `argv` starts an interpreter: the word that names its script or holds its code. Else NULL. */
 const char *process_names_script(const char *const *argv);
 
+bool process_names_is_interpreter(const struct process_names *names);
 bool process_names_is_shell(const char *path);
 
 /* The paths of this process's shared libraries, in the order of loading. */

@@ -73,15 +73,18 @@ static void survey_for_rank(struct decision *decision, const struct sources *sou
     bool may_claim =
         rank->local == UNKNOWN || policy_needs_claim(node->config.settings.of[KEY_POLICY].word);
     decision->command = helper_find(&decision->arena, sources->library_directory);
-    (is_run ? script_scan_command : script_scan_interpreted)(&decision->arena, node->names.argv,
-                                                             &decision->script);
+    if (is_run)
+        script_scan_command(&decision->arena, node->names.argv, &decision->script);
+    else if (decision->trigger == TRIGGER_MPI && decision->role.owner != OWNER_PROGRAM &&
+             node->config.settings.of[KEY_CONTEXT].word != CONTEXT_ALWAYS)
+        script_scan_interpreted(&decision->arena, node->names.argv, &decision->script);
     struct survey survey = {
         .visible = decision->role.visible,
         .rank = rank,
         .cpu_peers = cpu_peers_find(&decision->arena, &node->config.settings, rank),
         .keeps_whole_list = decision->role.owner != OWNER_NOBODY,
         .ignores_mps = mps_variable_is_ours(decision),
-        .spares_driver = decision_awaits_list(decision),
+        .spares_driver = !is_run && decision->script.assigns,
         .library_directory = sources->library_directory,
         .nvml_extras =
             (may_claim ? NVML_BUSY : 0) | (decision->trigger == TRIGGER_CUDA ? 0 : NVML_STAY_OPEN)};
@@ -93,20 +96,22 @@ static void survey_for_rank(struct decision *decision, const struct sources *sou
         decision->cpus = affinity_get(&decision->arena);
 }
 
-bool decision_awaits_list(const struct decision *decision)
-{
-    return decision->trigger != TRIGGER_RUN && decision->script.assigns &&
-           decision->role.owner != OWNER_PROGRAM;
-}
-
-bool decision_wants_early_context(const struct decision *decision)
+enum context_time decision_context_time(const struct decision *decision)
 {
     const struct placement *placement = &decision->placement;
+    int asked = decision->node.config.settings.of[KEY_CONTEXT].word;
+    if (asked == CONTEXT_LAZY || placement->claim.is_taken || !decision->state.view.gpu_count)
+        return CONTEXT_NEVER;
+    if (asked == CONTEXT_ALWAYS)
+        return CONTEXT_BEFORE_MPI;
     /* Of several GPUs in its own list, only the program knows which it will use. */
-    bool is_undecided = decision_awaits_list(decision) ||
-                        (decision->role.owner == OWNER_PROGRAM && placement->group.count > 1);
-    return decision->node.config.settings.of[KEY_CONTEXT].word == CONTEXT_EARLY &&
-           !placement->claim.is_taken && !is_undecided;
+    if (decision->role.owner == OWNER_PROGRAM && placement->group.count > 1)
+        return CONTEXT_NEVER;
+    /* A spawned worker learns its device number from its parent, once MPI has started. */
+    if (placement->rank.is_spawned && decision->state.view.selects)
+        return CONTEXT_IF_MPI_ASKS;
+    return process_names_is_interpreter(&decision->node.names) ? CONTEXT_AT_FIRST_CALL
+                                                               : CONTEXT_BEFORE_MPI;
 }
 
 /* The name service may be slow, so it is asked only where the answer is used. */

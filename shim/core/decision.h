@@ -28,11 +28,14 @@ void decision_deliver(struct decision *decision);
  * them. */
 void decision_deliver_unspoken(struct decision *decision);
 
-/* Whether the script that this process runs has yet to set CUDA_VISIBLE_DEVICES. */
-bool decision_awaits_list(const struct decision *decision);
-
-/* Whether the context is ours to make before MPI starts. */
-bool decision_wants_early_context(const struct decision *decision);
+enum context_time {
+    CONTEXT_NEVER,
+    CONTEXT_BEFORE_MPI,
+    CONTEXT_AT_FIRST_CALL, /* from MPI_Init on, whether MPI or the program makes that call */
+    CONTEXT_IF_MPI_ASKS,
+};
+/* When the context is ours to make. */
+enum context_time decision_context_time(const struct decision *decision);
 
 /* Writes the report of a rank whose driver has not started. May stop the job. */
 void decision_write_report(struct decision *decision, const struct report *report);

@@ -67,9 +67,9 @@ static void add_circumstances(struct text *text, const struct report *report)
     number_member(text, ",\"node_gpus\":", node->set.usable.count);
     number_member(text, ",\"node_cpus\":", is_real ? affinity_count_on_node(text->arena) : UNKNOWN);
     text_printf(text, ",\"context_ready\":%s",
-                report->progress == CONTEXT_NOT_YET      ? "null"
+                report->progress == CONTEXT_MISSED_MPI   ? "false"
                 : report->progress == CONTEXT_CAME_FIRST ? "true"
-                                                         : "false");
+                                                         : "null");
     string_member(text, ",\"affinity\":", number_set_format(text->arena, &report->affinity));
     string_member(text, ",\"mps\":", report_mps_word(report->mps));
     string_member(text, ",\"launch\":", node->launch);
@@ -154,11 +154,11 @@ static const char *context_phrase(const struct report *report)
     if (report->progress == CONTEXT_CAME_FIRST)
         return "context made before MPI";
     if (report->progress == CONTEXT_MISSED_MPI &&
-        (!is_placed(report) || report->node->config.settings.of[KEY_CONTEXT].word == CONTEXT_EARLY))
+        (!is_placed(report) || report->node->config.settings.of[KEY_CONTEXT].word != CONTEXT_LAZY))
         return "no context before MPI";
     if (report->node->config.settings.of[KEY_CONTEXT].word == CONTEXT_LAZY)
         return "context left to the program";
-    return "no MPI so far";
+    return report->progress == CONTEXT_NOT_YET ? "no MPI so far" : "MPI asked for no context";
 }
 
 void report_text(struct text *text, const struct report *report)

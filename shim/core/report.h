@@ -6,7 +6,7 @@
 #include "util/text.h"
 
 /* What had become of the context when the report was made. */
-enum progress { CONTEXT_NOT_YET, CONTEXT_CAME_FIRST, CONTEXT_MISSED_MPI };
+enum progress { CONTEXT_NOT_YET, CONTEXT_NOT_ASKED_FOR, CONTEXT_CAME_FIRST, CONTEXT_MISSED_MPI };
 
 enum mps_state { MPS_OFF, MPS_FOUND, MPS_STARTED };
 

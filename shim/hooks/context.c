@@ -1,7 +1,6 @@
 #include "context.h"
 
 #include "cuda_start.h"
-#include "next.h"
 #include "process.h"
 #include "refusal.h"
 #include "reporting.h"
@@ -40,92 +39,18 @@ static bool make_current(const struct driver *driver, int device, void **context
            DRIVER_TRY(diagnostics, SCOPE_RANK, driver, cuCtxSetCurrent, *context);
 }
 
-/* The device of this thread's context, or UNKNOWN if it has none that works. */
-static int device_of_thread(const struct driver *driver, bool *is_live,
-                            struct diagnostics *diagnostics)
+int context_make(int device, struct diagnostics *diagnostics)
 {
-    void *context = NULL;
-    int device = UNKNOWN;
-    int result = DRIVER_CALL(driver, cuCtxGetCurrent, &context);
-    *is_live = false;
-    if (result == CU_NOT_INITIALIZED ||
-        !driver_check(diagnostics, SCOPE_NODE, "cuCtxGetCurrent", result) || !context ||
-        !DRIVER_TRY(diagnostics, SCOPE_NODE, driver, cuCtxGetDevice, &device))
-        return UNKNOWN;
-    /* CUDA 11's cudaSetDevice, and cudaDeviceReset, leave a context current that is not
-     * made yet. */
-    result = DRIVER_CALL(driver, cuCtxGetApiVersion, context, &(unsigned){0});
-    *is_live = result == CU_OK;
-    if (result != CU_INVALID_CONTEXT)
-        driver_check(diagnostics, SCOPE_NODE, "cuCtxGetApiVersion", result);
-    return device;
+    device = device == UNKNOWN ? home_device() : device;
+    return make_current(&process_decision()->node.driver, device, &(void *){NULL}, diagnostics)
+               ? device
+               : UNKNOWN;
 }
 
-static bool start_driver(const struct node *node, struct diagnostics *diagnostics)
+void context_keep_for_mpi(int device)
 {
-    /* With no NVML to say otherwise, finding no GPU only means a node without one. */
-    int result = driver_start(&node->driver, diagnostics);
-    if (result == CU_NO_DEVICE &&
-        (node->set.node_is_known || node->config.settings.of[KEY_STRICT].word == STRICT_YES))
-        driver_check(diagnostics, SCOPE_GPU_RANKS, "cuInit", result);
-    return result == CU_OK;
-}
-
-/* Returns the device whose context is current for MPI, or UNKNOWN. */
-static int prepare_for_mpi(const struct decision *decision, struct diagnostics *diagnostics)
-{
-    const struct node *node = &decision->node;
-    bool is_early = decision_wants_early_context(decision);
-    if (is_early && !start_driver(node, diagnostics))
-        return UNKNOWN;
-    bool is_live = false;
-    int device = device_of_thread(&node->driver, &is_live, diagnostics);
-    if (is_live)
-        return device;
-    if (device == UNKNOWN)
-        device = home_device();
-    return is_early && make_current(&node->driver, device, &(void *){NULL}, diagnostics) ? device
-                                                                                         : UNKNOWN;
-}
-
-/* For a process that we have given no GPU. */
-static int observe_for_mpi(void)
-{
-    struct diagnostics ignored = {0};
-    bool is_live = false;
-    const struct driver *driver = reporting_driver(false);
-    int device = driver ? device_of_thread(driver, &is_live, &ignored) : UNKNOWN;
-    diagnostics_free(&ignored);
-    return is_live ? device : UNKNOWN;
-}
-
-bool context_enter_mpi(const void *real)
-{
-    if (!is_in_real_mpi(real))
-        return false;
-    const struct decision *decision = process_decide(TRIGGER_MPI);
-    if (process_foreign_calls++ || !decision)
-        return true;
-    int saved_errno = errno;
-    struct diagnostics diagnostics = {0};
-    int device =
-        process_view->gpu_count ? prepare_for_mpi(decision, &diagnostics) : observe_for_mpi();
-    if (device != UNKNOWN && mpi_device == UNKNOWN) {
-        mpi_device = device;
+    if (atomic_compare_exchange_strong(&mpi_device, &(int){UNKNOWN}, device))
         context_exists = true;
-    }
-    nvml_close(&diagnostics);
-    process_deliver(&diagnostics);
-    reporting_at_mpi(device);
-    errno = saved_errno;
-    return true;
-}
-
-int context_leave_mpi(bool was_entered, int result)
-{
-    if (was_entered && !--process_foreign_calls)
-        process_deliver_unspoken();
-    return result;
 }
 
 int context_home(void)
@@ -168,7 +93,7 @@ static bool is_meant_to_move(const struct rank *rank, int device)
     static const char sign[] = "picks-by-number";
     if (device)
         job_signal(rank, sign);
-    return device || job_await_signal(rank, sign, clock_ms() + PATIENCE_MS);
+    return device || rank->is_spawned || job_await_signal(rank, sign, clock_ms() + PATIENCE_MS);
 }
 
 static void warn_of_leaving(const struct decision *decision, int device)
@@ -184,10 +109,11 @@ static void warn_of_leaving(const struct decision *decision, int device)
     struct arena arena = {0};
     diagnostics_prescribe(
         &diagnostics, SCOPE_RANK, "moved",
-        arena_printf(&arena,
-                     "the program moved to device %d after MPI started on device %d, which can "
-                     "break or slow GPU transfers",
-                     device, (int)mpi_device),
+        arena_printf(
+            &arena,
+            "the program moved to device %d after its context was made for MPI on device %d, which "
+            "can break or slow GPU transfers",
+            device, (int)mpi_device),
         (struct cure){.settings =
                           is_meant_to_move(rank, device) ? "context = lazy" : "method = mask"});
     arena_free(&arena);

@@ -1,15 +1,15 @@
-/* The rank's CUDA context: made before MPI starts, and under select kept current on every thread.
- * All of these keep errno. */
+/* Under select, keeps the rank's CUDA context current on every thread, and follows the program
+ * where it picks another. All of these keep errno. */
 #ifndef GPUAFFINITY_CONTEXT_H
 #define GPUAFFINITY_CONTEXT_H
 
-#include <stdbool.h>
+#include "util/diagnostics.h"
 
-/* Around a call that starts MPI through `real`. Entering chooses the GPU, makes the context
- * current, and reports; for a serial stub it does nothing, and returns false. They nest, as when a
- * profiler's MPI_Init calls PMPI_Init. */
-bool context_enter_mpi(const void *real);
-int context_leave_mpi(bool was_entered, int result); /* returns the result */
+/* Makes the context of `device` current, or with UNKNOWN the rank's own. Returns the device, or
+ * UNKNOWN with a warning. */
+int context_make(int device, struct diagnostics *diagnostics);
+/* MPI may hold on to this device's context from now on. */
+void context_keep_for_mpi(int device);
 
 /* Under select, the device for threads with no context: ours, until the program picks one. -1
  * under mask, where device 0 is right anyway. */

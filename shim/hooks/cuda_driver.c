@@ -1,6 +1,7 @@
 /* The driver's entry points, whether linked or looked up. */
 #include "context.h"
 #include "cuda_start.h"
+#include "early_context.h"
 #include "fold.h"
 #include "process.h"
 #include "reporting.h"
@@ -13,12 +14,19 @@ static int on_init(int (*real)(unsigned), unsigned flags)
     if (process_is_choosing() && !driver_is_being_started())
         return CU_NOT_INITIALIZED;
     cuda_start();
+    early_context_at_call(true);
     int result = real(flags);
     cuda_start_finish(result);
     /* Under select the program may yet pick another GPU, so the report waits for the context. */
     if (!process_view->selects || result != CU_OK)
         reporting_at_driver(result == CU_OK ? process_view->ordinal : UNKNOWN);
     return result;
+}
+
+static int on_get_count(int (*real)(int *), int *count)
+{
+    early_context_at_call(false);
+    return real(count);
 }
 
 static int on_device_get(int (*real)(int *, int), int *device, int ordinal)
@@ -57,6 +65,7 @@ static int on_push(int (*real)(void *), void *context)
 /* Runtimes ask for the current context when they need one, and take device 0's if there is none. */
 static int on_runtime_get_current(int (*real)(void **), void **context)
 {
+    early_context_at_call(false);
     int result = real(context);
     if (result == CU_OK && !*context)
         *context = context_adopt(true);
@@ -69,6 +78,7 @@ static int on_runtime_get_current(int (*real)(void **), void **context)
  * on a device of their own choosing, as OpenACC does. Neither may cause one to be made. */
 static int on_get_current(int (*real)(void **), void **context)
 {
+    early_context_at_call(false);
     if (has_old_runtime)
         return on_runtime_get_current(real, context);
     int result = real(context);
@@ -132,6 +142,7 @@ WRAPPER(cuGetProcAddress_v2,
         on_get_proc_address, (name, function, version, flags, status), CU_NOT_FOUND)
 WRAPPER(cuCtxGetCurrent, (void **context), on_get_current, (context), CU_NOT_INITIALIZED)
 WRAPPER(cuCtxSetCurrent, (void *context), on_set_current, (context), CU_NOT_INITIALIZED)
+WRAPPER(cuDeviceGetCount, (int *count), on_get_count, (count), CU_NOT_INITIALIZED)
 WRAPPER(cuDeviceGet, (int *device, int ordinal), on_device_get, (device, ordinal),
         CU_NOT_INITIALIZED)
 WRAPPER(cuDevicePrimaryCtxRetain, (void **context, int device), on_retain, (context, device),
@@ -168,6 +179,7 @@ any_handler *driver_handler(const char *name)
 {
 #define HANDLE_FOLDING(call, letters) HANDLE(name, call, on_##call);
     LOCATION_CALLS(HANDLE_FOLDING)
+    HANDLE(name, cuDeviceGetCount, on_get_count);
     HANDLE(name, cuDeviceGet, on_device_get);
     HANDLE(name, cuDevicePrimaryCtxRetain, on_retain);
     HANDLE(name, cuCtxPushCurrent, on_push);

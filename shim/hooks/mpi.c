@@ -1,5 +1,5 @@
 /* The six ways into MPI, and MPI_Abort. Fortran bindings call the PMPI_ names. */
-#include "context.h"
+#include "early_context.h"
 #include "hook.h"
 #include "refusal.h"
 
@@ -12,22 +12,22 @@ typedef uintptr_t mpi_handle;
 
 static int on_init(int (*real)(int *, char ***), int *argc, char ***argv)
 {
-    bool is_real = context_enter_mpi(real);
-    return context_leave_mpi(is_real, real(argc, argv));
+    bool is_real = early_context_enter_mpi(real);
+    return early_context_leave_mpi(is_real, real(argc, argv));
 }
 
 static int on_init_thread(int (*real)(int *, char ***, int, int *), int *argc, char ***argv,
                           int required, int *provided)
 {
-    bool is_real = context_enter_mpi(real);
-    return context_leave_mpi(is_real, real(argc, argv, required, provided));
+    bool is_real = early_context_enter_mpi(real);
+    return early_context_leave_mpi(is_real, real(argc, argv, required, provided));
 }
 
 static int on_session_init(int (*real)(mpi_handle, mpi_handle, void *), mpi_handle info,
                            mpi_handle error_handler, void *session)
 {
-    bool is_real = context_enter_mpi(real);
-    return context_leave_mpi(is_real, real(info, error_handler, session));
+    bool is_real = early_context_enter_mpi(real);
+    return early_context_leave_mpi(is_real, real(info, error_handler, session));
 }
 
 static int on_abort(int (*real)(mpi_handle, int), mpi_handle communicator, int status)

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum occasion_kind { AT_DRIVER, AT_MPI, AT_USE, AT_EXIT };
+enum occasion_kind { AT_DRIVER, AT_MPI, AT_MPI_NOT_ASKING, AT_USE, AT_EXIT };
 enum { MOST_DEVICES = 1024 };
 
 /* Under the process's lock, but for those that are atomic. */
@@ -75,9 +75,10 @@ static bool is_time_for_first_line(const struct decision *decision, enum occasio
     if (progress == CONTEXT_NOT_YET && string_list_find(&node->names.libraries, MPI_LIBRARIES) &&
         !text_same(decision->placement.rank.launcher, "torchrun"))
         return false;
-    return usage.used.count ||
-           !(is_only_observed(decision) || decision->placement.method == METHOD_AUTO ||
-             decision_awaits_list(decision));
+    bool may_set_list = process_names_is_interpreter(&node->names) &&
+                        decision->placement.group.count && !usage.confirmed.count;
+    return usage.used.count || !(is_only_observed(decision) ||
+                                 decision->placement.method == METHOD_AUTO || may_set_list);
 }
 
 static void write_line(struct arena *arena, const struct decision *decision,
@@ -135,6 +136,8 @@ static void update(enum occasion_kind occasion, int device)
     process_lock();
     if (occasion == AT_MPI && progress == CONTEXT_NOT_YET)
         progress = device == UNKNOWN ? CONTEXT_MISSED_MPI : CONTEXT_CAME_FIRST;
+    if (occasion == AT_MPI_NOT_ASKING && progress == CONTEXT_NOT_YET)
+        progress = CONTEXT_NOT_ASKED_FOR;
     gpu_usage_set_confirmed(&usage, confirmed);
     bool is_news = gpu && gpu_usage_add(&usage, gpu, device, process_has_given_way());
     if (has_written ? is_news : is_time_for_first_line(decision, occasion)) {
@@ -160,9 +163,9 @@ void reporting_at_driver(int device)
         update(AT_DRIVER, device);
 }
 
-void reporting_at_mpi(int device)
+void reporting_at_mpi(int device, bool wants_context)
 {
-    update(AT_MPI, device);
+    update(wants_context ? AT_MPI : AT_MPI_NOT_ASKING, device);
 }
 
 void reporting_at_use(int device)

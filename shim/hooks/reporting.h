@@ -10,8 +10,9 @@
 /* The driver has started, or failed to, and the rank is on `device` unless it picks another. */
 void reporting_at_driver(int device);
 
-/* MPI is about to start, with a context on `device` current. */
-void reporting_at_mpi(int device);
+/* MPI starts, with a context on `device` current. It is taken to want one, unless it was seen not
+ * to ask. */
+void reporting_at_mpi(int device, bool wants_context);
 
 /* The program has made, retained or entered a context on `device`. */
 void reporting_at_use(int device);

@@ -167,8 +167,7 @@ static bool local_rank_counts(struct arena *arena, const struct launcher *launch
     if (is_slurm(launcher))
         return slurm_step(arena, diagnostics) == SLURM_STEP;
     /* Hydra numbers each spawned job from 0, which would put it on its parents' GPUs. */
-    const char *spawned = environment_get("PMI_SPAWNED");
-    return !spawned || strcmp(spawned, "1") != 0 || strcmp(launcher->name, "hydra") != 0;
+    return !text_same(getenv("PMI_SPAWNED"), "1") || strcmp(launcher->name, "hydra") != 0;
 }
 
 struct rank rank_detect(struct arena *arena, const char *custom_variable,
@@ -193,6 +192,7 @@ struct rank rank_detect(struct arena *arena, const char *custom_variable,
         return rank;
     }
     rank.launcher = launcher->name;
+    rank.is_spawned = text_same(getenv("PMI_SPAWNED"), "1") || environment_get("OMPI_PARENT_PORT");
     rank.local_variable = variable_of(launcher, LOCAL);
     rank.local = read_field(arena, variable_of(launcher, LOCAL), LOCAL, diagnostics);
     rank.local_size = is_slurm(launcher) ? slurm_local_size(arena, diagnostics)

@@ -16,6 +16,7 @@ struct rank {
     int launcher_pid;           /* the ancestor that started this rank, or 0 */
     bool launcher_is_daemon;    /* that ancestor bears the name of a launcher's daemon */
     bool has_unknown_launcher;  /* a launcher started it, but gives no local rank that we know of */
+    bool is_spawned;            /* by MPI_Comm_spawn */
     bool is_singleton;          /* an MPI program with no launcher at all; set by the caller */
 };
 

@@ -100,7 +100,13 @@ def test_frameworks_with_mpi4py(node, mpi, python_with, framework, order):
                          XLA_PYTHON_CLIENT_PREALLOCATE="false", **settings(report="text"))
     assert result.warned(times=0).out.count("sum 999000, 1 context\n") == 2  # Numba resets colours at exit
     method = "mask" if (framework, order) == ("jax", "import-first") else "select"
-    assert result.err.count(f"method {method}, context made before MPI\n") == 2
+    assert result.err.count(f"method {method}, ") == 2 and "no context before MPI" not in result.err
+
+
+def test_a_python_job_that_never_uses_cuda_holds_no_gpu_memory(node, mpi, python_with):
+    code = "from mpi4py import MPI; import os; os.system('nvidia-smi --query-compute-apps=pid --format=csv,noheader')"
+    assert node.launch(mpi, 2, python_with("mpi4py"), "-c", code).warned(times=0).lines == []
+    assert node.launch(mpi, 2, python_with("mpi4py"), "-c", code, **settings(context="always")).ok().lines
 
 
 @pytest.mark.parametrize("program", ["torch", "cupy", "nvcc"])
@@ -115,7 +121,7 @@ def test_an_observed_program_is_reported_rightly_and_holds_no_more_memory(node, 
     report, = observed.reports
     assert observed.lines == bare.lines and int(bare.lines[-1]) > 100
     assert [gpu["uuid"] for gpu in report["gpus"]] == smi(node, "--query-gpu=uuid")[0]
-    assert (report["context_ready"], report["method"], report["visible"]) == (False, None, None)
+    assert not report["context_ready"] and (report["method"], report["visible"]) == (None, None)
 
 
 def test_pytorch_under_torchrun(node):

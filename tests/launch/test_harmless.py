@@ -10,7 +10,7 @@ from runtime_calls import FOLDED
 
 EXPORTS = {
     "dlsym", "__asan_default_options", "cuInit", "cuGetProcAddress", "cuGetProcAddress_v2", "cuCtxGetCurrent",
-    "cuCtxSetCurrent", "cuDeviceGet", "cuDevicePrimaryCtxRetain", "cuCtxPushCurrent_v2",
+    "cuCtxSetCurrent", "cuDeviceGet", "cuDeviceGetCount", "cuDevicePrimaryCtxRetain", "cuCtxPushCurrent_v2",
     *(f"cuCtxCreate_v{form}" for form in (2, 3, 4)),
     *("cuMem" + name for name in ("Create", "GetAllocationGranularity", "SetAccess", "GetAccess", "PoolCreate",
                                   "PoolSetAccess", "PoolGetAccess")),

@@ -35,9 +35,11 @@ def test_fortran_through_each_binding(node, build, mpi, arguments):
 def test_mpi4py(node, mpi, witness):
     python = mpi.python_with_mpi4py() or pytest.skip("mpi4py is not installed for this MPI")
     result = node.launch(mpi, 4, python, PROGRAMS / "with_mpi4py.py", shared_runtime(), *witness,
-                         **settings(report="text")).ok()
+                         SIM_MPI="asks", **settings(report="text")).ok()
     node.expect(SPREAD, mpi, before_mpi=bool(witness))
-    assert result.err.count("method select, context made before MPI\n") == 4
+    # Some builds of MPI look for the driver themselves.
+    phrases = ["context made before MPI"] + ["MPI asked for no context"] * (not witness)
+    assert sum(result.err.count(f"method select, {phrase}\n") for phrase in phrases) == 4
 
 
 @pytest.mark.parametrize("runtime", ["static", "11.0", "12", "13"])

@@ -48,7 +48,7 @@ def reported(node):
 @only_system_mpich  # the quickest to start, and the outcome does not depend on the MPI
 @EACH_JOB
 def test_each_ranks_last_line_agrees_with_the_nodes_record(node, build, mpi, job):
-    node.env.update(settings(report="json", report_file="report.json"))
+    node.env.update(settings(report="json", report_file="report.json"), SIM_MPI="asks")
     job = replace(job, steps=job.steps.replace("check ", ""))  # a refused rank goes on, and so do its peers
     for way in (settings(method="mask"), settings(method="select"), settings(enable="observe")):
         for context in ("early", "lazy"):

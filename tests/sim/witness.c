@@ -1,6 +1,7 @@
 /* Linked just ahead of the MPI library, this notes whether a context is current when MPI really
  * starts: in the simulated node's record, or else on standard output. It asks the
- * driver directly. */
+ * driver directly. With SIM_MPI it first calls the driver as a CUDA-aware MPI does: "asks" counts
+ * the devices and looks for a context, and "starts" calls cuInit after that. */
 #include "include/unhooked.h"
 #include "machine.h"
 
@@ -8,6 +9,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void witness(void)
 {
@@ -23,9 +25,21 @@ static void witness(void)
     fflush(stdout);
 }
 
+static void *driver_function(const char *name)
+{
+    return dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
+}
+
 static int start_mpi(const char *name, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d)
 {
+    const char *kind = getenv("SIM_MPI");
+    if (kind) {
+        ((int (*)(int *))driver_function("cuDeviceGetCount"))(&(int){0});
+        ((int (*)(void **))driver_function("cuCtxGetCurrent"))(&(void *){NULL});
+    }
     witness();
+    if (kind && strcmp(kind, "starts") == 0)
+        ((int (*)(unsigned))driver_function("cuInit"))(0);
     void *real = unhooked(RTLD_NEXT, name);
     if (!real) { /* Python keeps its MPI out of the global scope */
         void *mpi = dlopen("libmpi.so.40", RTLD_NOW | RTLD_NOLOAD);
