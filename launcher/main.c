@@ -20,8 +20,8 @@ static const struct subcommand_row subcommand_table[COMMAND_COUNT] = {
     [COMMAND_DEVICES] = {"devices", command_devices, 0, false, "[--json]",
                          "Lists this node's GPUs, and those that the job may use.",
                          "  srun gpuaffinity devices\n"},
-    [COMMAND_PLAN] = {"plan", command_plan, 1, false,
-                      "-n RANKS [flags] [program] [: -n RANKS program]...",
+    [COMMAND_PLAN] = {"plan", command_plan, 2, false,
+                      "-n RANKS [flags] [program [script]] [: -n RANKS program]...",
                       "Shows what each rank of a node would get, and why.",
                       "  gpuaffinity plan -n 8 --gpus 4 --policy block\n"
                       "  gpuaffinity plan -n 4 --topology node.xml --cpus near\n"

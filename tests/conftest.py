@@ -6,7 +6,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 import mpis  # noqa: E402
-from harness import COMMAND, LIBRARY, MODULE, Builder, Node  # noqa: E402
+from harness import COMMAND, LIBRARY, MODULE, MPS_CONTROL, Builder, Node  # noqa: E402
 
 MPIS = mpis.under_test()
 NO_GPU = "no real GPU"
@@ -48,6 +48,17 @@ def node(tmp_path):
     node = Node(tmp_path)
     yield node
     node.close()
+
+
+@pytest.fixture
+def with_mps_control(node):
+    node.env.update(PATH=f"{MPS_CONTROL.parent}:{node.env['PATH']}", TMPDIR="/tmp")
+
+
+@pytest.fixture
+def with_summary():
+    if not LIBRARY.with_name("libgpuaffinity-json.so").exists():
+        pytest.skip("Jansson is not installed")
 
 
 @pytest.fixture

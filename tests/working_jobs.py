@@ -38,7 +38,8 @@ class Job:
         lines = [own.get(step, f"step({step.encode()})") for step in self.steps.split()]
         module = build.library("probe.c", "-DAS_LIBRARY", *flags, mpi=mpi)
         return [*wrapper, sys.executable, node.write("app.py", "\n".join(
-            ["import ctypes, os", f"step = ctypes.CDLL('{module}').take_step", *lines, "step(None)"]))]
+            ["import ctypes, os", f"module = ctypes.CDLL('{module}')", "step = module.take_step", *lines,
+             "step(None)"]))]
 
     def launch(self, node, build, mpi, form, **variables):
         """`form` is one of FORMS, or None for no library."""

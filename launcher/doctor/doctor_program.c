@@ -2,7 +2,7 @@
 #include "doctor_program.h"
 
 #include "common/launcher_line.h"
-#include "rank/script_scan.h"
+#include "common/script_guess.h"
 
 #define OPEN_MPI_LIBRARIES "libmpi.so.[24]0*"
 
@@ -103,11 +103,9 @@ static void check_loading(struct doctor *doctor)
 
 static void check_script(struct doctor *doctor)
 {
-    struct script_habits habits = {0};
-    script_scan_command(doctor->arena, doctor->node.names.argv, &habits);
-    if (habits.assigns)
-        doctor_say(doctor, FINE, "program", NULL,
-                   "it sets " VISIBLE_VARIABLE " itself, and that list wins");
+    struct diagnostics guesses = {0};
+    script_guess_note(doctor->arena, &doctor->node.names, &doctor->node.config.settings, &guesses);
+    doctor_relay(doctor, RISKY, "guess", &guesses);
 }
 
 void doctor_check_program(struct doctor *doctor)

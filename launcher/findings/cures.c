@@ -52,9 +52,10 @@ static struct cure for_no_context(unsigned facts)
                              .advice = facts & FACT_OWN_ORDER && !(facts & FACT_ASKS_MASK)
                                            ? "have the program pick its GPU before MPI starts"
                                            : NULL};
-    return advise(facts & (FACT_MASK | FACT_SELECT)
-                      ? ASK_DOCTOR
-                      : "set CUDA_VISIBLE_DEVICES to one GPU before MPI starts");
+    if (facts & FACT_SCRIPT_GUESS && !has_own_list(facts))
+        return SET(facts, "context = always");
+    return advise(!has_own_list(facts) ? ASK_DOCTOR
+                                       : "set CUDA_VISIBLE_DEVICES to one GPU before MPI starts");
 }
 
 static struct cure for_cores(enum finding finding, struct circumstances node)

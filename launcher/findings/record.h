@@ -65,6 +65,8 @@ enum record_fact {
     FACT_OWN_ORDER = 1 << 22,       /* and not on the one at its local rank */
     FACT_OWN_LIST = 1 << 23,
     FACT_HABITS = FACT_PICKS_BY_NUMBER | FACT_OWN_ORDER | FACT_OWN_LIST,
+
+    FACT_SCRIPT_GUESS = 1 << 24,
 };
 
 /* A hash of the GPU's UUID, or else its index. */

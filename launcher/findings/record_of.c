@@ -22,6 +22,7 @@ unsigned record_fact(enum record_field field, const char *word)
         {FIELD_CODE, FACT_MOVED, "moved"},
         {FIELD_CODE, FACT_MPS_FAILED, "mps-failed"},
         {FIELD_CODE, FACT_LIST_TOO_LATE, "list-too-late"},
+        {FIELD_CODE, FACT_SCRIPT_GUESS, "script-guess"},
         {FIELD_CODE, FACT_OWN_LIST, "own-list"},
         {FIELD_CODE, FACT_BIND_FAILED, "bind-failed"},
         {FIELD_CODE, FACT_BIND_FAILED, "no-locality"},

@@ -10,7 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { LONGEST_LISTING_S = 30 };
+enum { LONGEST_LISTING_S = 30, LONGEST_SIGN_S = 60 };
 
 /* Sends the UUIDs of the devices that the driver shows. */
 static int list_devices(int connection)
@@ -49,9 +49,11 @@ int helper_main(char **words)
         return list_devices(numbers[0]);
     if (text_same(task, "mps") && count == 1 && text_count == 1)
         return mps_keeper_run(numbers[0], words[0]);
+    if (text_same(task, "sign")) /* some launchers' daemons outlive the job */
+        alarm(LONGEST_SIGN_S);
     if (text_same(task, "report") && count == 3 && text_count)
         late_reporter_run(watched, numbers[2], words[1], words[0]);
-    else if (text_same(task, "hold") && count == 2) /* it inherited a rank's claims */
+    else if (text_matches_any("hold sign", task) && count == 2) /* it inherited the sockets */
         procfs_wait(watched, -1);
     else
         return STATUS_MISTAKE;

@@ -5,6 +5,7 @@
 #include "common/executable.h"
 #include "common/memory_claim_store.h"
 #include "common/options.h"
+#include "common/script_guess.h"
 #include "core/mps_choice.h"
 #include "core/survey.h"
 #include "findings/findings_show.h"
@@ -29,6 +30,7 @@ static struct process_names plan_names(const struct invocation *invocation,
         const char *path = file_find_program(arena, program),
                    **argv = arena_alloc(arena, 2, sizeof *argv);
         argv[0] = program;
+        argv = part->arguments[0] ? (const char **)part->arguments : argv;
         struct executable executable = executable_read(arena, path ? path : program);
         names = executable_names(arena, &executable, argv);
         names.libraries = executable_libraries(arena, &executable, &(struct string_list){0});
@@ -265,6 +267,7 @@ static void read_parts(const struct invocation *invocation, struct plan *plan)
             part.node.job = job_name(arena, &NO_RANK);
             part.node.user = job_user(arena);
         }
+        script_guess_note(arena, &part.node.names, &part.node.config.settings, &part.diagnostics);
         plan->rank_count += part.rank_count;
         ARENA_PUSH(arena, plan->parts, plan->part_count, part);
     }

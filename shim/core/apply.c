@@ -124,13 +124,14 @@ static void add_exports(struct decision *decision, struct env_changes *changes)
         env_changes_put(changes, exports.items[i]);
 }
 
-/* `run` must not hide GPUs from a script that picks among them, or starts an MPS daemon for them.
- * The library chooses when that script's program starts. */
-static bool command_needs_whole_list(const struct decision *decision)
+bool apply_leaves_list_to_script(const struct decision *decision)
 {
-    return decision->trigger == TRIGGER_RUN && !decision->placement.choice.is_cpu_only &&
-           (decision->script.starts_mps ||
-            (decision->script.derives_list && decision->role.visible));
+    const struct script_habits *script = &decision->script;
+    return decision->trigger == TRIGGER_RUN && decision->placement.group.count &&
+           (script->starts_mps ||
+            (decision->role.visible
+                 ? script->derives_list
+                 : script->assigns && decision->placement.method == METHOD_SELECT));
 }
 
 static void fill_state(struct decision *decision)
@@ -142,13 +143,16 @@ static void fill_state(struct decision *decision)
     state->job = job_of_scheduler(&decision->arena);
     state->script_assigns = decision->script.assigns;
     state->by_run = decision->trigger == TRIGGER_RUN;
+    state->command = decision->node.names.program;
     state->launcher = placement->rank.launcher;
     state->local = placement->rank.local;
     state->world = placement->rank.world;
     state->original = decision->role.visible;
     state->written = placement->visible ? placement->visible : decision->role.visible;
-    if (command_needs_whole_list(decision))
+    if (apply_leaves_list_to_script(decision)) {
         state->written = decision->role.visible;
+        script_note_wrapper(&decision->arena, state->command, &decision->diagnostics);
+    }
     state->hides_gpus = !text_same(state->written, state->original) &&
                         placement->shown.count < decision->node.set.usable.count;
     if (!placement->group.count)

@@ -114,6 +114,16 @@ enum context_time decision_context_time(const struct decision *decision)
                                                                : CONTEXT_BEFORE_MPI;
 }
 
+const char *decision_wrapper(const struct decision *decision)
+{
+    const char *command = decision->inherited.command;
+    const struct string_list *programs = &decision->node.names.programs;
+    for (int i = 0; i < programs->count; i++)
+        if (text_same(programs->items[i], command))
+            return NULL;
+    return decision->role.follows_run && decision->inherited.hides_gpus ? command : NULL;
+}
+
 /* The name service may be slow, so it is asked only where the answer is used. */
 static void name_job_and_user(struct decision *decision)
 {
@@ -167,6 +177,8 @@ static void pass_over_repeated_warnings(struct decision *decision)
     struct diagnostics *diagnostics = &decision->diagnostics;
     unsigned digest = 0;
     for (int i = 0; i < diagnostics->count; i++) {
+        if (diagnostics->items[i].level == LEVEL_NOTE)
+            continue;
         /* The origin that starts a text may be a flag there and a variable here. */
         const char *text = diagnostics->items[i].cause, *colon = strchr(text, ':');
         for (text = colon ? colon : text; *text; text++)
@@ -207,7 +219,8 @@ void decision_commit(struct decision *decision)
         decision->placement = place_rank(decision);
         placement_check_strict(&decision->arena, &decision->node, &decision->placement,
                                &decision->diagnostics);
-        if (!diagnostics_failed(&decision->diagnostics))
+        /* If the script has yet to pick, the library sees to MPS once it has. */
+        if (!diagnostics_failed(&decision->diagnostics) && !apply_leaves_list_to_script(decision))
             mps_choose(decision);
         apply_placement(decision);
         decision_deliver(decision);
@@ -233,6 +246,8 @@ static bool is_ours_to_print(const struct diagnostic *diagnostic, const void *da
     const struct rank *rank = &decision->placement.rank;
     if (diagnostic->scope == SCOPE_RANK && diagnostic->level != LEVEL_ERROR)
         return true;
+    if (diagnostic->scope == SCOPE_SOME_RANKS)
+        return job_signal_lasting(rank, diagnostic->code, decision->command);
     /* The lowest rank speaks where it can, so that a job prints the same each time. */
     bool is_lowest = diagnostic->scope == SCOPE_GPU_RANKS
                          ? !decision->waits_for_peers || is_first_with_a_gpu(decision)

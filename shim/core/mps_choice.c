@@ -27,8 +27,8 @@ static int count_sharers(struct decision *decision)
 {
     const struct node *node = &decision->node;
     int count = sharing_count(&decision->arena, node, &decision->placement);
-    if (decision->role.owner == OWNER_SCRIPT)
-        return decision->placement.rank.local_size == 1 ? 1 : UNKNOWN;
+    if (decision->role.owner == OWNER_SCRIPT) /* the list is still the one that `run` counted for */
+        return mps_variable_is_ours(decision) ? UNKNOWN : 1;
     if (count == 1 || node->set.usable.count != 1 || node->set.node.count == 1)
         return count;
     enum list_sharing sharing = list_sharing_of_one_gpu(&decision->arena, &decision->placement.rank,
@@ -59,6 +59,21 @@ static void request_daemon(struct decision *decision, struct diagnostics *failur
     }
 }
 
+static void fail_for_own_list(struct diagnostics *failure)
+{
+    diagnostics_fail(failure, "mps-failed", "the program sets " VISIBLE_VARIABLE " itself",
+                     "let gpuaffinity choose the GPU, or start the job script with "
+                     "'gpuaffinity run --mps always'");
+}
+
+void mps_give_way(struct decision *decision)
+{
+    struct diagnostics failure = {0};
+    if (decision->mps == MPS_STARTED)
+        fail_for_own_list(&failure);
+    mps_warn(&decision->arena, &decision->node.config.settings, &failure, &decision->diagnostics);
+}
+
 void mps_choose(struct decision *decision)
 {
     const struct settings *settings = &decision->node.config.settings;
@@ -67,18 +82,12 @@ void mps_choose(struct decision *decision)
     decision->mps = decision->node.set.under_mps ? MPS_FOUND : MPS_OFF;
     if (decision->mps == MPS_FOUND || settings->of[KEY_MPS].word == MPS_KEEP)
         return;
-    /* After `run`, the library decides once the script has had its say. */
-    if (decision->trigger == TRIGGER_RUN &&
-        (decision->script.assigns || decision->script.starts_mps))
-        return;
     struct diagnostics failure = {0};
     int count = count_sharers(decision);
-    if (decision->role.owner == OWNER_PROGRAM || decision->script.assigns) {
+    if (decision->role.owner == OWNER_PROGRAM) {
         if (settings->of[KEY_MPS].word == MPS_ALWAYS ||
             decision->placement.rank.local_size > decision->node.set.node.count)
-            diagnostics_fail(&failure, "mps-failed", "the program sets " VISIBLE_VARIABLE " itself",
-                             "let gpuaffinity choose the GPU, or start the job script with "
-                             "'gpuaffinity run --mps always'");
+            fail_for_own_list(&failure);
     } else if (count > MPS_MOST_CLIENTS) {
         mps_fail_as_full(&decision->arena, &failure);
     } else if (sharing_wants_mps(settings, count)) {

@@ -9,6 +9,9 @@
  * list name GPUs by UUID. */
 void mps_choose(struct decision *decision);
 
+/* Warns if the program has replaced the list that our daemon serves. */
+void mps_give_way(struct decision *decision);
+
 /* Whether the pipe directory in the environment is one that gpuaffinity set. */
 bool mps_variable_is_ours(const struct decision *decision);
 

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 static atomic_bool is_waiting; /* MPI has been started, and the context waits for its first user */
-static atomic_bool was_withheld;
+static atomic_bool was_withheld; /* from MPI, on a guess from the script's text */
 static _Thread_local struct {
     int depth;
     bool is_watched, has_asked; /* whether MPI calls the driver is noted, and its result */
@@ -131,6 +131,32 @@ int early_context_leave_mpi(bool was_entered, int result)
     return result;
 }
 
+static void withhold(const struct decision *decision)
+{
+    struct arena arena = {0};
+    struct diagnostics diagnostics = {0};
+    if (mpi_start.depth && !atomic_exchange(&was_withheld, true))
+        script_note_main(&arena, decision->node.names.program, &diagnostics);
+    process_deliver(&diagnostics);
+    arena_free(&arena);
+}
+
+static void make_on_demand(const struct decision *decision)
+{
+    struct diagnostics diagnostics = {0};
+    if (was_withheld)
+        diagnostics_advise(&diagnostics, SCOPE_SOME_RANKS, "context-withheld",
+                           "MPI got no CUDA context, which can slow GPU transfers: the script's "
+                           "text sets " VISIBLE_VARIABLE ", but the list never changed",
+                           (struct cure){.settings = "context = always"});
+    process_foreign_calls++;
+    mpi_start.device = prepare_for_mpi(decision, true, &diagnostics);
+    process_deliver(&diagnostics);
+    if (!mpi_start.depth)
+        reporting_at_driver(mpi_start.device);
+    process_foreign_calls--;
+}
+
 void early_context_at_call(bool starts_driver)
 {
     if (mpi_start.is_watched && !process_is_choosing())
@@ -141,20 +167,10 @@ void early_context_at_call(bool starts_driver)
     bool is_programs_start = starts_driver && process_call_is_programs();
     if (process_has_given_way() || !text_same(getenv(VISIBLE_VARIABLE), decision->state.written))
         return;
-    if (decision->script.assigns && !is_programs_start) {
-        was_withheld = true;
-        return;
-    }
-    if (!atomic_exchange(&is_waiting, false))
-        return;
-
     int saved_errno = errno;
-    struct diagnostics diagnostics = {0};
-    process_foreign_calls++;
-    mpi_start.device = prepare_for_mpi(decision, true, &diagnostics);
-    process_deliver(&diagnostics);
-    if (!mpi_start.depth)
-        reporting_at_driver(mpi_start.device);
-    process_foreign_calls--;
+    if (decision->script.assigns && !is_programs_start)
+        withhold(decision);
+    else if (atomic_exchange(&is_waiting, false))
+        make_on_demand(decision);
     errno = saved_errno;
 }

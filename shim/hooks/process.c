@@ -1,6 +1,7 @@
 #include "process.h"
 
 #include "core/apply.h"
+#include "core/mps_choice.h"
 #include "fork_gate.h"
 #include "rank/job_abort.h"
 
@@ -127,8 +128,11 @@ bool process_call_is_programs(void)
 void process_give_way(void)
 {
     process_lock();
-    if (!atomic_exchange(&has_given_way, true))
+    if (!atomic_exchange(&has_given_way, true)) {
         apply_give_way(decided);
+        mps_give_way(decided);
+        decision_deliver(decided);
+    }
     process_view = &no_view;
     process_unlock();
 }

@@ -100,18 +100,30 @@ unsigned long long job_launch_key(struct arena *arena, const struct rank *rank)
                                   job ? job : "", launch ? launch : ""));
 }
 
-static const char *sign_name(struct arena *arena, const struct rank *rank, const char *sign)
+const char *job_sign_name(struct arena *arena, const struct rank *rank, const char *sign)
 {
     return arena_printf(arena, "said/%llx/%llx", job_launch_key(arena, rank), text_hash(sign));
 }
 
 bool job_signal(const struct rank *rank, const char *sign)
 {
+    return job_signal_lasting(rank, sign, NULL);
+}
+
+bool job_signal_lasting(const struct rank *rank, const char *sign, const char *command)
+{
     struct arena arena = {0};
-    int token = node_socket_bind(sign_name(&arena, rank, sign), SOCK_DGRAM);
+    int token = node_socket_bind(job_sign_name(&arena, rank, sign), SOCK_DGRAM);
     bool is_first = token >= 0 || errno != EADDRINUSE;
     if (token >= 0)
-        helper_move_descriptor(token); /* and held for good */
+        token = helper_move_descriptor(token); /* and held for good */
+    if (token >= 0 && command && rank->launcher_is_daemon) {
+        struct process_id launcher = procfs_identify(rank->launcher_pid);
+        helper_start(&arena, command,
+                     (const char *[]){"sign", arena_printf(&arena, "%d", launcher.pid),
+                                      arena_printf(&arena, "%d", launcher.start), NULL},
+                     NULL, &(struct number_set){&token, 1});
+    }
     arena_free(&arena);
     return is_first;
 }
@@ -120,7 +132,7 @@ bool job_await_signal(const struct rank *rank, const char *sign, long long deadl
 {
     enum { PAUSE_MS = 2 };
     struct arena arena = {0};
-    const char *name = sign_name(&arena, rank, sign);
+    const char *name = job_sign_name(&arena, rank, sign);
     bool is_shown = false;
     while (!(is_shown = node_socket_is_held(name)) && clock_pause(PAUSE_MS, deadline))
         continue;

@@ -70,7 +70,7 @@ static void scan_line(struct arena *arena, char *line, bool *has_read, struct sc
     habits->assigns |= assigns;
 }
 
-void script_scan_text(struct arena *arena, const char *text, struct script_habits *habits)
+static void scan_text(struct arena *arena, const char *text, struct script_habits *habits)
 {
     bool has_read = false;
     for (char *rest = arena_strdup(arena, text); rest;)
@@ -88,10 +88,41 @@ static const char *read_script(struct arena *arena, const char *path)
                : "";
 }
 
-static void scan_content(struct arena *arena, const char *content, struct script_habits *habits)
+/* Where the string that starts at `at` ends, or NULL if the quote starts none. */
+static char *end_of_string(char *at)
+{
+    size_t quotes = at[1] == at[0] && at[2] == at[0] ? 3 : 1;
+    for (char *end = at + quotes; *end && (quotes > 1 || *end != '\n'); end++) {
+        if (strncmp(end, at, quotes) == 0)
+            return end + quotes;
+        end += *end == '\\' && end[1];
+    }
+    return NULL;
+}
+
+/* Outside shells, text in a string is no statement. The variable's bare name stays, as the key that
+ * it is. */
+static const char *without_strings(struct arena *arena, const char *code)
+{
+    char *copy = arena_strdup(arena, code);
+    for (char *at = copy; *at;) {
+        char *end = *at == '#'           ? at + strcspn(at, "\n")
+                    : strchr("\"'", *at) ? end_of_string(at)
+                                         : NULL;
+        bool is_key = end && *at != '#' && (size_t)(end - at) == sizeof VISIBLE_VARIABLE + 1 &&
+                      strncmp(at + 1, VISIBLE_VARIABLE, strlen(VISIBLE_VARIABLE)) == 0;
+        if (end && !is_key)
+            memset(at, *at == '#' ? ' ' : '"', end - at);
+        at = end ? end : at + 1;
+    }
+    return copy;
+}
+
+static void scan_content(struct arena *arena, const char *content, bool is_shell,
+                         struct script_habits *habits)
 {
     if (strstr(content, VISIBLE_VARIABLE) || strstr(content, "mps-control"))
-        script_scan_text(arena, content, habits);
+        scan_text(arena, is_shell ? content : without_strings(arena, content), habits);
 }
 
 /* False too for a file that cannot be read. */
@@ -134,7 +165,7 @@ static void add_called_scripts(struct arena *arena, const char *path, const char
     }
 }
 
-static void scan_file(const char *path, struct script_habits *habits)
+static void scan_file(const char *path, bool is_shell, struct script_habits *habits)
 {
     struct arena scratch = {0};
     struct string_list scripts = {0};
@@ -142,9 +173,11 @@ static void scan_file(const char *path, struct script_habits *habits)
     for (int i = 0; i < scripts.count; i++) {
         const char *content = read_script(&scratch, scripts.items[i]);
         const char *first_line = arena_strndup(&scratch, content, strcspn(content, "\n"));
-        scan_content(&scratch, content, habits);
-        if (text_matches_any("#!*sh #!*sh[[:space:]]*", first_line) ||
-            text_matches_any("*.sh", scripts.items[i]))
+        is_shell = text_matches_any("#!*", first_line)
+                       ? text_matches_any("*sh *sh[[:space:]]*", first_line)
+                       : is_shell || i > 0;
+        scan_content(&scratch, content, is_shell, habits);
+        if (is_shell)
             add_called_scripts(&scratch, scripts.items[i], content, &scripts);
     }
     arena_free(&scratch);
@@ -156,17 +189,17 @@ void script_scan_interpreted(struct arena *arena, const char *const *argv,
     const char *script = argv ? process_names_script(argv) : NULL;
     if (!script)
         return;
-    script_scan_text(arena, script, habits);
-    scan_file(script, habits);
-    scan_file(arena_printf(arena, "%s.py", script), habits); /* for python -m */
+    bool is_shell = process_names_is_shell(argv[0]);
+    scan_content(arena, script, is_shell, habits);
+    scan_file(script, is_shell, habits);
+    scan_file(arena_printf(arena, "%s.py", script), false, habits); /* for python -m */
 }
 
 void script_scan_command(struct arena *arena, const char *const *argv, struct script_habits *habits)
 {
     for (int i = 0; argv[i] && i < MOST_WORDS; i++) {
         bool follows_flag = i && text_matches_any("-env -genv", argv[i - 1]);
-        script_scan_text(arena, follows_flag ? arena_printf(arena, "-env %s", argv[i]) : argv[i],
-                         habits);
+        scan_text(arena, follows_flag ? arena_printf(arena, "-env %s", argv[i]) : argv[i], habits);
         script_scan_interpreted(arena, argv + i, habits);
         /* The words of `sh -c CODE` may name scripts too. */
         struct string_list words = string_list_split(arena, argv[i], " \t\n;\"'");
@@ -174,7 +207,7 @@ void script_scan_command(struct arena *arena, const char *const *argv, struct sc
         for (int j = words.count == 2; j < words.count && j < MOST_WORDS; j++) {
             const char *program = file_find_program(arena, words.items[j]);
             if (program && is_text(program))
-                scan_file(program, habits);
+                scan_file(program, true, habits);
         }
     }
 }
@@ -189,4 +222,24 @@ bool script_scan_ancestors(struct arena *arena, int pid)
         script_scan_command(arena, procfs_strings(arena, ancestor.status.id.pid, "cmdline").items,
                             &habits);
     return habits.assigns;
+}
+
+void script_note_wrapper(struct arena *arena, const char *wrapper, struct diagnostics *diagnostics)
+{
+    diagnostics_note(diagnostics, "script-guess",
+                     arena_printf(arena,
+                                  "by its text, %s sets or needs " VISIBLE_VARIABLE
+                                  ", so behind per-rank 'run' the list is left to it",
+                                  text_quote(arena, wrapper ? wrapper : "")),
+                     NULL);
+}
+
+void script_note_main(struct arena *arena, const char *script, struct diagnostics *diagnostics)
+{
+    diagnostics_note(diagnostics, "script-guess",
+                     arena_printf(arena,
+                                  "by its text, %s sets " VISIBLE_VARIABLE
+                                  ", so an MPI that asks before then gets no context",
+                                  text_quote(arena, script)),
+                     NULL);
 }

@@ -1,13 +1,10 @@
-/* Finds out from a script's text whether it sets CUDA_VISIBLE_DEVICES itself. The variable alone
- * cannot tell: a script may set it later, or to the very value that we gave it. The scripts that a
- * shell script sources or runs count too. Nothing is run, and a file that cannot be read counts as
- * setting nothing. */
+/* Guesses from a script's text whether it sets CUDA_VISIBLE_DEVICES. That is the last resort, for
+ * two cases that nothing else tells apart, and gets no new pattern. Nothing is run, and a file that
+ * cannot be read sets nothing. */
 #ifndef GPUAFFINITY_SCRIPT_SCAN_H
 #define GPUAFFINITY_SCRIPT_SCAN_H
 
-#include "util/arena.h"
-
-#include <stdbool.h>
+#include "util/diagnostics.h"
 
 struct script_habits {
     bool assigns;
@@ -15,19 +12,21 @@ struct script_habits {
     bool starts_mps;   /* a daemon that it starts serves only the GPUs that it sees */
 };
 
-/* Adds what this text does, in any of the usual languages, to `habits`. */
-void script_scan_text(struct arena *arena, const char *text, struct script_habits *habits);
-
-/* The same for the script that `argv` has an interpreter run, if it does. */
+/* The first case: MPI asks for a context, and the interpreter's main script may yet set the list.
+ */
 void script_scan_interpreted(struct arena *arena, const char *const *argv,
                              struct script_habits *habits);
 
-/* The same for all of a command: its words, as in `env NAME=value`, and every script that they
- * name. */
+/* The second: a wrapper may set the list to the very value that we gave it, or pick from the job's.
+ * This reads a command's words, as in `env NAME=value`, the scripts that they name, and those that
+ * a shell script calls. */
 void script_scan_command(struct arena *arena, const char *const *argv,
                          struct script_habits *habits);
-
 /* Whether the command of an ancestor assigns, from our parent up to `pid`. */
 bool script_scan_ancestors(struct arena *arena, int pid);
+
+/* The notes that say so, with the script's name. */
+void script_note_main(struct arena *arena, const char *script, struct diagnostics *diagnostics);
+void script_note_wrapper(struct arena *arena, const char *wrapper, struct diagnostics *diagnostics);
 
 #endif

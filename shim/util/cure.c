@@ -8,6 +8,7 @@ struct cure cure_copy(struct arena *arena, struct cure cure)
 {
     cure.settings = arena_strdup(arena, cure.settings);
     cure.advice = arena_strdup(arena, cure.advice);
+    cure.wrapper = arena_strdup(arena, cure.wrapper);
     return cure;
 }
 
@@ -24,9 +25,12 @@ static const char *header_for(struct arena *arena, const char *program)
 struct string_list cure_lines(struct arena *arena, const struct cure *cure,
                               const struct cure_place *place)
 {
-    return string_list_split(
-        arena, arena_printf(arena, "%s\n%s", header_for(arena, place->program), cure->settings),
-        "\n");
+    struct text lines = text_new(arena);
+    if (cure->wrapper)
+        text_printf(&lines, "%s\nmethod = select\n", header_for(arena, cure->wrapper));
+    if (cure->settings)
+        text_printf(&lines, "%s\n%s", header_for(arena, place->program), cure->settings);
+    return string_list_split(arena, lines.data, "\n");
 }
 
 /* "a, b and c", each between quotes. */
@@ -48,7 +52,7 @@ const char *cure_obstacles(struct arena *arena, const struct cure *cure,
                            const struct cure_place *place)
 {
     struct string_list overrides = string_list_split(arena, place->overrides, " "),
-                       lines = string_list_split(arena, cure->settings, "\n"), found = {0};
+                       lines = cure_lines(arena, cure, place), found = {0};
     for (int i = 0; i < overrides.count; i++) {
         const char *name = overrides.items[i], *underscore = strchr(name, '_');
         const char *key = underscore ? underscore + 1 : name + strspn(name, "-");
@@ -65,14 +69,18 @@ const char *cure_obstacles(struct arena *arena, const struct cure *cure,
 const char *cure_sentence(struct arena *arena, const struct cure *cure,
                           const struct cure_place *place)
 {
-    if (!cure->settings)
+    if (!cure->settings && !cure->wrapper)
         return cure->advice;
     struct text text = text_new(arena);
     if (cure->advice)
         text_printf(&text, "%s, or ", cure->advice);
     if (!place) {
-        text_printf(&text, "set %s",
-                    listed(arena, string_list_split(arena, cure->settings, "\n"), ""));
+        text_add(&text, "set ");
+        if (cure->wrapper)
+            text_printf(&text, "method = select for %s%s", cure->wrapper,
+                        cure->settings ? ", and " : "");
+        if (cure->settings)
+            text_add(&text, listed(arena, string_list_split(arena, cure->settings, "\n"), ""));
         return text.data;
     }
     const char *obstacles = cure_obstacles(arena, cure, place);

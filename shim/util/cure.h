@@ -5,10 +5,12 @@
 
 #include "string_list.h"
 
-/* Either text may be NULL. */
+/* Any text may be NULL. */
 struct cure {
     const char *settings; /* lines for a config file */
     const char *advice;   /* what to do where no setting helps, or in place of them */
+    const char
+        *wrapper; /* a script before the program, whose own section needs `method = select` */
 };
 
 /* Where settings must go to win over those in force. */

@@ -39,6 +39,13 @@ void diagnostics_prescribe(struct diagnostics *diagnostics, enum diagnostic_scop
                     (struct diagnostic){LEVEL_WARNING, scope, code, cause, .cure = cure});
 }
 
+void diagnostics_advise(struct diagnostics *diagnostics, enum diagnostic_scope scope,
+                        const char *code, const char *cause, struct cure cure)
+{
+    diagnostics_add(diagnostics,
+                    (struct diagnostic){LEVEL_ADVICE, scope, code, cause, .cure = cure});
+}
+
 bool diagnostics_fail(struct diagnostics *diagnostics, const char *code, const char *cause,
                       const char *cure)
 {
@@ -91,15 +98,21 @@ bool diagnostic_is_fatal(const struct diagnostic *diagnostic, const char *strict
     return diagnostic->level == LEVEL_ERROR || (diagnostic->level == LEVEL_WARNING && strict);
 }
 
+const char *diagnostic_line(struct arena *arena, const struct diagnostic *diagnostic,
+                            const struct print_options *options)
+{
+    return arena_printf(arena, "%s: %s: %s\n", options->speaker,
+                        diagnostic->level == LEVEL_ERROR ? "error" : "warning",
+                        text_at(arena, diagnostic, options->place));
+}
+
 static void print_one(struct diagnostic *diagnostic, const struct print_options *options)
 {
     diagnostic->is_left_to_peer = options->is_ours && !options->is_ours(diagnostic, options->data);
     if (diagnostic->is_left_to_peer)
         return;
     struct arena arena = {0};
-    file_write(STDERR_FILENO, arena_printf(&arena, "%s: %s: %s\n", options->speaker,
-                                           diagnostic->level == LEVEL_ERROR ? "error" : "warning",
-                                           text_at(&arena, diagnostic, options->place)));
+    file_write(STDERR_FILENO, diagnostic_line(&arena, diagnostic, options));
     arena_free(&arena);
 }
 

@@ -8,7 +8,8 @@
 #include <stdbool.h>
 
 enum diagnostic_level {
-    LEVEL_NOTE, /* appears in the report only */
+    LEVEL_NOTE,   /* appears in the report only */
+    LEVEL_ADVICE, /* a warning that `strict` lets pass */
     LEVEL_WARNING,
     LEVEL_ERROR,
 };
@@ -17,7 +18,8 @@ enum diagnostic_level {
 enum diagnostic_scope {
     SCOPE_RANK,
     SCOPE_NODE,
-    SCOPE_GPU_RANKS, /* the node's ranks that have a GPU */
+    SCOPE_GPU_RANKS,  /* the node's ranks that have a GPU */
+    SCOPE_SOME_RANKS, /* nobody knows which, or when, so the first to meet its code speaks */
 };
 
 struct diagnostic {
@@ -52,6 +54,10 @@ bool diagnostics_fail(struct diagnostics *diagnostics, const char *code, const c
 void diagnostics_prescribe(struct diagnostics *diagnostics, enum diagnostic_scope scope,
                            const char *code, const char *cause, struct cure cure);
 
+/* The same for what may be a false alarm, or was silent in a release: it never stops a job. */
+void diagnostics_advise(struct diagnostics *diagnostics, enum diagnostic_scope scope,
+                        const char *code, const char *cause, struct cure cure);
+
 bool diagnostics_failed(const struct diagnostics *diagnostics);
 
 /* Turns the error, if there is one, into a warning for the whole node. */
@@ -77,6 +83,10 @@ struct print_options {
     const void *data;
     const struct cure_place *place; /* may be NULL */
 };
+
+/* The line that is printed for it. */
+const char *diagnostic_line(struct arena *arena, const struct diagnostic *diagnostic,
+                            const struct print_options *options);
 
 /* Writes the new warnings, and the error, to standard error. False if the job must stop. */
 bool diagnostics_print(struct diagnostics *diagnostics, const struct print_options *options);

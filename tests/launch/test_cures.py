@@ -5,17 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import pytest
 from cures import blocks_of, cures_in, paste, undoes
-from harness import (BUILD, COMMAND, MPS_CONTROL, ROOT, need, need_locality, only_system_mpich, settings)
+from harness import COMMAND, ROOT, need, need_locality, only_system_mpich, settings
 from source_tree import make, unpack
 from topologies import addresses, made_up
 from working_jobs import JOBS
 
-
-@pytest.fixture(autouse=True)
-def with_summary(node):
-    if not (BUILD / "libgpuaffinity-json.so").exists():
-        pytest.skip("Jansson is not installed")
-    node.env.update(PATH=f"{MPS_CONTROL.parent}:{node.env['PATH']}", TMPDIR="/tmp")
+pytestmark = pytest.mark.usefixtures("with_summary", "with_mps_control")
 
 
 @dataclass
@@ -122,8 +117,8 @@ WARNINGS = [
 ]
 # Only the node's administrators, or another way to install, can mend these.
 INCURABLE = {"library-load", "nvml-failed", "gpu-lost", "no-locality"}
-# tests/launch/test_hosts.py starts ranks on another host with per-rank `run`, which is this one's cure.
-PROVEN_ELSEWHERE = {"not-forwarded"}
+PROVEN_ELSEWHERE = {"not-forwarded": "test_hosts.py", "context-withheld": "test_guesses.py",
+                    "wrapper-list": "test_guesses.py", "mps-full": "test_mps.py"}
 
 
 def each(cases):
@@ -139,7 +134,7 @@ def test_each_finding_and_warning_has_a_case():
     source = "".join(path.read_text() for top in ("shim", "launcher") for path in (ROOT / top).rglob("*.c"))
     warnings = re.findall(r'diagnostics_(?:warn|prescribe|advise)\(\s*[^,]+,\s*\w+,\s*"([a-z-]+)"', source)
     assert len(findings) > 9 and set(findings) <= {case.code for case in FINDINGS + DOCTORS_FINDINGS}
-    assert len(warnings) > 20 and set(warnings) <= {case.code for case in WARNINGS} | INCURABLE | PROVEN_ELSEWHERE
+    assert len(warnings) > 20 and set(warnings) <= {case.code for case in WARNINGS} | INCURABLE | {*PROVEN_ELSEWHERE}
 
 
 @each(FINDINGS)

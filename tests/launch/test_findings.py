@@ -4,14 +4,12 @@ import os
 
 import pytest
 from cures import blocks_of, cures_in, paste
-from harness import BUILD, COMMAND, as_rank, need_locality, only_system_mpich, settings
+from harness import COMMAND, as_rank, need_locality, only_system_mpich, settings
 from topologies import addresses, made_up
 
 
 @pytest.fixture(autouse=True)
-def with_summary(node):
-    if not (BUILD / "libgpuaffinity-json.so").exists():
-        pytest.skip("Jansson is not installed")
+def reporting(node, with_summary):
     node.write(".config/gpuaffinity.conf", "report = json\n")
 
 

@@ -15,9 +15,7 @@ from released_jobs import RELEASES
 
 
 @pytest.fixture(autouse=True)
-def with_jansson(node):
-    if not (BUILD / "libgpuaffinity-json.so").exists():
-        pytest.skip("Jansson is not installed")
+def reporting(node, with_summary):
     node.env.update(settings(report="json"))
 
 
