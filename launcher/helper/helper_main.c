@@ -3,6 +3,9 @@
 #include "gpu/driver.h"
 #include "late_reporter.h"
 #include "mps_keeper.h"
+#include "util/clock.h"
+#include "util/file.h"
+#include "util/node_socket.h"
 #include "util/procfs.h"
 #include "util/text.h"
 
@@ -10,7 +13,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { LONGEST_LISTING_S = 30, LONGEST_SIGN_S = 60 };
+enum { LONGEST_LISTING_S = 30, LONGEST_SIGN_S = 60, REMINDER_MS = 3000 };
 
 /* Sends the UUIDs of the devices that the driver shows. */
 static int list_devices(int connection)
@@ -25,6 +28,16 @@ static int list_devices(int connection)
     for (int i = 0; i < gpus.count && gpus.items[i].uuid; i++)
         text_join(&uuids, ",", gpus.items[i].uuid);
     return send(connection, uuids.data, uuids.length + 1, MSG_NOSIGNAL) < 0;
+}
+
+/* Prints the line, once on the node, unless `lifeline` is closed soon. */
+static int remind(int lifeline, const char *sign, const char *line)
+{
+    if (clock_await(lifeline, clock_ms() + REMINDER_MS) || node_socket_bind(sign, SOCK_DGRAM) < 0)
+        return 0;
+    file_write(STDERR_FILENO, line);
+    close(STDERR_FILENO);
+    return (int)read(lifeline, &(char){0}, 1);
 }
 
 int helper_main(char **words)
@@ -47,6 +60,8 @@ int helper_main(char **words)
 
     if (text_same(task, "devices") && count == 1)
         return list_devices(numbers[0]);
+    if (text_same(task, "remind") && count == 1 && text_count == 2)
+        return remind(numbers[0], words[0], words[1]);
     if (text_same(task, "mps") && count == 1 && text_count == 1)
         return mps_keeper_run(numbers[0], words[0]);
     if (text_same(task, "sign")) /* some launchers' daemons outlive the job */

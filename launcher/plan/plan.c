@@ -260,7 +260,7 @@ static void read_parts(const struct invocation *invocation, struct plan *plan)
         config_load(arena, &part.node.config, &invocation->sources, &part.node.names,
                     &part.diagnostics);
         if (config_is_switched_off(&invocation->sources) ||
-            config_only_observes(&part.node.config.settings, true))
+            config_only_observes(&part.node.config.settings, false))
             diagnostics_free(&part.diagnostics); /* those hold whatever else is broken */
         if (part.node.config.settings.exports.item_count ||
             part.node.config.settings.cpu_exports.item_count) {

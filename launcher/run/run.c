@@ -48,8 +48,10 @@ static void set_variable(struct arena *arena, enum key key, const char *text)
     struct settings parsed = {0};
     struct diagnostics ignored = {0};
     const char *name = settings_variable(arena, key), *earlier = environment_get(name);
-    if (!settings_set(arena, &parsed, key, text, (struct origin){0}, &ignored))
-        return; /* only under enable = no, which is to work whatever else is broken */
+    if (!settings_set(arena, &parsed, key, text, (struct origin){0}, &ignored)) {
+        setenv(name, text, 1); /* it stops only the programs that are placed */
+        return;
+    }
     text = parsed.of[key].text;
     if (key == KEY_REPORT_FILE && parsed.of[key].word == WORD_OTHER)
         text = absolute_pattern(arena, text);
@@ -107,7 +109,8 @@ static void check_settings(const struct invocation *invocation, const struct pro
         return;
     survey_excuse_site(invocation->arena, &config, getenv(VISIBLE_VARIABLE), &diagnostics);
     const char *strict = settings_strict(invocation->arena, &config.settings);
-    if (strict || diagnostics_failed(&diagnostics))
+    if (diagnostics_failed(&diagnostics) ||
+        (strict && !settings_mention(&config.settings, KEY_ENABLE, ENABLE_OBSERVE)))
         command_deliver(invocation, &diagnostics, strict);
 }
 

@@ -237,8 +237,9 @@ void config_load(struct arena *arena, struct config *config, const struct source
     }
 }
 
-bool config_only_observes(const struct settings *settings, bool has_error)
+bool config_only_observes(const struct settings *settings, bool is_broken_before_program)
 {
-    const struct value *enable = &settings->of[KEY_ENABLE];
-    return enable->word == ENABLE_OBSERVE && (!has_error || enable->origin.layer >= LAYER_VARIABLE);
+    return settings->of[KEY_ENABLE].word == ENABLE_OBSERVE ||
+           (is_broken_before_program && settings->of[KEY_ENABLE].origin.layer < LAYER_VARIABLE &&
+            settings_mention(settings, KEY_ENABLE, ENABLE_OBSERVE));
 }

@@ -53,8 +53,9 @@ struct string_list config_site_files(struct arena *arena, const char *library_di
 struct cure_place config_cure_place(struct arena *arena, const struct config *config,
                                     const char *program);
 
-/* Whether `enable = observe` is in force. From a variable or flag it is, whatever else
- * is broken. */
-bool config_only_observes(const struct settings *settings, bool has_error);
+/* Whether `enable = observe` is in force, whatever else is broken. `run` does not know which
+ * section will apply to the real program, so there, with a mistake in the settings, any section
+ * counts. */
+bool config_only_observes(const struct settings *settings, bool is_broken_before_program);
 
 #endif

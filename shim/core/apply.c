@@ -4,6 +4,7 @@
 #include "mps/daemon.h"
 #include "mps_choice.h"
 #include "placement/exports.h"
+#include "rank/posted_changes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -183,6 +184,8 @@ void apply_placement(struct decision *decision)
     env_changes_set(&changes, STATE_VARIABLE,
                     inherited_state_encode(&decision->arena, decision->state));
     env_changes_publish(&changes);
+    if (decision->trigger != TRIGGER_RUN)
+        posted_changes_write(&changes);
 }
 
 void apply_nothing(struct decision *decision)

@@ -6,10 +6,12 @@
 #include "placement/claim_store.h"
 #include "rank/cpu_peers.h"
 #include "rank/job_abort.h"
+#include "rank/posted_changes.h"
 #include "report_turn.h"
 #include "survey.h"
 #include "util/helper.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -42,6 +44,11 @@ static struct role find_role(struct decision *decision, const struct occasion *o
     *rank = rank_detect(arena, settings_name(settings, KEY_LOCAL_RANK_VAR), &decision->diagnostics);
     bool inherits =
         inherited_state_decode(arena, environment_get(STATE_VARIABLE), &decision->inherited);
+    struct posted_changes posted = posted_changes_find(arena, rank, decision->inherited.writer.pid);
+    if (posted.state)
+        inherits = inherited_state_decode(arena, posted.state, &decision->inherited);
+    bool takes_missed = settings->of[KEY_ENABLE].word != ENABLE_NO && !occasion->program_set_list;
+    decision->missed = takes_missed ? posted.missed : (struct env_changes){0};
     struct process_id writer = decision->inherited.writer;
     rank->is_singleton =
         decision->trigger == TRIGGER_MPI && !rank->launcher && !rank->has_unknown_launcher;
@@ -49,7 +56,7 @@ static struct role find_role(struct decision *decision, const struct occasion *o
         .trigger = decision->trigger,
         .host = node->names.host,
         .rank = rank,
-        .visible = current_list(arena),
+        .visible = takes_missed ? posted.list : current_list(arena),
         .job = job_of_scheduler(arena),
         .writer_has_ended = inherits && !procfs_is_running(writer),
         .script_assigns = inherits && script_scan_ancestors(arena, writer.pid),
@@ -58,7 +65,9 @@ static struct role find_role(struct decision *decision, const struct occasion *o
         .launcher_is_below_writer = inherits && rank_was_launched_below(arena, rank, writer.pid),
         .is_launcher = rank_is_launcher(&node->names),
         .is_disabled = settings->of[KEY_ENABLE].word == ENABLE_NO,
-        .only_observes = config_only_observes(settings, diagnostics_failed(&decision->diagnostics)),
+        .only_observes =
+            config_only_observes(settings, decision->trigger == TRIGGER_RUN &&
+                                               diagnostics_failed(&decision->diagnostics)),
         .has_bad_settings = diagnostics_failed(&decision->diagnostics),
         .asks_for_claim = asks_for_claim(decision),
         .driver_has_started = driver_has_started(),
@@ -78,6 +87,9 @@ static void survey_for_rank(struct decision *decision, const struct sources *sou
     else if (decision->trigger == TRIGGER_MPI && decision->role.owner != OWNER_PROGRAM &&
              node->config.settings.of[KEY_CONTEXT].word != CONTEXT_ALWAYS)
         script_scan_interpreted(&decision->arena, node->names.argv, &decision->script);
+    if (decision->role.owner == OWNER_SCRIPT)
+        script_note_wrapper(&decision->arena, decision->inherited.command, &decision->diagnostics);
+
     struct survey survey = {
         .visible = decision->role.visible,
         .rank = rank,
@@ -213,6 +225,7 @@ void decision_commit(struct decision *decision)
     decision_deliver(decision);
     if (decision->role.kind == ROLE_CHILD) {
         decision->state = decision->inherited;
+        env_changes_publish(&decision->missed);
     } else if (decision->role.kind != ROLE_RANK) {
         apply_nothing(decision);
     } else {
@@ -240,6 +253,15 @@ static bool is_first_with_a_gpu(const struct decision *decision)
     return is_first;
 }
 
+/* The others may be about to fail, and the launcher would then end the first before it has spoken.
+ */
+static bool is_first_to_meet(const struct decision *decision, const char *code)
+{
+    enum { GRACE_MS = 200 };
+    return job_signal_lasting(&decision->placement.rank, code, decision->command) ||
+           (poll(NULL, 0, GRACE_MS), false);
+}
+
 static bool is_ours_to_print(const struct diagnostic *diagnostic, const void *data)
 {
     const struct decision *decision = data;
@@ -247,7 +269,7 @@ static bool is_ours_to_print(const struct diagnostic *diagnostic, const void *da
     if (diagnostic->scope == SCOPE_RANK && diagnostic->level != LEVEL_ERROR)
         return true;
     if (diagnostic->scope == SCOPE_SOME_RANKS)
-        return job_signal_lasting(rank, diagnostic->code, decision->command);
+        return is_first_to_meet(decision, diagnostic->code);
     /* The lowest rank speaks where it can, so that a job prints the same each time. */
     bool is_lowest = diagnostic->scope == SCOPE_GPU_RANKS
                          ? !decision->waits_for_peers || is_first_with_a_gpu(decision)

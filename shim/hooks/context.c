@@ -1,10 +1,9 @@
 #include "context.h"
 
-#include "cuda_start.h"
+#include "crowding.h"
 #include "process.h"
 #include "refusal.h"
 #include "reporting.h"
-#include "util/clock.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -17,12 +16,11 @@
  * (thread_had_context). After one failure to make it, we stop trying (adoption_failed).
  *
  * Has the program left the GPU that MPI started on (mpi_device)? Each new context that it makes
- * current is checked (last_followed and last_pushed skip repeats), and the warning comes once
- * (warned_of_leaving).
+ * current is checked (last_followed and last_pushed skip repeats).
  */
 static atomic_int picked_device = UNKNOWN, mpi_device = UNKNOWN;
 static void *_Atomic last_followed, *_Atomic last_pushed;
-static atomic_bool mpi_made_context, context_exists, adoption_failed, warned_of_leaving;
+static atomic_bool mpi_made_context, context_exists, adoption_failed;
 
 static _Thread_local bool thread_had_context;
 
@@ -35,7 +33,9 @@ static bool make_current(const struct driver *driver, int device, void **context
                          struct diagnostics *diagnostics)
 {
     thread_had_context = true;
-    return DRIVER_TRY(diagnostics, SCOPE_RANK, driver, cuDevicePrimaryCtxRetain, context, device) &&
+    int result = DRIVER_CALL(driver, cuDevicePrimaryCtxRetain, context, device);
+    return !crowding_explains(result, diagnostics) &&
+           driver_check(diagnostics, SCOPE_RANK, "cuDevicePrimaryCtxRetain", result) &&
            DRIVER_TRY(diagnostics, SCOPE_RANK, driver, cuCtxSetCurrent, *context);
 }
 
@@ -85,41 +85,6 @@ void *context_offer(void *current)
     return thread_had_context ? current : context_adopt(false);
 }
 
-/* A mask would refuse a program that numbers its devices itself. One rank's move to device 0 does
- * not tell that from a program that always picks 0, so its peers get a moment to show theirs. */
-static bool is_meant_to_move(const struct rank *rank, int device)
-{
-    enum { PATIENCE_MS = 300 };
-    static const char sign[] = "picks-by-number";
-    if (device)
-        job_signal(rank, sign);
-    return device || rank->is_spawned || job_await_signal(rank, sign, clock_ms() + PATIENCE_MS);
-}
-
-static void warn_of_leaving(const struct decision *decision, int device)
-{
-    /* A rank with several GPUs is meant to move between them, and a job's only rank has no peer. */
-    const struct rank *rank = &decision->placement.rank;
-    if (rank->is_singleton || rank->world_size == 1 || cuda_start_was_too_early ||
-        (placement_owns(&decision->placement, device) &&
-         placement_owns(&decision->placement, mpi_device)) ||
-        atomic_exchange(&warned_of_leaving, true))
-        return;
-    struct diagnostics diagnostics = {0};
-    struct arena arena = {0};
-    diagnostics_prescribe(
-        &diagnostics, SCOPE_RANK, "moved",
-        arena_printf(
-            &arena,
-            "the program moved to device %d after its context was made for MPI on device %d, which "
-            "can break or slow GPU transfers",
-            device, (int)mpi_device),
-        (struct cure){.settings =
-                          is_meant_to_move(rank, device) ? "context = lazy" : "method = mask"});
-    arena_free(&arena);
-    process_deliver(&diagnostics);
-}
-
 /* The device of the context that was just made current, where anything depends on it. */
 static int device_to_follow(void)
 {
@@ -143,8 +108,7 @@ void context_follow(void *context, bool is_pushed)
     *last = context;
     if (device != UNKNOWN && process_view->selects) {
         picked_device = is_pushed ? picked_device : device;
-        if (mpi_device != UNKNOWN && device != mpi_device)
-            warn_of_leaving(process_decision(), device);
+        crowding_note_move(device, mpi_device);
     }
     if (device != UNKNOWN)
         reporting_at_use(device);
@@ -159,7 +123,8 @@ void context_note_use(int device)
     }
     /* A new context may lie at the address of one that was destroyed. */
     last_followed = last_pushed = NULL;
-    refusal_rule_out();
+    refusal_note_use();
+    crowding_note_use(device);
     reporting_at_use(device);
 }
 
@@ -167,7 +132,7 @@ void context_note_found(void *context)
 {
     if (mpi_made_context && process_call_is_programs()) {
         mpi_made_context = false;
-        refusal_rule_out();
+        refusal_note_use();
         context_follow(context, true);
     }
 }

@@ -1,9 +1,11 @@
 /* The driver's entry points, whether linked or looked up. */
 #include "context.h"
+#include "crowding.h"
 #include "cuda_start.h"
 #include "early_context.h"
 #include "fold.h"
 #include "process.h"
+#include "refusal.h"
 #include "reporting.h"
 
 atomic_bool has_old_runtime;
@@ -26,6 +28,7 @@ static int on_init(int (*real)(unsigned), unsigned flags)
 static int on_get_count(int (*real)(int *), int *count)
 {
     early_context_at_call(false);
+    refusal_note_count(false);
     return real(count);
 }
 
@@ -39,6 +42,8 @@ static int on_retain(int (*real)(void **, int), void **context, int device)
     int result = real(context, device);
     if (result == CU_OK)
         context_note_use(device);
+    else
+        crowding_note_refusal(result);
     return result;
 }
 
@@ -50,6 +55,8 @@ static int on_create(int (*real)(void **, word, word, word, word), void **contex
     if (result == CU_OK) {
         context_note_use(UNKNOWN);
         context_follow(*context, false);
+    } else {
+        crowding_note_refusal(result);
     }
     return result;
 }

@@ -3,6 +3,7 @@
 #include "fold.h"
 #include "fork_gate.h"
 #include "process.h"
+#include "refusal.h"
 #include "runtime_calls.h"
 #include "util/loader.h"
 
@@ -21,30 +22,33 @@
 /* clang-format on */
 
 /* The first call may make the choice, and with it the view. */
-static inline const struct device_view *view_at_call(void)
+static inline const struct device_view *view_at_call(const char *letters)
 {
     if (!cuda_start_was_seen)
         cuda_start();
+    if (letters[0] == '-' && !letters[1]) /* only cudaGetDeviceCount has no device */
+        refusal_note_count(true);
     return process_view;
 }
 
 /* One wrapper for each runtime, under that runtime's symbol version: a process may hold several,
  * and after a tail call the return address does not tell which one the caller is linked to. */
-#define VERSIONED(major, name, letters)                                                            \
-    EXPORTED int versioned_##name##_##major(WORD_PARAMETERS);                                      \
-    __asm__(".symver versioned_" #name "_" #major "," #name "@" VERSION_##major);                  \
-    int versioned_##name##_##major(WORD_PARAMETERS)                                                \
-    {                                                                                              \
-        static void *_Atomic global;                                                               \
-        void *real = NEXT(global, #name, VERSION_##major);                                         \
-        return real ? fold_and_call(view_at_call(), letters, real, WORD_ARGUMENTS) : CU_NO_DEVICE; \
+#define VERSIONED(major, name, letters)                                                   \
+    EXPORTED int versioned_##name##_##major(WORD_PARAMETERS);                             \
+    __asm__(".symver versioned_" #name "_" #major "," #name "@" VERSION_##major);         \
+    int versioned_##name##_##major(WORD_PARAMETERS)                                       \
+    {                                                                                     \
+        static void *_Atomic global;                                                      \
+        void *real = NEXT(global, #name, VERSION_##major);                                \
+        return real ? fold_and_call(view_at_call(letters), letters, real, WORD_ARGUMENTS) \
+                    : CU_NO_DEVICE;                                                       \
     }
 
 #define DEFINE(name, runtimes, letters)                                                   \
     runtimes(VERSIONED, name, letters) static int on_##name##_##runtimes(void *real,      \
                                                                          WORD_PARAMETERS) \
     {                                                                                     \
-        return fold_and_call(view_at_call(), letters, real, WORD_ARGUMENTS);              \
+        return fold_and_call(view_at_call(letters), letters, real, WORD_ARGUMENTS);       \
     }
 
 RUNTIME_CALLS(DEFINE)

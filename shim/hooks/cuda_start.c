@@ -1,5 +1,6 @@
 #include "cuda_start.h"
 
+#include "fold.h"
 #include "process.h"
 #include "refusal.h"
 
@@ -57,6 +58,7 @@ void cuda_start(void)
             warn_of_late_list(decision, list);
     }
     refusal_watch();
+    fold_on_collision = refusal_of_folding;
     cuda_start_was_seen = true;
     errno = saved_errno;
 }
@@ -65,4 +67,6 @@ void cuda_start_finish(int result)
 {
     if (result == CU_OK)
         driver_has_read_list = true;
+    else if (result == CU_NO_DEVICE)
+        refusal_of_no_device();
 }

@@ -4,12 +4,29 @@
 
 #include <string.h>
 
-enum { LONGEST_ARRAY = 1 << 20 };
+enum { LONGEST_ARRAY = 1 << 20, MOST_NUMBERS = 8 };
 
 struct folding {
     const struct device_view *view;
     struct arena copies;
+    int numbers[MOST_NUMBERS], count; /* the different ones in this call so far */
 };
+
+void (*_Atomic fold_on_collision)(void);
+
+static int fold_number(struct folding *folding, int number)
+{
+    int folded = fold_device(folding->view, number);
+    for (int i = 0; i < folding->count; i++) {
+        if (folding->numbers[i] == number)
+            return folded;
+        if (fold_device(folding->view, folding->numbers[i]) == folded && fold_on_collision)
+            fold_on_collision();
+    }
+    if (folding->count < MOST_NUMBERS)
+        folding->numbers[folding->count++] = number;
+    return folded;
+}
 
 /* Makes the argument point to a copy. NULL, with no change, for what the runtime will refuse. */
 static void *copy_of(struct folding *folding, word *argument, size_t count, size_t size)
@@ -22,10 +39,10 @@ static void *copy_of(struct folding *folding, word *argument, size_t count, size
     return copy;
 }
 
-static void fold_location(const struct folding *folding, struct rt_location *location)
+static void fold_location(struct folding *folding, struct rt_location *location)
 {
     if (location->type == RT_LOCATION_DEVICE)
-        location->id = fold_device(folding->view, location->id);
+        location->id = fold_number(folding, location->id);
 }
 
 /* For an array of structures that each hold a location at `offset`. */
@@ -69,8 +86,8 @@ static void fold_pointer(struct folding *folding, char letter, word *argument)
                        offsetof(struct cu_allocation_properties, location));
     } else if (letter == 'C' && *argument) {
         struct rt_peer_copy *copy = copy_of(folding, argument, 1, sizeof *copy);
-        copy->source_device = fold_device(folding->view, copy->source_device);
-        copy->target_device = fold_device(folding->view, copy->target_device);
+        copy->source_device = fold_number(folding, copy->source_device);
+        copy->target_device = fold_number(folding, copy->target_device);
     } else if (letter == 'G' && *argument) {
         struct rt_allocation_node *node = copy_of(folding, argument, 1, sizeof *node);
         fold_location(folding, &node->pool.location);
@@ -85,7 +102,7 @@ int fold_call(const struct device_view *view, const char *letters, void *real, w
     word *argument = arguments;
     for (; *letters; letters++, argument++) {
         if (*letters == 'd') {
-            *argument = (word)fold_device(view, (int)*argument);
+            *argument = (word)fold_number(&folding, (int)*argument);
         } else if (*letters == 'l') {
             struct rt_location location;
             memcpy(&location, argument, sizeof location);

@@ -13,6 +13,10 @@ static inline int fold_device(const struct device_view *view, int device)
                                                                   : device;
 }
 
+/* If it is set, it hears of a call in which two numbers come to mean one GPU. A list of devices to
+ * try in turn is no such call. */
+extern void (*_Atomic fold_on_collision)(void);
+
 /* Calls `real` with folded arguments. What they point to is copied, never changed. `letters` says
  * what each is:
  *   -  no device            d  a device number       V  an array of them, then its length

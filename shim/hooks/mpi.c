@@ -1,7 +1,9 @@
-/* The six ways into MPI, and MPI_Abort. Fortran bindings call the PMPI_ names. */
+/* The six ways into MPI, and the two ways out. Fortran bindings call the PMPI_ names. */
 #include "early_context.h"
 #include "hook.h"
 #include "refusal.h"
+
+#include <unistd.h>
 
 #include <stdint.h>
 
@@ -36,6 +38,15 @@ static int on_abort(int (*real)(mpi_handle, int), mpi_handle communicator, int s
     return real(communicator, status);
 }
 
+/* The real one takes no argument, and ignores this. */
+static int on_finalize(int (*real)(word), word unused)
+{
+    int reminder = refusal_before_finalize(), result = real(unused);
+    if (reminder >= 0)
+        close(reminder);
+    return result;
+}
+
 #define MPI_WRAPPERS(name, parameters, handler, arguments)   \
     WRAPPER(name, parameters, handler, arguments, MPI_ERROR) \
     WRAPPER(P##name, parameters, handler, arguments, MPI_ERROR)
@@ -47,6 +58,7 @@ MPI_WRAPPERS(MPI_Session_init, (mpi_handle info, mpi_handle error_handler, void 
              on_session_init, (info, error_handler, session))
 
 MPI_WRAPPERS(MPI_Abort, (mpi_handle communicator, int status), on_abort, (communicator, status))
+MPI_WRAPPERS(MPI_Finalize, (word unused), on_finalize, (unused))
 
 any_handler *mpi_handler(const char *name)
 {
@@ -55,5 +67,6 @@ any_handler *mpi_handler(const char *name)
     HANDLE(name, MPI_Init_thread, on_init_thread);
     HANDLE(name, MPI_Session_init, on_session_init);
     HANDLE(name, MPI_Abort, on_abort);
+    HANDLE(name, MPI_Finalize, on_finalize);
     return NULL;
 }

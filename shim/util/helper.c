@@ -15,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STACK_SIZE = 128 * 1024, LOWEST_DESCRIPTOR = 100 };
+enum { STACK_SIZE = 128 * 1024 };
 
 /* clone under the name that sanitizers do not intercept; they would take it for a fork. */
 int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...); /* NOLINT */
@@ -58,7 +58,7 @@ void helper_close_others(const struct number_set *kept)
 
 int helper_move_descriptor(int descriptor)
 {
-    int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR);
+    int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, HELPER_LOWEST_DESCRIPTOR);
     if (moved < 0) /* ulimit -n is lower than that */
         moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     if (moved < 0)

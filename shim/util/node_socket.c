@@ -19,7 +19,8 @@ static struct address address_of(const char *name)
 {
     struct address address = {.socket.sun_family = AF_UNIX};
     char *text = address.socket.sun_path + 1; /* a leading zero makes the name abstract */
-    snprintf(text, sizeof address.socket.sun_path - 1, NAME_PREFIX "%s", name);
+    memcpy(stpcpy(text, NAME_PREFIX), name,
+           strnlen(name, sizeof address.socket.sun_path - sizeof NAME_PREFIX - 1));
     address.length = offsetof(struct sockaddr_un, sun_path) + 1 + strlen(text);
     return address;
 }

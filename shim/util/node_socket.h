@@ -1,5 +1,6 @@
 /* Names on this node that need no file, lock or clean-up: Unix sockets in the abstract namespace,
- * under "gpuaffinity/". A name is held until the last descriptor for it is closed. */
+ * under "gpuaffinity/". A name is held until the last descriptor for it is closed.
+ * All of these are safe in a signal handler. */
 #ifndef GPUAFFINITY_NODE_SOCKET_H
 #define GPUAFFINITY_NODE_SOCKET_H
 

@@ -21,6 +21,7 @@ class Case:
     ranks: int = 2
     variables: dict = field(default_factory=dict)
     flags: dict = field(default_factory=dict)
+    runtime: str = "static"
     on_core_0: bool = False  # of a node that is wired in reverse
     prefix: tuple = ()
     link: tuple = ()  # sources in tests/programs, as libraries
@@ -33,7 +34,7 @@ class Case:
         flags = [word for pair in self.flags.items() for word in pair]
         prefix = ["taskset", "-c", 0] * self.on_core_0 + list(self.prefix)
         linked = [word for source in self.link for word in ("-Wl,--no-as-needed", build.library(source))]
-        program = [build.probe(mpi, "static", *linked), *self.steps.split()]
+        program = [build.probe(mpi, self.runtime, *linked), *self.steps.split()]
         if judge == "doctor":
             return node.command("run", *flags, mpi.mpirun, "-n", self.ranks, *prefix, COMMAND, "doctor", *program)
         return node.command("run", "--report=json", *flags, mpi.mpirun, "-n", self.ranks, *prefix, *program)
@@ -90,6 +91,10 @@ WARNINGS = [
     Case("moved", "method = select", "init set=0 work"),
     Case("moved", steps="init check set=reversed work", flags={"--method": "select"}),
     Case("refused", steps="init check set=local work"),
+    Case("refused", steps="init work check insist=4", runtime="13"),
+    Case("folded-together", steps="init peer work", runtime="13"),
+    Case("only-device-0", "method = select", "set=0 work"),
+    Case("exclusive-taken", steps="init work barrier", ranks=6, variables={"SIM_EXCLUSIVE": "0,1,2,3"}),
     Case("list-too-late", steps="init list=3 work"),
     Case("exclusive-taken", "policy = first-free", "init work barrier", 5, {"SIM_EXCLUSIVE": "0,1,2,3"}),
     Case("driver-failed", steps="init", variables={"SIM_FAIL": "cuDevicePrimaryCtxRetain=2"}),
@@ -164,7 +169,8 @@ def test_a_warning(node, build, mpi, case):
     (node.directory / "odd/gpuaffinity.conf").mkdir(parents=True)
     case = case.set_up(node)
     before = case.run(node, build, mpi)
-    assert before.warnings and (case.code in ("refused", "too-late", "report-file", "list-too-late") or
+    comes_after_report = "refused too-late report-file list-too-late folded-together only-device-0".split()
+    assert before.warnings and (case.code in comes_after_report or
                                 any(case.code in report["codes"] for report in before.reports)), before.err
     case, pasted = case.follow(node, "\n".join(before.warnings))
     result = case.run(node, build, mpi).warned(times=0)

@@ -34,6 +34,8 @@ def test_the_table_has_each_form_of_those_calls_that_a_runtime_exports():
 @pytest.mark.parametrize("steps, variables, is_explained", [
     ("check set=local", {}, True),
     ("count exit=1", {}, True),
+    ("set=local die=abort", {}, True),
+    ("work die=abort", {}, False),
     ("set=local work", {}, False),
     ("set=local exit=0", {}, False),
     ("work exit=1", {}, False),

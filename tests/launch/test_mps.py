@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
+from cures import paste
 from harness import (BUILD, COMMAND, DRIVER_FILE, LIBRARY, MPS_CONTROL, as_planned, as_rank, need, processes,
                      runtime_flags, settings, wait_until)
 from working_jobs import FORMS, LOCAL, Job
@@ -270,6 +271,15 @@ def test_more_ranks_than_a_daemon_takes(node, build):
         node.hold(1, build.probe(), "check", "work", "hold", **{**as_rank(local), **uncounted})
     assert (clients(node), len(node.events("work"))) == (48, 49)
     node.close()
+    all_is_cleared(node)
+
+
+def test_a_daemon_that_other_clients_have_filled_is_explained(node, build):
+    warning, = node.run(build.probe(), "work", **as_rank(0), SIM_FAIL="cuDevicePrimaryCtxRetain=808").warned(
+        "no room").warnings
+    paste(node, warning)
+    node.run(build.probe(), "work", **as_rank(0)).silent()
+    assert daemons(node) == ["0"]
     all_is_cleared(node)
 
 

@@ -2,11 +2,14 @@
  * prints what was refused, and goes on. Built with or without MPI, on any CUDA runtime. */
 #include "gpu/vendor.h"
 
+#include <assert.h>
 #include <cuda_runtime.h>
 #include <dirent.h>
 #include <dlfcn.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -106,9 +109,10 @@ static int has_world;
 static void spawn(int count)
 {
     MPI_Comm children = MPI_COMM_NULL;
+    char *step = getenv("PROBE_WORKER_STEP");
     expect("MPI_Comm_spawn",
-           MPI_Comm_spawn(program, (char *[]){"init", "work", "join", NULL}, count, MPI_INFO_NULL,
-                          0, MPI_COMM_WORLD, &children, MPI_ERRCODES_IGNORE));
+           MPI_Comm_spawn(program, (char *[]){"init", step ? step : "work", "work", "join", NULL},
+                          count, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &children, MPI_ERRCODES_IGNORE));
     MPI_Barrier(children);
     MPI_Comm_disconnect(&children);
 }
@@ -178,6 +182,9 @@ static int cuda_step(const char *step, const char *value)
     } else if (strcmp(step, "everywhere") == 0) {
         for (int device = 0, count = device_count(); device < count; device++)
             expect(step, cudaSetDevice(device) || cudaMalloc(&memory, 64));
+    } else if (strcmp(step, "peer") == 0) {
+        int can = 0;
+        expect(step, cudaDeviceCanAccessPeer(&can, local_rank(), local_rank() ^ 1) || !can);
     } else if (strcmp(step, "insist") == 0) {
         expect("count", device_count() != number(value));
     } else if (strcmp(step, "count") == 0) {
@@ -217,6 +224,32 @@ static int driver_step(const char *step, const char *value)
     return 1;
 }
 
+static void abort_in_handler(int signal_number)
+{
+    (void)signal_number;
+    abort();
+}
+
+static void die(const char *how)
+{
+    assert(strcmp(how, "assert") != 0);
+    if (strcmp(how, "_exit") == 0)
+        _exit(3);
+    if (strcmp(how, "heap") == 0) { /* glibc aborts inside malloc, and a handler aborts again */
+        pthread_create(&(pthread_t){0}, NULL, sleep_for_ever,
+                       NULL); /* so that malloc takes its lock */
+        sigaction(SIGABRT,
+                  &(struct sigaction){.sa_handler = abort_in_handler, .sa_flags = SA_RESETHAND},
+                  NULL);
+        static char *volatile block;
+        block = malloc(100000);
+        memset(block, 0xff, malloc_usable_size(block) + sizeof(size_t));
+        block = malloc(100000);
+        _exit(4);
+    }
+    abort();
+}
+
 static int process_step(const char *step, const char *value)
 {
     pthread_t thread;
@@ -230,6 +263,10 @@ static int process_step(const char *step, const char *value)
         checks = 1;
     } else if (strcmp(step, "exit") == 0) {
         exit(number(value));
+    } else if (strcmp(step, "die") == 0) {
+        die(value);
+    } else if (strcmp(step, "pause") == 0) {
+        usleep(1000 * number(value));
     } else if (strcmp(step, "exec") == 0) {
         execl(program, program, value, NULL);
     } else if (strcmp(step, "children") == 0) {

@@ -124,6 +124,12 @@ cudaError_t cudaDeviceGetPCIBusId(char *text, int size, int device)
     return result ? result : driver.cuDeviceGetPCIBusId(text, size, device);
 }
 
+cudaError_t cudaDeviceCanAccessPeer(int *can, int device, int peer)
+{
+    *can = device != peer;
+    return start_for(device) ? start_for(device) : start_for(peer);
+}
+
 cudaError_t cudaDeviceReset(void)
 {
     int device = 0, result = cudaGetDevice(&device);

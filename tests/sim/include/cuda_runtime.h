@@ -15,6 +15,7 @@ cudaError_t cudaGetDeviceProperties(void *properties, int device);
 cudaError_t cudaGetDeviceProperties_v2(void *properties, int device);
 cudaError_t cudaDeviceGetAttribute(int *value, int attribute, int device);
 cudaError_t cudaDeviceGetPCIBusId(char *text, int size, int device);
+cudaError_t cudaDeviceCanAccessPeer(int *can, int device, int peer);
 cudaError_t cudaDeviceReset(void);
 cudaError_t cudaMalloc(void **memory, size_t size);
 cudaError_t cudaFree(void *memory);
