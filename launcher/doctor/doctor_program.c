@@ -84,7 +84,8 @@ static void check_loading(struct doctor *doctor)
         "cuInit cuDeviceGet cuDeviceGetCount cuGetProcAddress cuGetProcAddress_v2 "
         "cuCtx[GS]etCurrent "
         "cuCtxCreate_v[234] cuCtxPushCurrent_v2 cuDevicePrimaryCtxRetain cuMem*Access "
-        "cuMemCreate cuMemPoolCreate cuMemGetAllocationGranularity";
+        "cuMemCreate cuMemPoolCreate cuMemGetAllocationGranularity cuMem*MemPool cuMemAdvise* "
+        "cuMem*Prefetch* cuMemcpy*Batch* cuGraphAddMemAllocNode";
     static const char cure[] = "mpirun gpuaffinity run --method mask env -u LD_PRELOAD PROGRAM";
     const struct string_list *libraries = &doctor->node.names.libraries;
     for (int i = 0; i < libraries->count; i++) {

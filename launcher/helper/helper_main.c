@@ -62,8 +62,8 @@ int helper_main(char **words)
         return list_devices(numbers[0]);
     if (text_same(task, "remind") && count == 1 && text_count == 2)
         return remind(numbers[0], words[0], words[1]);
-    if (text_same(task, "mps") && count == 1 && text_count == 1)
-        return mps_keeper_run(numbers[0], words[0]);
+    if (text_same(task, "mps") && count == 2 && text_count == 1)
+        return mps_keeper_run(numbers[0], numbers[1], words[0]);
     if (text_same(task, "sign")) /* some launchers' daemons outlive the job */
         alarm(LONGEST_SIGN_S);
     if (text_same(task, "report") && count == 3 && text_count)

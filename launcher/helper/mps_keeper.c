@@ -4,9 +4,12 @@
 #include "mps_control.h"
 #include "mps_directory.h"
 #include "util/clock.h"
+#include "util/environment.h"
+#include "util/node_socket.h"
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 
 #include <unistd.h>
@@ -76,7 +79,7 @@ static bool has_room(const struct keeper *keeper, struct mps_ticket ticket)
                      keeper->clients[j].ticket.gpu != held.gpu;
         others += counts;
     }
-    return others < MPS_MOST_CLIENTS;
+    return others < ticket.room;
 }
 
 static struct mps_answer answer_for(struct keeper *keeper, struct mps_ticket ticket)
@@ -88,7 +91,7 @@ static struct mps_answer answer_for(struct keeper *keeper, struct mps_ticket tic
     if (!procfs_is_running(keeper->daemon.id))
         diagnostics_fail(&refusal, "mps-failed", "the daemon has ended", "find out what killed it");
     if (!has_room(keeper, ticket))
-        mps_fail_as_full(&scratch, &refusal);
+        mps_fail_as_full(&scratch, (int)ticket.room, &refusal);
     if (diagnostics_failed(&refusal)) {
         snprintf(answer.cause, sizeof answer.cause, "%s", refusal.error.cause);
         snprintf(answer.cure, sizeof answer.cure, "%s", refusal.error.cure.advice);
@@ -147,11 +150,26 @@ static void await_change(const struct keeper *keeper)
     arena_free(&scratch);
 }
 
-int mps_keeper_run(int listener, const char *control)
+/* A GPU in exclusive mode takes one daemon, so one that is leaving shows it, and the next waits. */
+static struct string_list leaving_signs(struct arena *arena)
+{
+    struct string_list signs = string_list_split(arena, getenv(VISIBLE_VARIABLE), ",");
+    for (int i = 0; i < signs.count; i++)
+        signs.items[i] = arena_printf(arena, "mps-leaving/%s", signs.items[i]);
+    return signs;
+}
+
+int mps_keeper_run(int listener, bool is_exclusive, const char *control)
 {
     static struct keeper keeper;
     keeper = (struct keeper){.listener = listener, .daemon.control = control};
     fcntl(listener, F_SETFD, FD_CLOEXEC);
+    struct string_list signs =
+        is_exclusive ? leaving_signs(&keeper.arena) : (struct string_list){0};
+    long long deadline = clock_ms() + MPS_HAND_OVER_MS;
+    for (int i = 0; i < signs.count; i++)
+        while (node_socket_is_held(signs.items[i]) && clock_pause(1, deadline))
+            continue;
     start(&keeper);
     for (;; await_change(&keeper)) {
         forget_the_ended(&keeper);
@@ -163,8 +181,9 @@ int mps_keeper_run(int listener, const char *control)
     }
     if (!keeper.daemon.directory)
         return 1;
-    /* Ranks that come now wait for the name to be free, and then start the next keeper. That keeps
-     * two daemons off a GPU in exclusive mode. */
+    for (int i = 0; i < signs.count; i++)
+        node_socket_bind(signs.items[i], SOCK_DGRAM);
+    /* Ranks that come now wait for the name to be free, and then start the next keeper. */
     mps_control_quit(&keeper.arena, &keeper.daemon);
     close(listener);
     mps_control_clear(&keeper.arena, &keeper.daemon);

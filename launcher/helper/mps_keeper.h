@@ -4,8 +4,10 @@
 #ifndef GPUAFFINITY_MPS_KEEPER_H
 #define GPUAFFINITY_MPS_KEEPER_H
 
+#include <stdbool.h>
+
 /* `listener` has a first caller waiting, and `control` is the daemon's program. Returns the exit
  * status. */
-int mps_keeper_run(int listener, const char *control);
+int mps_keeper_run(int listener, bool is_exclusive, const char *control);
 
 #endif

@@ -167,8 +167,9 @@ static void plan_mps(struct arena *arena, struct plan_part *part, struct planned
     int *count = &counts[placement->claim.group];
     *count = *count ? *count : sharing_count(&scratch, &part->node, placement);
     arena_free(&scratch);
-    if (*count > MPS_MOST_CLIENTS) {
-        mps_fail_as_full(arena, &failure);
+    int room = mps_most_clients(placement->group.gpus[0], part->node.set.driver_version);
+    if (*count > room) {
+        mps_fail_as_full(arena, room, &failure);
     } else if (sharing_wants_mps(settings, *count)) {
         const char *by_uuid = mps_visible_list(arena, placement->shown);
         planned->mps = MPS_STARTED;

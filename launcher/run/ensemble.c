@@ -32,13 +32,16 @@ bool ensemble_start(const struct invocation *invocation, const struct process_na
                                  .spares_driver = true,
                                  .only_lists = true},
                 &repeated);
-    struct mps_request request = {
-        helper_find(arena, directory), job_launch_key(arena, &rank), {0}, {getpid(), 0}};
+    struct mps_request request = {helper_find(arena, directory), job_launch_key(arena, &rank),
+                                  .ticket = {getpid(), 0, 1}};
     for (int i = 0; i < node.set.usable.count; i++)
         gpu_group_add(arena, &request.gpus, &node.set.usable.items[i]);
     const char *pipes = request.gpus.count ? mps_request(arena, &request, &failure) : NULL;
-    if (pipes)
+    if (pipes) {
         setenv(MPS_PIPE_VARIABLE, pipes, 1);
+        setenv(ENSEMBLE_VARIABLE,
+               arena_printf(arena, "%s:%s", mps_visible_list(arena, request.gpus), pipes), 1);
+    }
     if (pipes && list)
         setenv(VISIBLE_VARIABLE, mps_visible_list(arena, request.gpus), 1);
 

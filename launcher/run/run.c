@@ -3,6 +3,7 @@
 #include "common/executable.h"
 #include "common/self.h"
 #include "core/decision.h"
+#include "core/ensemble_list.h"
 #include "core/report_turn.h"
 #include "core/survey.h"
 #include "ensemble.h"
@@ -195,6 +196,9 @@ int command_run(const struct invocation *invocation)
     bool is_launcher = rank_is_launcher(&names), has_no_mps = false;
     if (!config_is_switched_off(&invocation->sources)) {
         preload(invocation);
+        struct env_changes changes = {.arena = arena};
+        ensemble_keep_list(&changes);
+        env_changes_publish(&changes);
         has_no_mps = !is_launcher && !ensemble_start(invocation, &names);
         choose_for_rank(invocation, &executable, &names);
     }

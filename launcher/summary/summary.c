@@ -72,7 +72,8 @@ int command_summary(const struct invocation *invocation)
     struct diagnostics diagnostics = {0};
     struct records all =
         jobs_sort(intake_read(arena, load_reader(invocation), invocation->arguments, &diagnostics));
-    struct string_list site = config_site_files(arena, invocation->sources.library_directory);
+    struct string_list site =
+        config_site_files(arena, invocation->sources.library_directory, &diagnostics);
     struct ranking ranking = {.arena = arena,
                               .is_by_user = text_same(by, "user"),
                               .site_file = site.items[site.count - 1]};

@@ -68,8 +68,9 @@ bool config_is_switched_off(const struct sources *sources)
 static bool is_known_variable(struct arena *arena, const char *name)
 {
     /* Module systems set the last four for every package. */
-    if (text_matches_any(CONFIG_VARIABLE " " STATE_VARIABLE " " FLAGS_VARIABLE " " PREFIX
-                                         "ROOT " PREFIX "HOME " PREFIX "DIR " PREFIX "VERSION",
+    if (text_matches_any(CONFIG_VARIABLE " " STATE_VARIABLE " " FLAGS_VARIABLE " " ENSEMBLE_VARIABLE
+                                         " " PREFIX "ROOT " PREFIX "HOME " PREFIX "DIR " PREFIX
+                                         "VERSION",
                          name))
         return true;
     enum key key = settings_find(name + strlen(PREFIX));
@@ -153,14 +154,22 @@ static int by_name(const struct dirent **a, const struct dirent **b)
     return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-struct string_list config_site_files(struct arena *arena, const char *library_directory)
+struct string_list config_site_files(struct arena *arena, const char *library_directory,
+                                     struct diagnostics *diagnostics)
 {
     const char *site = site_file(arena, library_directory),
                *directory = arena_printf(arena, "%s.d", site);
     struct string_list files = {0};
     struct dirent **entries = NULL;
     string_list_add(arena, &files, site);
-    int count = scandir(directory, &entries, is_drop_in, by_name);
+    int count = scandir(directory, &entries, is_drop_in, by_name), error = errno;
+    if (count < 0 && access(directory, F_OK) == 0)
+        diagnostics_advise(diagnostics, SCOPE_NODE, "unreadable-file",
+                           arena_printf(arena, "cannot read %s: %s, so its settings do not apply",
+                                        directory, strerror(error)),
+                           (struct cure){.advice = error == EMFILE
+                                                       ? "raise ulimit -n"
+                                                       : "make it a readable directory"});
     for (int i = 0; i < count; i++) {
         string_list_add(arena, &files, arena_printf(arena, "%s/%s", directory, entries[i]->d_name));
         free(entries[i]);
@@ -207,7 +216,7 @@ void config_load(struct arena *arena, struct config *config, const struct source
     const char *named =
         sources->config_flag ? sources->config_flag : environment_get(CONFIG_VARIABLE);
     struct diagnostics of_site = {0};
-    struct string_list site = config_site_files(arena, sources->library_directory);
+    struct string_list site = config_site_files(arena, sources->library_directory, &of_site);
     for (int i = 0; i < site.count; i++)
         apply_file(arena, config, (struct origin){LAYER_SITE, site.items[i], 0}, NULL, names,
                    &of_site);

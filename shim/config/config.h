@@ -11,6 +11,8 @@
 /* Not a setting: see rank/inherited_state.h. */
 #define STATE_VARIABLE "GPUAFFINITY_STATE"
 
+/* Nor this: "UUID,...:DIRECTORY" of the daemon that `run` keeps around a script. */
+#define ENSEMBLE_VARIABLE "GPUAFFINITY_ENSEMBLE_DAEMON"
 /* Nor this: marks the variables that `run` made from flags, so that messages can cite the flag. */
 #define FLAGS_VARIABLE "GPUAFFINITY_FROM_FLAGS"
 const char *config_flag_mark(struct arena *arena, enum key key);
@@ -47,7 +49,8 @@ void config_load(struct arena *arena, struct config *config, const struct source
 const char *config_user_file_name(struct arena *arena);
 
 /* The site's files in the order of reading. The first need not exist. */
-struct string_list config_site_files(struct arena *arena, const char *library_directory);
+struct string_list config_site_files(struct arena *arena, const char *library_directory,
+                                     struct diagnostics *diagnostics);
 
 /* Where a cure for this program must go. */
 struct cure_place config_cure_place(struct arena *arena, const struct config *config,

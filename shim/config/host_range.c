@@ -75,6 +75,21 @@ static bool holds(struct range range, struct digits number)
     return has_width && compare(range.low, number) <= 0 && compare(number, range.high) <= 0;
 }
 
+const char *host_range_flaw(const char *pattern)
+{
+    for (const char *at = pattern; (at = strchr(at, '[')); at++) {
+        if (!strchr(at, ']'))
+            return "a bracket is not closed";
+        for (const char *next = at; *next == (next == at ? '[' : ',');) {
+            struct range range = take_range(&next);
+            if (range.low.length && range.high.length && compare(range.low, range.high) > 0)
+                return "a range runs backwards";
+        }
+        at = strchr(at, ']');
+    }
+    return NULL;
+}
+
 /* For each length of the name's start: whether the pattern so far matches that much. */
 struct reach {
     bool at[LONGEST_NAME + 1];

@@ -10,6 +10,9 @@
 /* The length of the range that `text` starts with, brackets included, or 0. */
 size_t host_range_length(const char *text);
 
+/* Why the pattern cannot match what was meant, or NULL. */
+const char *host_range_flaw(const char *pattern);
+
 /* In any letter case. `pattern` is changed meanwhile, and put back. */
 bool host_range_matches(char *pattern, const char *name);
 

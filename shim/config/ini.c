@@ -109,6 +109,12 @@ static void read_header(struct reader *reader, char *line)
                          settings_where(&scratch, reader->origin), text_quote(&scratch, line),
                          section.stray_kind),
             "give each condition its own brackets, as in [host a*] [program b]");
+    if (section.host_flaw && reader->diagnostics->count < MOST_NOTES)
+        diagnostics_advise(reader->diagnostics, SCOPE_NODE, "odd-hosts",
+                           arena_printf(&scratch, "%s: in %s, %s",
+                                        settings_where(&scratch, reader->origin),
+                                        text_quote(&scratch, line), section.host_flaw),
+                           (struct cure){.advice = "write hosts as in [host gpu[01-16]]"});
     if (section.applies)
         string_list_add(arena, reader->matched,
                         arena_printf(arena, "%s: %s", settings_where(arena, reader->origin), line));

@@ -53,6 +53,8 @@ static bool names_match(struct arena *arena, enum kind kind, char *words,
     for (char *pattern; (pattern = next_word(&words, kind == KIND_HOST));) {
         if (kind_of(pattern, strlen(pattern)) != KIND_COUNT && *words)
             section->stray_kind = pattern;
+        if (kind == KIND_HOST && !section->host_flaw)
+            section->host_flaw = host_range_flaw(pattern);
         if (strchr(pattern, '/'))
             *section = (struct section){.problem = "sections match file names",
                                         .cure = "leave out the directory"};

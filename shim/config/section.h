@@ -8,6 +8,7 @@
 struct section {
     bool applies;
     const char *problem, *cure; /* NULL unless the header is malformed */
+    const char *host_flaw;      /* why a host pattern cannot match what was meant, or NULL */
     const char *stray_kind; /* a pattern such as "program", which was likely meant as a condition */
 };
 

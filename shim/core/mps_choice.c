@@ -2,6 +2,7 @@
 
 #include "mps/request.h"
 #include "placement/sharing.h"
+#include "rank/slurm.h"
 
 bool mps_variable_is_ours(const struct decision *decision)
 {
@@ -26,17 +27,22 @@ void mps_warn(struct arena *arena, const struct settings *settings, struct diagn
 static int count_sharers(struct decision *decision)
 {
     const struct node *node = &decision->node;
+    const struct rank *rank = &decision->placement.rank;
     int count = sharing_count(&decision->arena, node, &decision->placement);
     if (decision->role.owner == OWNER_SCRIPT) /* the list is still the one that `run` counted for */
         return mps_variable_is_ours(decision) ? UNKNOWN : 1;
-    if (count == 1 || node->set.usable.count != 1 || node->set.node.count == 1)
+    /* In a device cgroup of its own, a task takes its GPU for the node's only one. */
+    bool is_nodes_only = node->set.node.count == 1 &&
+                         !(text_same(rank->launcher, "slurm") &&
+                           slurm_gpu_binding(&decision->arena, 0, 1, 1) != SLURM_UNBOUND);
+    if (count == 1 || node->set.usable.count != 1 || is_nodes_only)
         return count;
-    enum list_sharing sharing = list_sharing_of_one_gpu(&decision->arena, &decision->placement.rank,
-                                                        decision->role.visible);
+    enum list_sharing sharing =
+        list_sharing_of_one_gpu(&decision->arena, rank, decision->role.visible);
     return sharing == SHARED_BY_NONE ? 1 : sharing == SHARED_BY_ALL ? count : UNKNOWN;
 }
 
-static void request_daemon(struct decision *decision, struct diagnostics *failure)
+static void request_daemon(struct decision *decision, int room, struct diagnostics *failure)
 {
     struct arena *arena = &decision->arena;
     struct placement *placement = &decision->placement;
@@ -51,7 +57,7 @@ static void request_daemon(struct decision *decision, struct diagnostics *failur
         decision->command,
         job_launch_key(arena, rank),
         placement->shown,
-        {(unsigned)run_or_self, text_hash(gpu_identity(placement->group.gpus[0]))}};
+        {(unsigned)run_or_self, text_hash(gpu_identity(placement->group.gpus[0])), room}};
     decision->mps_directory = mps_request(arena, &request, failure);
     if (decision->mps_directory) {
         decision->mps = MPS_STARTED;
@@ -83,15 +89,16 @@ void mps_choose(struct decision *decision)
     if (decision->mps == MPS_FOUND || settings->of[KEY_MPS].word == MPS_KEEP)
         return;
     struct diagnostics failure = {0};
-    int count = count_sharers(decision);
+    int count = count_sharers(decision), room = mps_most_clients(decision->placement.group.gpus[0],
+                                                                 decision->node.set.driver_version);
     if (decision->role.owner == OWNER_PROGRAM) {
         if (settings->of[KEY_MPS].word == MPS_ALWAYS ||
             decision->placement.rank.local_size > decision->node.set.node.count)
             fail_for_own_list(&failure);
-    } else if (count > MPS_MOST_CLIENTS) {
-        mps_fail_as_full(&decision->arena, &failure);
+    } else if (count > room) {
+        mps_fail_as_full(&decision->arena, room, &failure);
     } else if (sharing_wants_mps(settings, count)) {
-        request_daemon(decision, &failure);
+        request_daemon(decision, room, &failure);
     }
     mps_warn(&decision->arena, settings, &failure, &decision->diagnostics);
 }

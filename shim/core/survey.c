@@ -1,5 +1,6 @@
 #include "survey.h"
 
+#include "ensemble_list.h"
 #include "mps/daemon.h"
 #include "util/helper.h"
 #include "util/text.h"
@@ -60,6 +61,7 @@ static bool find_gpus(struct arena *arena, struct node *node, const struct surve
         node->set = gpu_set_discover(arena, survey->visible, &node->driver, survey->nvml_extras,
                                      !survey->ignores_mps && mps_daemon_answers(mps_directory()),
                                      diagnostics);
+        node->set.daemon_is_ours = ensemble_is_around();
         node->set.served_is_known = node->set.under_mps && keep_served_gpus(arena, node, survey);
     }
     enum list_sharing sharing = survey->keeps_whole_list ? SHARED_BY_NONE

@@ -13,6 +13,7 @@ struct gpu {
     const char *uuid, *pci, *name;
     unsigned long long memory; /* bytes */
     int compute_mode;
+    int generation;   /* the major number of its compute capability */
     bool in_mig_mode; /* a whole GPU that only its instances can stand for */
     bool is_instance;
     int gpu_instance; /* of a MIG instance: the part of the GPU that it lies in, from 1 */

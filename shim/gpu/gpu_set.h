@@ -22,6 +22,8 @@ struct gpu_set {
     bool node_is_known;
     int device_count; /* what the program would have counted */
     bool under_mps, served_is_known;
+    bool daemon_is_ours; /* so nobody has chosen it for a method */
+    int driver_version;
     bool sees_one_instance; /* of MIG, however many are listed, as before driver 570 */
 };
 

@@ -96,6 +96,7 @@ static void add_gpu(struct nvml *nvml, struct device device, int index, struct g
     struct gpu gpu = {.index = index, .pci = device.pci};
     unsigned mode = 0, pending = 0;
     ASK(nvml, nvmlDeviceGetComputeMode, device.handle, &gpu.compute_mode);
+    CALL(nvml, nvmlDeviceGetCudaComputeCapability, device.handle, &gpu.generation, &(int){0});
     gpu.in_mig_mode =
         ASK(nvml, nvmlDeviceGetMigMode, device.handle, &mode, &pending) && mode == NV_MIG_ENABLED;
     gpu = describe(nvml, device.handle, gpu);

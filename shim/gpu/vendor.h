@@ -85,7 +85,9 @@ struct nv_memory {
 
 /* These only refine an answer, so their absence or failure goes unremarked. */
 #define OPTIONAL_DRIVER_FUNCTIONS(X) X(cuDriverGetVersion, int *)
-#define OPTIONAL_NVML_FUNCTIONS(X) X(nvmlDeviceGetGpuInstanceId, void *, unsigned *)
+#define OPTIONAL_NVML_FUNCTIONS(X)                    \
+    X(nvmlDeviceGetGpuInstanceId, void *, unsigned *) \
+    X(nvmlDeviceGetCudaComputeCapability, void *, int *, int *)
 
 /* The runtime's structures that hold device numbers. */
 struct rt_location {
@@ -117,6 +119,22 @@ struct rt_allocation_node {
     size_t access_count, bytes;
     void *memory;
 };
+
+struct rt_copy_attributes {
+    int order;
+    struct rt_location source, target;
+    unsigned flags;
+};
+
+struct rt_batch_copy {
+    struct {
+        int type;
+        size_t place[3];
+        struct rt_location hint;
+    } sides[2];
+    size_t rest[4];
+};
+enum { RT_OPERAND_POINTER = 1 };
 
 struct rt_peer_copy {
     size_t source[8];

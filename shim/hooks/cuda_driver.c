@@ -2,6 +2,7 @@
 #include "context.h"
 #include "crowding.h"
 #include "cuda_start.h"
+#include "driver_calls.h"
 #include "early_context.h"
 #include "fold.h"
 #include "process.h"
@@ -15,6 +16,7 @@ static int on_init(int (*real)(unsigned), unsigned flags)
     /* Some NVML builds call cuInit, which must not fix the visible GPUs before we have. */
     if (process_is_choosing() && !driver_is_being_started())
         return CU_NOT_INITIALIZED;
+    process_keep_list();
     cuda_start();
     early_context_at_call(true);
     int result = real(flags);
@@ -163,29 +165,18 @@ CREATE_WRAPPER(cuCtxCreate_v2)
 CREATE_WRAPPER(cuCtxCreate_v3)
 CREATE_WRAPPER(cuCtxCreate_v4)
 
-/* Programs get a device from cuDeviceGet, but put its number into a memory location, as
- * JAX does. */
-#define LOCATION_CALLS(X)                  \
-    X(cuMemCreate, "--M")                  \
-    X(cuMemGetAllocationGranularity, "-M") \
-    X(cuMemSetAccess, "--A")               \
-    X(cuMemGetAccess, "-L")                \
-    X(cuMemPoolCreate, "-P")               \
-    X(cuMemPoolSetAccess, "-A")            \
-    X(cuMemPoolGetAccess, "--L")
-
 #define FOLDING_WRAPPER(name, letters)                                     \
     static int on_##name(void *real, WORD_PARAMETERS)                      \
     {                                                                      \
         return fold_and_call(process_view, letters, real, WORD_ARGUMENTS); \
     }                                                                      \
     WRAPPER(name, (WORD_PARAMETERS), on_##name, (WORD_ARGUMENTS), CU_NOT_INITIALIZED)
-LOCATION_CALLS(FOLDING_WRAPPER)
+DRIVER_CALLS(FOLDING_WRAPPER)
 
 any_handler *driver_handler(const char *name)
 {
 #define HANDLE_FOLDING(call, letters) HANDLE(name, call, on_##call);
-    LOCATION_CALLS(HANDLE_FOLDING)
+    DRIVER_CALLS(HANDLE_FOLDING)
     HANDLE(name, cuDeviceGetCount, on_get_count);
     HANDLE(name, cuDeviceGet, on_device_get);
     HANDLE(name, cuDevicePrimaryCtxRetain, on_retain);

@@ -69,6 +69,31 @@ static void fold_device_list(struct folding *folding, word *argument)
     }
 }
 
+/* These are only hints, so two that come to mean one GPU do no harm. */
+static void fold_hint(const struct folding *folding, struct rt_location *hint)
+{
+    if (hint->type == RT_LOCATION_DEVICE)
+        hint->id = fold_device(folding->view, hint->id);
+}
+
+static void fold_copy_attributes(struct folding *folding, word *argument, size_t count)
+{
+    struct rt_copy_attributes *copies = copy_of(folding, argument, count, sizeof *copies);
+    for (size_t i = 0; copies && i < count; i++) {
+        fold_hint(folding, &copies[i].source);
+        fold_hint(folding, &copies[i].target);
+    }
+}
+
+static void fold_batch_copies(struct folding *folding, word *argument, size_t count)
+{
+    struct rt_batch_copy *copies = copy_of(folding, argument, count, sizeof *copies);
+    for (size_t i = 0; copies && i < count; i++)
+        for (int side = 0; side < COUNT_OF(copies->sides); side++)
+            if (copies[i].sides[side].type == RT_OPERAND_POINTER)
+                fold_hint(folding, &copies[i].sides[side].hint);
+}
+
 static void fold_pointer(struct folding *folding, char letter, word *argument)
 {
     if (letter == 'V') {
@@ -76,6 +101,10 @@ static void fold_pointer(struct folding *folding, char letter, word *argument)
     } else if (letter == 'L' || letter == 'B') {
         fold_locations(folding, argument, letter == 'L' ? 1 : argument[2],
                        sizeof(struct rt_location), 0);
+    } else if (letter == 'h' || letter == 'H') {
+        fold_copy_attributes(folding, argument, letter == 'h' ? 1 : argument[2]);
+    } else if (letter == 'o' || letter == 'O') {
+        fold_batch_copies(folding, argument, letter == 'o' ? 1 : argument[-1]);
     } else if (letter == 'A') {
         fold_locations(folding, argument, argument[1], sizeof(struct rt_access), 0);
     } else if (letter == 'P') {
@@ -113,9 +142,9 @@ int fold_call(const struct device_view *view, const char *letters, void *real, w
             fold_pointer(&folding, *letters, argument);
         }
     }
-    int result =
-        ((int (*)(WORD_PARAMETERS))real)(arguments[0], arguments[1], arguments[2], arguments[3],
-                                         arguments[4], arguments[5], arguments[6], arguments[7]);
+    int result = ((int (*)(WORD_PARAMETERS))real)(arguments[0], arguments[1], arguments[2],
+                                                  arguments[3], arguments[4], arguments[5],
+                                                  arguments[6], arguments[7], arguments[8]);
     if (callers_node) /* the one field that the runtime writes */
         callers_node->memory = ((struct rt_allocation_node *)argument[-1])->memory;
     if (folding.copies.blocks)

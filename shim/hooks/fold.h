@@ -22,7 +22,9 @@ extern void (*_Atomic fold_on_collision)(void);
  *   -  no device            d  a device number       V  an array of them, then its length
  *   l  a cudaMemLocation    L  a pointer to one      B  an array of them, and two later its length
  *   P  cudaMemPoolProps     C  cudaMemcpy3DPeerParms G  cudaMemAllocNodeParams
- *   A  an array of cudaMemAccessDesc, then its length   M  CUmemAllocationProp */
+ *   A  an array of cudaMemAccessDesc, then its length   M  CUmemAllocationProp
+ *   h  cudaMemcpyAttributes H  an array of them, and two later its length
+ *   o  cudaMemcpy3DBatchOp  O  an array of them, after its length */
 int fold_call(const struct device_view *view, const char *letters, void *real, word *arguments);
 
 /* The same, for constant letters. It spares most calls the walk through them. */
@@ -31,7 +33,7 @@ fold_and_call(const struct device_view *view, const char *letters, void *real, W
 {
     if (letters[0] == 'd' && !letters[1])
         return ((int (*)(WORD_PARAMETERS))real)((word)fold_device(view, (int)w0), w1, w2, w3, w4,
-                                                w5, w6, w7);
+                                                w5, w6, w7, w8);
     return view->fold_below ? fold_call(view, letters, real, (word[]){WORD_ARGUMENTS})
                             : ((int (*)(WORD_PARAMETERS))real)(WORD_ARGUMENTS);
 }

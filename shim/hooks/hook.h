@@ -50,12 +50,13 @@ static inline bool is_named(const char *name, const char *wanted)
     if (is_named(name, #wanted))      \
     return (any_handler *)(handler)
 
-/* Every hooked function returns an int and takes at most eight integers or pointers. Code that
- * serves many passes on eight whatever their types; both ABIs let a function ignore the surplus. */
+/* Every hooked function returns an int and takes at most nine integers or pointers. Code that
+ * serves many passes on nine whatever their types; both ABIs let a function ignore the surplus. */
 typedef uintptr_t word;
-enum { WORD_COUNT = 8 };
-#define WORD_PARAMETERS word w0, word w1, word w2, word w3, word w4, word w5, word w6, word w7
-#define WORD_ARGUMENTS w0, w1, w2, w3, w4, w5, w6, w7
+enum { WORD_COUNT = 9 };
+#define WORD_PARAMETERS \
+    word w0, word w1, word w2, word w3, word w4, word w5, word w6, word w7, word w8
+#define WORD_ARGUMENTS w0, w1, w2, w3, w4, w5, w6, w7, w8
 
 /* A function that calls handler(real, ...), or `real` itself if it is NULL or one of ours. */
 void *thunk_for(any_handler *handler, void *real);

@@ -1,6 +1,7 @@
 #include "process.h"
 
 #include "core/apply.h"
+#include "core/ensemble_list.h"
 #include "core/mps_choice.h"
 #include "fork_gate.h"
 #include "rank/job_abort.h"
@@ -110,11 +111,36 @@ void process_set_up(void (*work)(void *data), void *data)
     errno = saved_errno;
 }
 
+static void keep_list(void *unused)
+{
+    static struct arena published; /* never freed */
+    struct arena scratch = {0};
+    struct env_changes found = {.arena = &scratch}, changes = {.arena = &published};
+    (void)unused;
+    ensemble_keep_list(&found);
+    process_lock();
+    bool is_programs = process_has_set_list();
+    for (int i = 0; i < found.count; i++)
+        env_changes_put(&changes, arena_strdup(&published, found.entries[i]));
+    env_changes_publish(&changes);
+    if (!is_programs)
+        remember_first_list();
+    process_unlock();
+    arena_free(&scratch);
+}
+
+void process_keep_list(void)
+{
+    if (!choosing && ensemble_is_around() && !getauxval(AT_SECURE))
+        process_set_up(keep_list, NULL);
+}
+
 const struct decision *process_decide(enum trigger trigger)
 {
     const struct decision *decision = decided;
     if (decision || (is_bystander && trigger == TRIGGER_CUDA) || choosing)
         return decision;
+    process_keep_list();
     if (!getauxval(AT_SECURE)) /* a setuid program must not act on its caller's settings */
         process_set_up(decide, &trigger);
     return decided;

@@ -11,6 +11,8 @@
  * a bystander or in a call that our own set-up caused. Keeps errno. May stop the job. */
 const struct decision *process_decide(enum trigger trigger);
 
+/* Before the driver reads the list: see core/ensemble_list.h. Keeps errno. */
+void process_keep_list(void);
 /* The decision, if it has been made. */
 const struct decision *process_decision(void);
 

@@ -37,6 +37,14 @@
     X(cudaMemcpy3DPeer_ptds, ALL, "C")                           \
     X(cudaMemcpy3DPeerAsync, ALL, "C")                           \
     X(cudaMemcpy3DPeerAsync_ptsz, ALL, "C")                      \
+    X(cudaMemcpyBatchAsync, FROM_12, "----H")                    \
+    X(cudaMemcpyBatchAsync_ptsz, FROM_12, "----H")               \
+    X(cudaMemcpy3DBatchAsync, FROM_12, "-O")                     \
+    X(cudaMemcpy3DBatchAsync_ptsz, FROM_12, "-O")                \
+    X(cudaMemcpyWithAttributesAsync, ONLY_13, "---h")            \
+    X(cudaMemcpyWithAttributesAsync_ptsz, ONLY_13, "---h")       \
+    X(cudaMemcpy3DWithAttributesAsync, ONLY_13, "o")             \
+    X(cudaMemcpy3DWithAttributesAsync_ptsz, ONLY_13, "o")        \
     X(cudaMemAdvise, UP_TO_12, "---d")                           \
     X(cudaMemAdvise, ONLY_13, "---l")                            \
     X(cudaMemAdvise_v2, ONLY_12, "---l")                         \

@@ -3,14 +3,15 @@
 #ifndef GPUAFFINITY_DAEMON_H
 #define GPUAFFINITY_DAEMON_H
 
+#include "gpu/gpu.h"
 #include "util/diagnostics.h"
 #include "util/string_list.h"
 
 #define MPS_PIPE_VARIABLE "CUDA_MPS_PIPE_DIRECTORY"
 #define MPS_CONTROL_PROGRAM "nvidia-cuda-mps-control"
 
-/* How many processes a daemon gives a context on one GPU. */
-enum { MPS_MOST_CLIENTS = 48 };
+/* How many processes a daemon gives a context on this GPU. `driver_version` is CUDA's, or 0. */
+int mps_most_clients(const struct gpu *gpu, int driver_version);
 
 /* Where the driver will look for a daemon. */
 const char *mps_directory(void);

@@ -1,5 +1,6 @@
 #include "request.h"
 
+#include "gpu/vendor.h"
 #include "util/clock.h"
 #include "util/environment.h"
 #include "util/helper.h"
@@ -11,7 +12,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { PATIENCE_MS = MPS_LISTEN_MS + MPS_SERVE_MS + 2000, PAUSE_MS = 2, MOST_KEEPERS = 3 };
+enum {
+    PATIENCE_MS = MPS_HAND_OVER_MS + MPS_LISTEN_MS + MPS_SERVE_MS + 2000,
+    PAUSE_MS = 2,
+    MOST_KEEPERS = 3
+};
 
 const char *mps_visible_list(struct arena *arena, struct gpu_group gpus)
 {
@@ -46,10 +51,16 @@ static bool start_keeper(struct arena *arena, const struct mps_request *request,
     const char *control = mps_find_control(arena, diagnostics);
     struct env_changes changes = {.arena = arena};
     env_changes_set(&changes, VISIBLE_VARIABLE, mps_visible_list(arena, request->gpus));
+    /* The user's environment may ask for the newer control interface, which has other commands. */
+    env_changes_set(&changes, "CUDA_MPS_PROTOCOL_VERSION", "2");
+    bool is_exclusive = false;
+    for (int i = 0; i < request->gpus.count; i++)
+        is_exclusive |= request->gpus.gpus[i]->compute_mode == COMPUTE_EXCLUSIVE;
     bool has_started =
         control && listen(listener, SOMAXCONN) == 0 && node_socket_connect(connection, name) &&
         helper_start(arena, request->command,
-                     (const char *[]){"mps", arena_printf(arena, "%d", listener), control, NULL},
+                     (const char *[]){"mps", arena_printf(arena, "%d", listener),
+                                      is_exclusive ? "1" : "0", control, NULL},
                      env_changes_preview(&changes), &(struct number_set){&listener, 1});
     close(listener);
     return has_started || diagnostics_fail(diagnostics, "mps-failed",
@@ -117,10 +128,9 @@ const char *mps_request(struct arena *arena, const struct mps_request *request,
     return diagnostics_failed(diagnostics) ? NULL : answer->directory;
 }
 
-void mps_fail_as_full(struct arena *arena, struct diagnostics *diagnostics)
+void mps_fail_as_full(struct arena *arena, int room, struct diagnostics *diagnostics)
 {
-    diagnostics_fail(
-        diagnostics, "mps-failed",
-        arena_printf(arena, "a daemon takes at most %d ranks on a GPU", MPS_MOST_CLIENTS),
-        "run fewer ranks per GPU");
+    diagnostics_fail(diagnostics, "mps-failed",
+                     arena_printf(arena, "a daemon takes at most %d ranks on a GPU", room),
+                     "run fewer ranks per GPU");
 }

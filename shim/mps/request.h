@@ -11,6 +11,7 @@
 struct mps_ticket {
     unsigned long long rank; /* the same in a rank's wrapper script and its program */
     unsigned long long gpu;  /* where its context will be */
+    long long room;          /* for how many ranks the daemon has there */
 };
 
 /* What the keeper sends back: the pipe directory, or else why not. */
@@ -18,8 +19,9 @@ struct mps_answer {
     char directory[128], cause[512], cure[256];
 };
 
-/* How long the keeper gives the daemon to listen, and then to serve a first client. */
-enum { MPS_LISTEN_MS = 3000, MPS_SERVE_MS = 10000 };
+/* How long the keeper gives the daemon to listen, then to serve a first client, and before both
+ * another daemon to leave an exclusive GPU. */
+enum { MPS_LISTEN_MS = 3000, MPS_SERVE_MS = 10000, MPS_HAND_OVER_MS = 5000 };
 
 struct mps_request {
     const char *command;       /* NULL if there is none to run the keeper */
@@ -38,6 +40,6 @@ const char *mps_request(struct arena *arena, const struct mps_request *request,
 const char *mps_visible_list(struct arena *arena, struct gpu_group gpus);
 
 /* The error for more ranks on a GPU than a daemon takes. */
-void mps_fail_as_full(struct arena *arena, struct diagnostics *diagnostics);
+void mps_fail_as_full(struct arena *arena, int room, struct diagnostics *diagnostics);
 
 #endif

@@ -101,6 +101,7 @@ enum method policy_method(struct arena *arena, const struct settings *settings,
     if (asked != METHOD_AUTO)
         return asked;
     bool is_only_rank = rank->is_singleton || (rank->local == 0 && rank->local_size == 1);
-    return is_only_rank || (set->under_mps && set->source == SET_NODE) ? METHOD_SELECT
-                                                                       : METHOD_MASK;
+    return is_only_rank || (set->under_mps && !set->daemon_is_ours && set->source == SET_NODE)
+               ? METHOD_SELECT
+               : METHOD_MASK;
 }

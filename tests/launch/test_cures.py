@@ -107,6 +107,8 @@ WARNINGS = [
          followed=changing(GPUAFFINITY_POLCY=None, GPUAFFINITY_POLICY="block")),
     Case("bad-rank-variable", "local-rank-var = MINE", variables={"MINE": "x"}, advice="unset it",
          followed=changing(MINE=None)),
+    Case("odd-hosts", "[host gpu[16-01]]", advice="write hosts as in", followed={"prefix": (
+        "sh", "-c", 'sed -i s/16-01/01-16/ .config/gpuaffinity.conf; exec "$@"', "sh")}),
     Case("repeated-gpu", variables={"CUDA_VISIBLE_DEVICES": "1,1,2"}, advice="name each GPU once",
          followed=changing(CUDA_VISIBLE_DEVICES="1,2")),
     Case("cannot-mask", "method = mask", variables={"SIM_FAIL": "nvmlInit_v2=12"}, advice="set CUDA_VISIBLE_DEVICES",

@@ -6,7 +6,7 @@ import resource
 import pytest
 from harness import DRIVER, DRIVER_FILE, NVML, ROOT, as_rank, only_system_mpich, settings
 
-FUNCTIONS = re.findall(r"^    X\((\w+),", (ROOT / "shim/gpu/vendor.h").read_text(), re.M)
+FUNCTIONS = re.findall(r"^    X\((\w+),", (ROOT / "shim/gpu/vendor.h").read_text().split("OPTIONAL")[0], re.M)
 
 
 def test_the_list_of_functions_is_read():

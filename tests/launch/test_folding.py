@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from harness import as_rank, settings, toolkit_files
-from runtime_calls import FOLDED, declared
+from runtime_calls import FOLDED, FOLDED_IN_DRIVER, declared
 
 RUNTIMES = toolkit_files("lib*/libcudart.so.1[23]") + toolkit_files("lib*/libcudart.so.11.0")
 
@@ -21,6 +21,12 @@ def test_the_table_has_every_call_that_a_header_gives_a_device():
         calls, table = declared(header), FOLDED[{11: "11.0"}.get(major, str(major))]
         assert len(calls) > 25
         assert {name: table.get(name) for name in calls} == calls, header
+
+
+def test_the_drivers_table_has_every_call_that_a_header_gives_a_location():
+    for header in toolkit_files("include/cuda.h") or pytest.skip("no CUDA Toolkit has headers"):
+        calls = {name: letters for name, letters in declared(header).items() if set(letters) - set("-d")}
+        assert len(calls) > 8 and {name: FOLDED_IN_DRIVER.get(name) for name in calls} == calls, header
 
 
 def test_the_table_has_each_form_of_those_calls_that_a_runtime_exports():

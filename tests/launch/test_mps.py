@@ -1,5 +1,6 @@
 """MPS on the simulated node: daemons of our own, other people's, and everything that can go wrong."""
 import os
+import re
 import shutil
 import signal
 import socket
@@ -283,6 +284,48 @@ def test_a_daemon_that_other_clients_have_filled_is_explained(node, build):
     all_is_cleared(node)
 
 
+@pytest.mark.parametrize("variables, room", [({"SIM_GENERATION": 6}, 16), ({"SIM_DRIVER_VERSION": 13010}, 60)])
+def test_the_room_in_a_daemon_depends_on_the_gpu_and_the_driver(node, build, variables, room):
+    node.env.update(variables, SIM_GPUS=1)
+    node.run(build.probe(), "work", **as_rank(0, room)).silent()
+    node.run(build.probe(), "work", **as_rank(0, room + 1)).warned(f"at most {room}")
+    all_is_cleared(node)
+
+
+def test_a_task_in_a_device_cgroup_of_its_own_shares_with_nobody(node, build):
+    node.env.update(SIM_DENIED=0, CUDA_VISIBLE_DEVICES=0, SLURM_STEP_ID=0, SLURM_LOCALID=1, SLURM_GTIDS="0,1")
+    node.run(build.probe(), "work", SLURM_TRES_BIND="gres/gpu:per_task:1").silent()
+    assert (node.gpus("work"), daemons(node)) == ("1", [])
+
+
+def test_the_users_choice_of_control_interface_does_not_reach_our_daemon(node, build):
+    node.run(build.probe(), "work", **as_rank(0), CUDA_MPS_PROTOCOL_VERSION=3).silent()
+    all_is_cleared(node)
+    assert (clients(node), len(node.events("quit"))) == (1, 1)
+
+
+def test_on_an_exclusive_gpu_the_next_launchs_daemon_waits_for_the_last_one(node, build):
+    for job in (1, 2):
+        node.run(build.probe(), "work", **as_rank(0), PBS_JOBID=job, SIM_EXCLUSIVE=0, SIM_MPS_QUIT_MS=500).silent()
+    all_is_cleared(node)
+    assert re.findall(r'"(daemon|quit)"', (node.directory / "record").read_text()) == ["daemon", "quit"] * 2
+
+
+def test_in_an_ensemble_numbers_keep_their_meaning(node, build, mpi):
+    node.use(mpi)
+    node.env.update(settings(mps=None), SIM_GPUS=4)
+    script = node.script("runs.sh", f"for gpu in 2 3 0; do CUDA_VISIBLE_DEVICES=$gpu {build.probe()} work; done\n"
+                                    f"{build.probe()} list=3 work\n"
+                                    f"CUDA_VISIBLE_DEVICES=3,2 {mpi.mpirun} -n 1 {build.probe(mpi)} init work")
+    node.command("run", "--mps", "always", script, CUDA_VISIBLE_DEVICES="2,3").silent()
+    assert (node.gpus("work"), clients(node), daemons(node)) == ("2 3 0 3 3", 4, ["2+3"])
+    node.forget()
+    node.command("run", "--mps", "always", "env", mpi.mpirun, "-n", 4, build.probe(mpi), "init", "set=0",
+                 "work").silent()
+    assert (node.gpus("work", mpi), clients(node)) == ("0 1 2 3", 4)
+    all_is_cleared(node)
+
+
 def test_two_jobs_of_one_user_have_a_daemon_each(node, build, mpi):
     node.use(mpi)
     wait = f"system=until [ -e {node.directory}/go ]; do sleep 0.01; done"
@@ -329,7 +372,7 @@ def test_another_user_can_neither_use_the_keeper_nor_pose_as_it(node, public):
     name, = {words[7][1:] for words in map(str.split, Path("/proc/net/unix").read_text().splitlines())
              if words[6] in sockets and len(words) > 7}
     start = f"import socket; s = socket.socket(socket.AF_UNIX, {int(socket.SOCK_SEQPACKET)}); name = '\\0{name}'\n"
-    ask = [sys.executable, "-c", start + "s.connect(name); s.send(bytes(16)); print(len(s.recv(9999)))"]
+    ask = [sys.executable, "-c", start + "s.connect(name); s.send(bytes(24)); print(len(s.recv(9999)))"]
     assert int(node.run(*ask).ok().out) > 0
     assert subprocess.run([*NOBODY, *ask], capture_output=True, cwd="/").stdout in (b"", b"0\n")
     release(rank)

@@ -91,3 +91,16 @@ def test_exports_by_role_stay_text(node, build):
                     SIM_GPUS=2, SIM_PCI=addresses(2), PBS_JOBID="7;%r")
     assert [node.run(build.probe(), "count", "env=ALL", "env=ROLE", **as_rank(local, 2, 4 + local, 6)).lines[-2:]
             for local in (0, 1)] == [["ALL=4 mlx5_0 7;%r $(x) %", "ROLE=gpu0"], ["ALL=5 mlx5_0 7;%r $(x) %", "ROLE=io"]]
+
+
+@pytest.mark.parametrize("header, flaw", [("[host gpu[16-01]]", "backwards"), ("[host gpu[01-16]", "not closed"),
+                                          ("[host a[1,9-3] b]", "backwards")])
+def test_hosts_that_cannot_match_are_a_warning_and_stop_nothing(node, build, header, flaw):
+    node.configure(f"strict = yes\n{header}\nmap = 1")
+    node.run(build.probe(), "work", **as_rank(0)).warned("job.conf:2", flaw)
+
+
+def test_a_drop_in_directory_that_cannot_be_read_is_a_warning(node, build, site):
+    site("")
+    node.write("etc/gpuaffinity.conf.d", "a file")
+    node.run(build.probe(), "work", **as_rank(0)).warned("gpuaffinity.conf.d", "readable directory")

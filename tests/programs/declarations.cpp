@@ -85,3 +85,10 @@ SAME(sizeof(rt_pool_properties), sizeof(CUmemPoolProps));
 SAME(offsetof(rt_pool_properties, location), offsetof(CUmemPoolProps, location));
 SAME(sizeof(cu_allocation_properties), sizeof(CUmemAllocationProp));
 SAME(offsetof(cu_allocation_properties, location), offsetof(CUmemAllocationProp, location));
+#if CUDA_VERSION >= 12080
+SAME(sizeof(rt_copy_attributes), sizeof(CUmemcpyAttributes));
+SAME(offsetof(rt_copy_attributes, target), offsetof(cudaMemcpyAttributes, dstLocHint));
+SAME(sizeof(rt_batch_copy), sizeof(CUDA_MEMCPY3D_BATCH_OP));
+SAME(offsetof(rt_batch_copy, sides[1].hint), offsetof(cudaMemcpy3DBatchOp, dst.op.ptr.locHint));
+SAME(RT_OPERAND_POINTER, CU_MEMCPY_OPERAND_TYPE_POINTER);
+#endif

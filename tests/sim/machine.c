@@ -40,6 +40,12 @@ static int value_of(const char *variable, const char *key)
     return 0;
 }
 
+int sim_number(const char *variable, int fallback)
+{
+    const char *value = getenv(variable);
+    return value ? (int)strtol(value, NULL, 10) : fallback;
+}
+
 int sim_failure(const char *function)
 {
     return value_of("SIM_FAIL", function);

@@ -25,6 +25,7 @@ const struct sim_machine *sim_machine(void);
 /* Whether the variable's comma-separated list holds the number. */
 bool sim_lists(const char *variable, int number);
 
+int sim_number(const char *variable, int fallback);
 /* The error that SIM_FAIL sets for this function, or 0. */
 int sim_failure(const char *function);
 #define SIM_MAY_FAIL()                    \

@@ -112,6 +112,8 @@ static int run_daemon(bool detaches)
 int main(int argc, char **argv)
 {
     char command[16] = "";
+    if (sim_number("CUDA_MPS_PROTOCOL_VERSION", 2) != 2)
+        return 1;
     if (argc > 1)
         return run_daemon(strcmp(argv[1], "-d") == 0);
     return !fgets(command, sizeof command, stdin) || strcmp(command, "quit\n") != 0 ||

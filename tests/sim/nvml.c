@@ -137,6 +137,15 @@ int nvmlDeviceGetGpuInstanceId(void *handle, unsigned *id)
     return 0;
 }
 
+int nvmlDeviceGetCudaComputeCapability(void *handle, int *major, int *minor)
+{
+    ENTER();
+    (void)handle;
+    *major = sim_number("SIM_GENERATION", 9);
+    *minor = 0;
+    return 0;
+}
+
 int nvmlDeviceGetComputeRunningProcesses(void *handle, unsigned *count, void *processes)
 {
     ENTER();

@@ -97,3 +97,19 @@ UNIT(structures_fold_and_their_results_come_back)
     assert_seen(1, 0, 64);
     ck_assert_ptr_eq(node.memory, seen);
 }
+
+static int take_copies(size_t count, const struct rt_batch_copy *batch,
+                       const struct rt_copy_attributes *attributes)
+{
+    return take_numbers(batch[count - 1].sides[0].hint.id, batch[count - 1].sides[1].hint.id,
+                        attributes[1].target.id);
+}
+
+UNIT(the_hints_of_copies_fold_but_not_an_arrays_offset)
+{
+    struct rt_batch_copy batch[2] = {[1].sides = {{RT_OPERAND_POINTER, .hint = ON_DEVICE(3)},
+                                                  {RT_OPERAND_POINTER + 1, .hint = ON_DEVICE(3)}}};
+    struct rt_copy_attributes attributes[2] = {[1].target = ON_DEVICE(2)};
+    CALL("-OH", take_copies, 2, (word)batch, (word)attributes, 0, 2);
+    assert_seen(1, 3, 0);
+}
