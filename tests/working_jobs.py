@@ -74,6 +74,8 @@ JOBS = {
     "rank 0 deals out numbers": Job("init check leader insist=4 set=local-1 work", "0 1 2", "0 1 2", ("RELION",),
                                     name="relion_refine_mpi"),
 
+    "the command line deals out numbers": Job("init check set=reversed work", "3 2 1 0", "3 2 1 0",
+                                              name="relion_autopick_mpi"),
     "never picks": Job("init check work", CROWDED),
     "Python sets the list after MPI": Job("init check list=local set=0 work", SPREAD, name="python3"),
     "the same, lazy": Job("init check list=local set=current work", SPREAD, name="python3", variables=LAZY),

@@ -23,7 +23,8 @@ static bool is_slurm_value(const char *flag)
         "--reboot --requeue --spread-* "
         "--stepmgr --test-only --unbuffered --use-min-nodes --verbose --wait --wait-for-children "
         "--x11 --bcast --compress "
-        "--oom-kill-step --consolidate-segments --resv-ports --";
+        "--oom-kill-step --consolidate-segments --resv-ports --whole --send-libs --async "
+        "--interactive --";
     if (flag[1] == '-')
         return !strchr(flag, '=') && !text_matches_any(switches, flag);
     flag += 1 + strspn(flag + 1, "EHOQXZlsuv");

@@ -55,6 +55,11 @@ static const char *extended_export(const struct launcher_line *line, const char 
     for (int i = 0; i < items.count; i++)
         if (text_alike(items.items[i], "ALL"))
             return list;
+    /* For sbatch, any list also loads the user's login environment, which NIL is there to avoid. */
+    if (text_alike(list, "NIL") && text_same(text_file_name(line->path), "sbatch")) {
+        launcher_line_give_up(line, "--export=NIL passes no variable");
+        return list;
+    }
     return launcher_line_extend(
         line, text_alike(list, "NONE") || text_alike(list, "NIL") ? "" : list, ",");
 }
@@ -79,7 +84,29 @@ static void forward_slurm(struct launcher_line *line)
         launcher_line_give_up(line, "--export-file replaces the environment");
 }
 
-/* A script's own "#SBATCH --export" yields to a flag. */
+/* The lists of the --export directives, as sbatch reads them: up to the first command, the last for
+ * each part of a heterogeneous job. A part with none has "ALL". */
+static struct string_list export_directives(struct arena *arena, const char *script)
+{
+    struct string_list lines = string_list_split(arena, script, "\n"), lists = {0};
+    string_list_add(arena, &lists, "ALL");
+    for (int i = 0; i < lines.count && strchr("#", *text_skip_spaces(lines.items[i])); i++) {
+        struct string_list words = string_list_split(arena, lines.items[i], " \t\r\"'");
+        for (int j = 1; text_matches_any("#SBATCH*", lines.items[i]) && j < words.count &&
+                        *words.items[j] != '#';
+             j++) {
+            if (text_alike(words.items[j], "hetjob") || text_alike(words.items[j], "packjob"))
+                string_list_add(arena, &lists, "ALL");
+            else if (text_matches_any("--export=*", words.items[j]))
+                lists.items[lists.count - 1] = strchr(words.items[j], '=') + 1;
+            else if (text_same(words.items[j - 1], "--export"))
+                lists.items[lists.count - 1] = words.items[j];
+        }
+    }
+    return lists;
+}
+
+/* A script's own "#SBATCH --export" yields to a flag or variable. */
 static void forward_past_directive(struct launcher_line *line)
 {
     enum { LARGEST_SCRIPT = 4 * 1024 * 1024 };
@@ -91,20 +118,25 @@ static void forward_past_directive(struct launcher_line *line)
             file_read(line->words.items[i], LARGEST_SCRIPT, &script) ||
             strncmp(script.data, "#!", 2) != 0)
             continue;
-        for (const char *at = script.data; (at = strstr(at + 1, "\n#SBATCH"));) {
-            struct string_list words = string_list_split(
-                line->arena, arena_strndup(line->arena, at + 1, strcspn(at + 1, "\n")), " \t\r\"'");
-            for (int j = 1; j < words.count && *words.items[j] != '#'; j++) {
-                const char *list = text_matches_any("--export=*", words.items[j])
-                                       ? strchr(words.items[j], '=') + 1
-                                   : text_same(words.items[j - 1], "--export") ? words.items[j]
-                                                                               : NULL;
-                if (list)
-                    setenv("SBATCH_EXPORT", extended_export(line, list), 1);
-            }
-        }
+        struct string_list lists = export_directives(line->arena, script.data);
+        bool are_alike = true;
+        for (int j = 1; j < lists.count; j++)
+            are_alike &= text_same(lists.items[j], lists.items[0]);
+        if (!are_alike) /* the variable would hold for all of them */
+            launcher_line_give_up(line, "the parts of this job have --export lists of their own");
+        else if (!text_same(lists.items[0], "ALL"))
+            setenv("SBATCH_EXPORT", extended_export(line, lists.items[0]), 1);
         return;
     }
+}
+
+static bool flux_may_drop(const struct launcher_line *line)
+{
+    bool may_drop = launcher_line_find(line, "--env-remove* --env-file* --env=[-^]*");
+    for (int i = 2; i < line->words.count; i++)
+        may_drop |= line->is_option[i - 1] && text_same(line->words.items[i - 1], "--env") &&
+                    text_matches_any("[-^]*", line->words.items[i]);
+    return may_drop;
 }
 
 const char **forward_command(struct arena *arena, const char *path, const char *const *argv,
@@ -129,7 +161,7 @@ const char **forward_command(struct arena *arena, const char *path, const char *
             launcher_line_insert(&line, &(struct string_list){(const char *[]){"-export"}, 1},
                                  false);
     } else if (text_same(name, "flux")) {
-        if (launcher_line_find(&line, "--env-remove* --env=-*"))
+        if (flux_may_drop(&line))
             launcher_line_give_up(&line, "a rule of this command removes variables");
     } else if (text_matches_any("mpirun* mpiexec*", name) && hydra_may_drop(&line)) {
         forward_hydra(&line);

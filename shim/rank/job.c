@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <pwd.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -30,6 +31,9 @@ struct scheduler_job job_of_scheduler(struct arena *arena)
             arena,
             "FLUX_JOB_ID SLURM_JOB_ID SLURM_JOBID PBS_JOBID LSB_JOBID OAR_JOB_ID COBALT_JOBID"),
         NULL};
+    const char *element = environment_get("LSB_JOBINDEX"); /* of an array, or else 0 */
+    if (job.id && text_same(job.id, getenv("LSB_JOBID")) && element && !text_same(element, "0"))
+        job.id = arena_printf(arena, "%s[%s]", job.id, element);
     if (!job.id && environment_get("SGE_ROOT"))
         job.id = first_set(arena, "JOB_ID");
     struct diagnostics ignored = {0};

@@ -115,11 +115,10 @@ enum slurm_binding slurm_gpu_binding(struct arena *arena, int local, int local_s
     binding = binding ? binding : environment_get("SLURM_GPU_BIND");
     if (binding && strstr(binding, "none"))
         return SLURM_UNBOUND;
-    if (binding && strstr(binding, "mask_gpu:"))
-        return shares_a_mask(arena, strstr(binding, "mask_gpu:") + strlen("mask_gpu:"), local,
-                             local_size)
-                   ? SLURM_BOUND_SHARED
-                   : SLURM_BOUND_APART;
+    const char *masks = binding ? strstr(binding, "mask") : NULL; /* "mask:" or "mask_gpu:" */
+    if (masks && strchr(masks, ':'))
+        return shares_a_mask(arena, strchr(masks, ':') + 1, local, local_size) ? SLURM_BOUND_SHARED
+                                                                               : SLURM_BOUND_APART;
     if (binding && !strstr(binding, "per_task"))
         return SLURM_BOUND;
 

@@ -98,7 +98,22 @@ def test_run_extends_sbatchs_export_list(node, directive, variables):
     assert node.command("run", sbatch, node.script("job", directive), **variables).ok().out == "LD_PRELOAD"
 
 
-@pytest.mark.parametrize("command", [["sbatch", "--export-file=list"], ["flux", "run", "--env-remove=LD_*"]], ids=str)
+@pytest.mark.parametrize("text, warnings", [
+    ("date\n#SBATCH --export=NONE", 0), ("#SBATCH --export=NONE\n#SBATCH hetjob\n#SBATCH --export=A", 1)])
+def test_run_switches_on_no_directive_that_sbatch_would_not_apply(node, text, warnings):
+    sbatch = node.script("bin/sbatch", 'printf %s "$SBATCH_EXPORT"')
+    assert node.command("run", sbatch, node.script("job", text)).warned(times=warnings).out == ""
+
+
+@pytest.mark.parametrize("switch", ["--whole", "--send-libs", "--async", "--interactive"])
+def test_a_program_after_one_of_sruns_switches_keeps_its_arguments(node, switch):
+    srun = node.script("bin/srun", 'echo "$@"')
+    assert node.command("run", srun, switch, "true", "--export=X").ok().lines == [f"{switch} true --export=X"]
+
+
+@pytest.mark.parametrize("command", [
+    ["sbatch", "--export-file=list"], ["sbatch", "--export=NIL"], ["flux", "run", "--env-remove=LD_*"],
+    ["flux", "run", "--env", "-LD_*"], ["flux", "run", "--env-file=rules"], ["flux", "run", "--env=^rules"]], ids=str)
 def test_run_says_where_it_cannot_reach_other_nodes(node, command):
     node.command("run", node.script(command[0], ""), *command[1:], "true").warned("other nodes", "in front of the")
 

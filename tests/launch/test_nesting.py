@@ -126,3 +126,10 @@ def test_select_shows_each_rank_its_gpu_at_its_local_rank(node, build):
         node.hold(1, build.probe(), "insist=4", "set=local", "work", "hold", **as_rank(local, 2), SIM_BUSY="0,1",
                   **settings(policy="first-free", method="select"))
     assert node.gpus("work") == "2 3"
+
+
+@pytest.mark.parametrize("form", ["mask", "mask_gpu"])
+def test_tasks_that_slurm_gave_masks_of_their_own_keep_them(node, build, form):
+    node.run(build.probe(), "everywhere", CUDA_VISIBLE_DEVICES="2,3",
+             **in_step(1, 1, 2, SLURM_TRES_BIND=f"gres/gpu:{form}:0x3,0xc")).silent()
+    assert node.gpus("work") == "2+3"

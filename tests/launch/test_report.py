@@ -71,3 +71,8 @@ def test_in_a_spool_directory_nobody_can_make_us_write_elsewhere(node, build, tr
         os.lchown(planted, 65534, 65534)
     node.run(build.probe(), "work", **as_rank(0), **settings(report_file="spool/%r.json")).warned("cannot write")
     assert victim.read_text() == "mine" and (trap == "pipe" or planted.read_text() == "mine")
+
+
+@pytest.mark.parametrize("index, job", [(0, "7"), (3, "7[3]")])
+def test_each_element_of_an_lsf_array_is_a_job(node, build, index, job):
+    assert node.run(build.probe(), "work", **as_rank(0), LSB_JOBID=7, LSB_JOBINDEX=index).reports[0]["job"] == job
