@@ -10,7 +10,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from gpu_sharing import bandwidth, gromacs, mps_start, stencil  # noqa: E402
+from gpu_sharing import bandwidth, gromacs, mps_start, python_bandwidth, stencil  # noqa: E402
 from harness import COMMAND, LIBRARY, as_rank, real_gpu_count, settings  # noqa: E402
 from measure import HERE, build, figures, host, interleave, nvcc, ready_time, real, show, simulated  # noqa: E402
 from posed_node import posed  # noqa: E402
@@ -117,8 +117,8 @@ def plan():
     show("plan for 1,024 ranks, against 8", "us", many, few)
 
 
-ON_A_GPU = (bandwidth, stencil, gromacs, mps_start, ready, observe, near, calls, wrapper, nvml)
-NEEDS = {bandwidth: "BENCH_CUDA_MPI", gromacs: "BENCH_GROMACS", plan: "BENCH_XML"}
+ON_A_GPU = (bandwidth, python_bandwidth, stencil, gromacs, mps_start, ready, observe, near, calls, wrapper, nvml)
+NEEDS = {bandwidth: "BENCH_CUDA_MPI", python_bandwidth: "BENCH_CUDA_MPI", gromacs: "BENCH_GROMACS", plan: "BENCH_XML"}
 
 
 def obstacle(benchmark):

@@ -7,7 +7,7 @@ from pathlib import Path
 import mpis
 from applications import prepare_water
 from harness import LIBRARY, settings
-from measure import figures, interleave, nvcc, nvcc_flags, ready_time, real, show, system_mpi
+from measure import HERE, figures, interleave, nvcc, nvcc_flags, ready_time, real, show, system_mpi
 from mps_by_hand import daemon_by_hand, leaving_no_mps
 
 AS_IN_A_JOB = {"OMPI_MCA_btl": "self,vader", "OMPI_MCA_mpi_yield_when_idle": 0,
@@ -86,3 +86,22 @@ def bandwidth():
         show(f"bandwidth, {size}, against patched", "GB/s", ours, patched, column)
         show(f"bandwidth, {size}, against one run with no preload", "GB/s", ours, as_it_is, column)
         show(f"bandwidth, {size}, under MPS against without", "GB/s", under_mps, ours, column)
+
+
+def python_bandwidth():
+    """The system's mpi4py, with the CUDA-aware Open MPI in place of the one that it was built for."""
+    mpi, python = mpis.in_prefix(Path(os.environ["BENCH_CUDA_MPI"])), system_mpi().python_with_mpi4py()
+    plain = HERE / "bandwidth.py"
+    documented = real.write("documented.py", f'"""CUDA_VISIBLE_DEVICES=0,1 mpirun ..."""\n{plain.read_text()}')
+
+    def run(preload, *arguments):
+        return figures(real.launch(
+            mpi, 2, "--mca", "opal_cuda_support", 1, python, *arguments, TMPDIR="/dev/shm",
+            LD_PRELOAD=f"{preload}:{mpi.prefix}/lib/libmpi.so.40", OMPI_MCA_btl="self,sm,smcuda",
+            OMPI_MCA_mpi_yield_when_idle=0))
+
+    patched, *ours = interleave(7, partial(run, "", plain, "patched"), partial(run, LIBRARY, plain),
+                                partial(run, LIBRARY, documented))
+    for name, side in zip(("as it is", "with a docstring"), ours):
+        show(f"Python bandwidth, {name}, against patched", "GB/s", side, patched)
+    print(f"Python bandwidth, one run with no preload: {run('', plain)[0]:.1f} GB/s")
