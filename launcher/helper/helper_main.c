@@ -3,6 +3,7 @@
 #include "gpu/driver.h"
 #include "late_reporter.h"
 #include "mps_keeper.h"
+#include "usage_sampler.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/node_socket.h"
@@ -60,6 +61,8 @@ int helper_main(char **words)
 
     if (text_same(task, "devices") && count == 1)
         return list_devices(numbers[0]);
+    if (text_same(task, "usage") && count == 1 && text_count == 1)
+        return usage_sampler_run(numbers[0], words[0]);
     if (text_same(task, "remind") && count == 1 && text_count == 2)
         return remind(numbers[0], words[0], words[1]);
     if (text_same(task, "mps") && count == 2 && text_count == 1)

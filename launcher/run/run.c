@@ -5,6 +5,7 @@
 #include "core/decision.h"
 #include "core/ensemble_list.h"
 #include "core/report_turn.h"
+#include "core/sampling.h"
 #include "core/survey.h"
 #include "ensemble.h"
 #include "forward.h"
@@ -145,6 +146,13 @@ static void report_or_hand_over(struct decision *decision, const struct executab
             decision->state.reported = REPORTED_IF_NOBODY_DOES;
         else
             decision_write_report(decision, &report);
+    }
+    /* Only a file can take a line once the rank has gone. */
+    if (decision->node.config.settings.of[KEY_USAGE].word == USAGE_YES &&
+        report_path(&decision->arena, &report)) {
+        sampling_ask(&decision->arena, decision, &report, report.gpus, SAMPLING_STAND_IN,
+                     &decision->diagnostics);
+        decision_deliver(decision);
     }
     setenv(STATE_VARIABLE, inherited_state_encode(&decision->arena, decision->state), 1);
 }

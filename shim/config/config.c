@@ -239,6 +239,12 @@ void config_load(struct arena *arena, struct config *config, const struct source
     if (site_error.code)
         diagnostics_add(diagnostics, site_error);
     diagnostics_free(&of_site);
+    struct value *usage = &config->settings.of[KEY_USAGE],
+                 *report = &config->settings.of[KEY_REPORT];
+    if (usage->word == USAGE_YES && report->word == REPORT_OFF)
+        *report = (struct value){REPORT_TEXT, setting_table[KEY_REPORT].words[REPORT_TEXT],
+                                 usage->origin};
+
     struct value *map = &config->settings.of[KEY_MAP];
     if (map->text && config->settings.of[KEY_GPUS_PER_RANK].origin.layer > map->origin.layer) {
         config->settings.overridden_map = *map;

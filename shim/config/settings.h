@@ -25,6 +25,7 @@ enum key {
     KEY_CPU_EXPORT,
     KEY_REPORT,
     KEY_REPORT_FILE,
+    KEY_USAGE,
     KEY_STRICT,
     KEY_LOCAL_RANK_VAR,
     KEY_COUNT
@@ -33,6 +34,7 @@ enum key {
 /* Each key's keywords, in the table's order. The first is the default. */
 enum { WORD_DEFAULT = 0, WORD_OTHER = -1 /* a list, a count or a name */ };
 enum { ENABLE_YES, ENABLE_NO, ENABLE_OBSERVE };
+enum { USAGE_NO, USAGE_YES };
 enum { STRICT_NO, STRICT_YES };
 enum { CONTEXT_EARLY, CONTEXT_LAZY, CONTEXT_ALWAYS };
 enum { MPS_KEEP, MPS_AUTO, MPS_ALWAYS };

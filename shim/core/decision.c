@@ -9,9 +9,9 @@
 #include "rank/posted_changes.h"
 #include "report_turn.h"
 #include "survey.h"
+#include "util/clock.h"
 #include "util/helper.h"
 
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -68,6 +68,7 @@ static struct role find_role(struct decision *decision, const struct occasion *o
         .only_observes =
             config_only_observes(settings, decision->trigger == TRIGGER_RUN &&
                                                diagnostics_failed(&decision->diagnostics)),
+        .asks_for_usage = settings->of[KEY_USAGE].word == USAGE_YES,
         .has_bad_settings = diagnostics_failed(&decision->diagnostics),
         .asks_for_claim = asks_for_claim(decision),
         .driver_has_started = driver_has_started(),
@@ -156,6 +157,7 @@ void decision_prepare(struct decision *decision, const struct occasion *occasion
     struct diagnostics *diagnostics = &decision->diagnostics;
     decision->trigger = occasion->trigger;
     decision->pid = getpid();
+    decision->start_ms = clock_ms();
     decision->library_directory = sources->library_directory;
     decision->waits_for_peers = occasion->trigger == TRIGGER_MPI;
     if (config_is_switched_off(sources)) {
@@ -323,6 +325,7 @@ struct report decision_report(struct arena *arena, const struct decision *decisi
                            .placement = &decision->placement,
                            .diagnostics = &decision->diagnostics,
                            .pid = decision->pid,
+                           .is_observed = decision->role.kind == ROLE_OBSERVED,
                            .affinity = affinity_get(arena),
                            .mps = decision->mps,
                            .visible = decision->state.written,

@@ -11,7 +11,8 @@ struct decision {
     struct arena arena;
     struct diagnostics diagnostics;
     enum trigger trigger;
-    int pid; /* a forked child has another */
+    int pid;            /* a forked child has another */
+    long long start_ms; /* of the trigger, in clock_ms */
     const char *library_directory;
     enum mps_state mps;
     const char *mps_directory; /* of a daemon of ours */

@@ -27,21 +27,16 @@ static bool is_placed(const struct report *report)
     return report->gpus.count && report->placement->method != METHOD_AUTO;
 }
 
-static bool is_observed(const struct report *report)
-{
-    return report->node->config.settings.of[KEY_ENABLE].word == ENABLE_OBSERVE;
-}
-
 static const char *word_of(const struct report *report, enum key key, int word)
 {
     return is_placed(report) ? setting_table[key].words[word] : NULL;
 }
 
-static const char *time_now(struct arena *arena)
+const char *report_time(struct arena *arena, time_t time)
 {
     struct tm parts;
     char text[32] = "";
-    strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&(time_t){time(NULL)}, &parts));
+    strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&time, &parts));
     return arena_strdup(arena, text);
 }
 
@@ -56,13 +51,16 @@ static void add_circumstances(struct text *text, const struct report *report)
 {
     const struct node *node = report->node;
     bool is_real = report->pid != UNKNOWN;
-    string_member(text, ",\"event\":", report->has_moved ? "moved" : "start");
+    string_member(text, ",\"event\":",
+                  report->event == EVENT_END     ? "end"
+                  : report->event == EVENT_MOVED ? "moved"
+                                                 : "start");
     string_member(text, ",\"version\":", VERSION);
-    string_member(text, ",\"time\":", is_real ? time_now(text->arena) : NULL);
+    string_member(text, ",\"time\":", is_real ? report_time(text->arena, time(NULL)) : NULL);
     string_member(text, ",\"job\":", node->job);
     string_member(text, ",\"user\":", node->user);
     string_member(text, ",\"program\":", node->names.program);
-    string_member(text, ",\"enable\":", is_observed(report) ? "observe" : "yes");
+    string_member(text, ",\"enable\":", report->is_observed ? "observe" : "yes");
     number_member(text, ",\"world_size\":", report->placement->rank.world_size);
     number_member(text, ",\"node_gpus\":", node->set.usable.count);
     number_member(text, ",\"node_cpus\":", is_real ? affinity_count_on_node(text->arena) : UNKNOWN);
@@ -167,9 +165,9 @@ void report_text(struct text *text, const struct report *report)
     const struct placement *placement = report->placement;
     const struct binding *binding = &placement->binding;
     text_printf(text, "%s: %s", report_speaker(arena, report->node->names.host, &placement->rank),
-                !report->gpus.count ? "no GPU"
-                : report->has_moved ? "moved to "
-                                    : "");
+                !report->gpus.count            ? "no GPU"
+                : report->event == EVENT_MOVED ? "moved to "
+                                               : "");
     for (int i = 0; i < report->gpus.count; i++) {
         const struct gpu *gpu = report->gpus.gpus[i];
         text_printf(text, "%s%s", i ? " + " : "", gpu_label(arena, gpu));
@@ -177,7 +175,7 @@ void report_text(struct text *text, const struct report *report)
             text_printf(text, " (%s, %s)", gpu->name, gpu->pci);
     }
     text_printf(text, ", %s",
-                is_observed(report) ? "only observed"
+                report->is_observed ? "only observed"
                                     : placement_reason(arena, report->node, placement));
     if (is_placed(report))
         text_printf(text, ", method %s", word_of(report, KEY_METHOD, placement->method));
@@ -256,7 +254,7 @@ void report_write(struct arena *arena, const char *line, const struct report *re
                   struct diagnostics *diagnostics)
 {
     const char *path = report_path(arena, report);
-    if (path && is_observed(report)) /* which leaves the output as it is */
+    if (path && report->is_observed) /* which leaves the output as it is */
         file_append(path, line);
     else if (!path ||
              !report_append(arena, path,

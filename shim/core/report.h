@@ -5,8 +5,12 @@
 #include "placement/placement.h"
 #include "util/text.h"
 
+#include <time.h>
+
 /* What had become of the context when the report was made. */
 enum progress { CONTEXT_NOT_YET, CONTEXT_NOT_ASKED_FOR, CONTEXT_CAME_FIRST, CONTEXT_MISSED_MPI };
+
+enum report_event { EVENT_START, EVENT_MOVED /* an earlier line named other GPUs */, EVENT_END };
 
 enum mps_state { MPS_OFF, MPS_FOUND, MPS_STARTED };
 
@@ -18,7 +22,8 @@ struct report {
     const char *visible;   /* CUDA_VISIBLE_DEVICES as the program finds it */
     struct gpu_group gpus; /* the placement's, or what the driver says instead */
     enum progress progress;
-    bool has_moved; /* an earlier line named other GPUs */
+    enum report_event event;
+    bool is_observed;
     struct number_set affinity;
     enum mps_state mps;
 };
@@ -27,6 +32,7 @@ struct report {
 void report_json(struct text *text, const struct report *report);
 void report_text(struct text *text, const struct report *report);
 
+const char *report_time(struct arena *arena, time_t time);
 const char *report_mps_word(enum mps_state state);
 
 /* How many of the job's GPUs `devices` has left. */

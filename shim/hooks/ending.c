@@ -2,6 +2,7 @@
  * broken heap and after vfork, so nothing here allocates, locks or loads. */
 #include "hook.h"
 #include "refusal.h"
+#include "reporting.h"
 #include "util/loader.h"
 
 #include <dlfcn.h>
@@ -48,12 +49,14 @@ void __assert_fail(const char *assertion, const char *file, unsigned line, const
 EXPORTED void(_exit)(int status)
 {
     refusal_at_exit(status);
+    reporting_at_end();
     CALL_NEXT(exit, status);
 }
 
 EXPORTED void _Exit(int status)
 {
     refusal_at_exit(status);
+    reporting_at_end();
     CALL_NEXT(exit, status);
 }
 /* NOLINTEND */

@@ -1,6 +1,7 @@
 #include "reporting.h"
 
 #include "core/gpu_usage.h"
+#include "core/sampling.h"
 #include "core/survey.h"
 #include "process.h"
 
@@ -14,6 +15,8 @@ enum { MOST_DEVICES = 1024 };
 /* Under the process's lock, but for those that are atomic. */
 static struct gpu_usage usage;
 static enum progress progress;
+static bool is_of_interest; /* it has a line, and is no observed rank on a node without GPUs */
+static const char *_Atomic sampler; /* its name, while the last line is owed */
 static atomic_bool has_written;
 static atomic_bool is_known_use[MOST_DEVICES];
 static struct observed_node {
@@ -81,29 +84,29 @@ static bool is_time_for_first_line(const struct decision *decision, enum occasio
                                  decision->placement.method == METHOD_AUTO || may_set_list);
 }
 
-static void write_line(struct arena *arena, const struct decision *decision,
-                       const struct node *node, const struct placement *placement,
-                       struct gpu_group gpus, struct diagnostics *diagnostics)
+/* The report as things stand. Its diagnostics are `shown`, which the caller frees. */
+static struct report report_now(struct arena *arena, const struct decision *decision,
+                                const struct node *node, const struct placement *placement,
+                                struct gpu_group gpus, const struct diagnostics *diagnostics,
+                                struct diagnostics *shown)
 {
-    struct diagnostics shown = {0};
     struct report report = decision_report(arena, decision);
     report.node = node;
     report.placement = placement;
     report.progress = progress;
-    report.has_moved = has_written;
-    report.diagnostics = &shown;
+    report.event = has_written ? EVENT_MOVED : EVENT_START;
+    report.diagnostics = shown;
     if (is_only_observed(decision)) {
         report.visible = getenv(VISIBLE_VARIABLE);
         report.mps = node->set.under_mps ? MPS_FOUND : MPS_OFF;
     }
-    diagnostics_merge(&shown, &decision->diagnostics);
-    diagnostics_merge(&shown, diagnostics);
+    diagnostics_merge(shown, &decision->diagnostics);
+    diagnostics_merge(shown, diagnostics);
     if (is_only_observed(decision) && process_has_set_list())
-        diagnostics_note(&shown, "own-list", "the program set " VISIBLE_VARIABLE " itself", NULL);
+        diagnostics_note(shown, "own-list", "the program set " VISIBLE_VARIABLE " itself", NULL);
     report.gpus = gpus;
-    gpu_usage_add_notes(arena, &usage, &report, &shown);
-    report_write(arena, report_line(arena, &report), &report, diagnostics);
-    diagnostics_free(&shown);
+    gpu_usage_add_notes(arena, &usage, &report, shown);
+    return report;
 }
 
 static void update(enum occasion_kind occasion, int device)
@@ -113,7 +116,7 @@ static void update(enum occasion_kind occasion, int device)
         return;
     int saved_errno = errno;
     struct arena arena = {0};
-    struct diagnostics diagnostics = {0};
+    struct diagnostics diagnostics = {0}, shown = {0};
     struct placement placement = decision->placement;
     if (is_only_observed(decision))
         placement = (struct placement){
@@ -145,10 +148,24 @@ static void update(enum occasion_kind occasion, int device)
         bool had_no_gpu =
             decision->role.kind == ROLE_OBSERVED && !usage.used.count && !node->set.usable.count;
         struct gpu_group gpus = gpu_usage_name(&usage, &placement);
-        if (is_ours && !had_no_gpu)
-            write_line(&arena, decision, node, &placement, gpus, &diagnostics);
+        if (is_ours && !had_no_gpu) {
+            struct report report =
+                report_now(&arena, decision, node, &placement, gpus, &diagnostics, &shown);
+            report_write(&arena, report_line(&arena, &report), &report, &diagnostics);
+        }
         has_written = true;
+        is_of_interest = !had_no_gpu;
     }
+    if (decision->node.config.settings.of[KEY_USAGE].word == USAGE_YES &&
+        (is_of_interest || decision->role.kind == ROLE_RANK)) {
+        struct report report =
+            report_now(&arena, decision, node, &placement,
+                       has_written ? usage.named.group : placement.group, &diagnostics, &shown);
+        sampling_ask(&arena, decision, &report, usage.used.group,
+                     occasion == AT_EXIT ? SAMPLING_LAST : SAMPLING_UPDATE, &diagnostics);
+        sampler = sampler ? sampler : sampling_name(&usage.arena, &placement.rank);
+    }
+    diagnostics_free(&shown);
     process_unlock();
 
     process_foreign_calls--;
@@ -174,7 +191,18 @@ void reporting_at_use(int device)
         update(AT_USE, device);
 }
 
+bool reporting_at_end(void)
+{
+    const char *name =
+        sampler && process_decision()->pid == getpid() ? atomic_exchange(&sampler, NULL) : NULL;
+    return !name || sampling_end(name);
+}
+
 __attribute__((destructor)) static void report_at_exit(void)
 {
+    struct diagnostics diagnostics = {0};
     update(AT_EXIT, UNKNOWN);
+    if (!reporting_at_end())
+        sampling_warn("does not answer", &diagnostics);
+    process_deliver(&diagnostics);
 }

@@ -17,6 +17,10 @@ void reporting_at_mpi(int device, bool wants_context);
 /* The program has made, retained or entered a context on `device`. */
 void reporting_at_use(int device);
 
+/* The process is exiting: has the line of `usage` written. Safe in a signal handler. False if the
+ * sampler does not answer. */
+bool reporting_at_end(void);
+
 /* The driver, if a report is due and needs it. An observed process has none before its first use of
  * a GPU; `is_in_use` says that this has come. */
 const struct driver *reporting_driver(bool is_in_use);

@@ -48,7 +48,9 @@ static enum role_kind kind_of(const struct process_facts *facts, enum relation r
     if (relation == RELATION_CHILD)
         return list_is_ours && !facts->is_disabled ? ROLE_CHILD : ROLE_NONE;
     if (!facts->rank->launcher && !follows_run && !starts_mpi && !facts->asks_for_claim)
-        return ROLE_BYSTANDER;
+        return facts->asks_for_usage && facts->trigger == TRIGGER_CUDA && !facts->is_disabled
+                   ? ROLE_OBSERVED
+                   : ROLE_BYSTANDER;
     if (facts->has_bad_settings) /* only a rank stops the job */
         return ROLE_RANK;
     if (facts->is_disabled)

@@ -23,6 +23,7 @@ struct process_facts {
     bool is_launcher;              /* by its name */
     bool is_disabled;              /* by a file */
     bool only_observes;
+    bool asks_for_usage;
     bool has_bad_settings;
     bool asks_for_claim; /* a variable or flag names a policy that needs no local rank */
     bool driver_has_started;

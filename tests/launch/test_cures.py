@@ -125,7 +125,7 @@ WARNINGS = [
 # Only the node's administrators, or another way to install, can mend these.
 INCURABLE = {"library-load", "nvml-failed", "gpu-lost", "no-locality"}
 PROVEN_ELSEWHERE = {"not-forwarded": "test_hosts.py", "context-withheld": "test_guesses.py",
-                    "wrapper-list": "test_guesses.py", "mps-full": "test_mps.py"}
+                    "wrapper-list": "test_guesses.py", "mps-full": "test_mps.py", "usage-failed": "test_usage.py"}
 
 
 def each(cases):

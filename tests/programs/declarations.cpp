@@ -1,5 +1,5 @@
 // Compiles only if shim/gpu/vendor.h agrees with NVIDIA's headers.
-#include "gpu/vendor.h"
+#include "gpu/vendor_usage.h"
 
 #include <cstddef>
 #include <cuda.h>
@@ -33,6 +33,7 @@ DRIVER_FUNCTIONS(CHECK)
 NVML_FUNCTIONS(CHECK)
 OPTIONAL_DRIVER_FUNCTIONS(CHECK)
 OPTIONAL_NVML_FUNCTIONS(CHECK)
+USAGE_NVML_FUNCTIONS(CHECK)
 
 #define SAME(ours, theirs) static_assert(long(ours) == long(theirs), #ours)
 SAME(CU_OK, CUDA_SUCCESS);
@@ -49,6 +50,15 @@ SAME(CU_MPS_CONNECTION_FAILED, CUDA_ERROR_MPS_CONNECTION_FAILED);
 SAME(CU_MPS_MAX_CLIENTS, CUDA_ERROR_MPS_MAX_CLIENTS_REACHED);
 SAME(CU_MPS_MAX_CONNECTIONS, CUDA_ERROR_MPS_MAX_CONNECTIONS_REACHED);
 SAME(CU_ATTRIBUTE_COMPUTE_MODE, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE);
+SAME(NV_UTILIZATION_SAMPLES, NVML_GPU_UTILIZATION_SAMPLES);
+SAME(NV_GPM_VERSION, NVML_GPM_METRICS_GET_VERSION);
+SAME(NV_GPM_VERSION, NVML_GPM_SUPPORT_VERSION);
+SAME(NV_GPM_BUSY, NVML_GPM_METRIC_GRAPHICS_UTIL);
+SAME(NV_GPM_SMS, NVML_GPM_METRIC_SM_UTIL);
+SAME(sizeof(nv_gpm_metric), sizeof(nvmlGpmMetric_t));
+SAME(offsetof(nv_gpm_request, metrics), offsetof(nvmlGpmMetricsGet_t, metrics));
+SAME(offsetof(nv_process, memory), offsetof(nvmlProcessInfo_t, usedGpuMemory));
+static_assert(sizeof(nv_gpm_request) >= sizeof(nvmlGpmMetricsGet_t));
 SAME(NV_OK, NVML_SUCCESS);
 SAME(NV_NOT_SUPPORTED, NVML_ERROR_NOT_SUPPORTED);
 SAME(NV_NO_PERMISSION, NVML_ERROR_NO_PERMISSION);

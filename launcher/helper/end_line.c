@@ -1,0 +1,106 @@
+#include "end_line.h"
+
+#include "common/figures.h"
+#include "core/report.h"
+
+#include <string.h>
+#include <time.h>
+
+enum { SPANS_IN_TEXT = 8 };
+
+/* The program may work in a context that we made for it, where no hook sees that. */
+static bool was_used(const struct sampled_gpu *gpu)
+{
+    return gpu->is_used || (gpu->tally.peak_mib >= 0 && mean_value(gpu->tally.busy) >= 1);
+}
+
+static double watts_of(const struct usage_tally *tally)
+{
+    return tally->lost_energy ? NOT_MEASURED : mean_value(tally->watts);
+}
+
+static void add_json_gpu(struct text *text, const struct sampled_rank *rank,
+                         const struct sampled_gpu *gpu)
+{
+    const struct usage_tally *tally = &gpu->tally;
+    double percents[TALLY_MOST_SPANS];
+    int count = usage_tally_timeline(tally, TALLY_MOST_SPANS, percents);
+    text_add(text, "{\"uuid\":");
+    text_json(text, *gpu->uuid ? gpu->uuid : NULL);
+    figure_json(text, "busy_percent", mean_value(tally->busy), 1);
+    figure_json(text, "sm_percent", mean_value(tally->sms), 1);
+    figure_json(text, "energy_joules", watts_of(tally) < 0 ? NOT_MEASURED : tally->watts.sum / 1000,
+                1);
+    text_add(text, ",\"busy_timeline\":");
+    for (int i = 0; i < count; i++)
+        text_printf(text, "%s%s", i ? "," : "[", figure_text(text->arena, percents[i], 0, "null"));
+    text_add(text, count ? "]" : "null");
+    figure_json(text, "memory_peak_mib", tally->peak_mib, 0);
+    figure_json(text, "memory_mib", gpu->meter->memory_mib, 0);
+    figure_json(text, "processes", tally->processes, 0);
+    figure_json(text, "unsampled_seconds", (double)(tally->from_ms - rank->header.start_ms) / 1000,
+                3);
+    text_add(text, "}");
+}
+
+static void add_json(struct text *text, const struct sampled_rank *rank, const char *ended,
+                     double seconds)
+{
+    static const char time_member[] = ",\"time\":\"";
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    text_append(text, rank->lead, strlen(rank->lead) - strlen("}\n"));
+    const char *time = report_time(text->arena, now.tv_sec);
+    memcpy(strstr(text->data, time_member) + strlen(time_member), time,
+           strlen(time)); /* NOLINT: within the line */
+    text_printf(text, ",\"time_ms\":%ld,\"ended\":", now.tv_nsec / 1000000);
+    text_json(text, ended);
+    figure_json(text, "seconds", seconds, 3);
+    figure_json(text, "cpu_seconds", rank->cpu_seconds, 3);
+    text_add(text, ",\"usage\":[");
+    for (int i = 0, shown = 0; i < rank->gpu_count; i++) {
+        if (was_used(&rank->gpus[i])) {
+            text_add(text, shown++ ? "," : "");
+            add_json_gpu(text, rank, &rank->gpus[i]);
+        }
+    }
+    text_add(text, "]}\n");
+}
+
+static void add_text_gpu(struct text *text, const struct sampled_gpu *gpu)
+{
+    const struct usage_tally *tally = &gpu->tally;
+    double percents[SPANS_IN_TEXT];
+    text_printf(text, "; %s", gpu->label);
+    if (mean_value(tally->busy) >= 0)
+        text_printf(text, " busy %.0f%% %s", mean_value(tally->busy),
+                    figure_timeline(text->arena, percents,
+                                    usage_tally_timeline(tally, SPANS_IN_TEXT, percents)));
+    else
+        text_add(text, " activity not measured");
+    if (mean_value(tally->sms) >= 0)
+        text_printf(text, ", SMs %.0f%%", mean_value(tally->sms));
+    if (watts_of(tally) >= 0)
+        text_printf(text, ", %.0f W", watts_of(tally));
+    if (tally->peak_mib >= 0)
+        text_printf(text, "; peak memory %s", figure_memory(text->arena, tally->peak_mib));
+}
+
+const char *end_line(struct arena *arena, const struct sampled_rank *rank, const char *ended,
+                     long long now_ms)
+{
+    struct text text = text_new(arena);
+    double seconds = (double)(now_ms - rank->header.start_ms) / 1000;
+    if (rank->header.is_json) {
+        add_json(&text, rank, ended, seconds);
+        return text.data;
+    }
+    text_printf(&text, "%s: %s after %s", rank->lead, text_same(ended, "killed") ? ended : "ended",
+                figure_duration(arena, seconds));
+    size_t length = text.length;
+    for (int i = 0; i < rank->gpu_count; i++)
+        if (was_used(&rank->gpus[i]))
+            add_text_gpu(&text, &rank->gpus[i]);
+    text_add(&text, text.length == length ? "; it used no GPU\n" : "\n");
+    return text.data;
+}

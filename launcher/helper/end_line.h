@@ -1,0 +1,33 @@
+/* What the sampler knows of a rank, and the last line of the rank's report. docs/usage.md lists the
+ * fields. */
+#ifndef GPUAFFINITY_END_LINE_H
+#define GPUAFFINITY_END_LINE_H
+
+#include "core/sampling.h"
+#include "usage_tally.h"
+
+struct sampled_gpu {
+    const char *uuid, *label;
+    struct gpu_meter *meter;
+    struct usage_tally tally;
+    bool is_used;
+    bool came_at_end; /* as when the first sampler was killed, so a reading would say nothing */
+};
+
+struct sampled_rank {
+    struct arena arena; /* holds this struct too */
+    struct process_id id;
+    int watch;
+    struct sampling_header header;
+    const char *lead, *path; /* as the rank sent them; no path means standard error */
+    struct sampled_gpu *gpus;
+    int gpu_count;
+    double cpu_seconds;
+    long long written_ms; /* when it got a line ahead of its end, or 0 */
+};
+
+/* `ended` is "exit", "killed", or NULL if that is not known. */
+const char *end_line(struct arena *arena, const struct sampled_rank *rank, const char *ended,
+                     long long now_ms);
+
+#endif

@@ -1,0 +1,149 @@
+#include "gpu_meter.h"
+
+#include "gpu/vendor_usage.h"
+#include "util/clock.h"
+#include "util/loader.h"
+#include "util/text.h"
+
+#include <string.h>
+
+enum {
+    SHORTEST_SPAN_MS = 100, /* NVML refreshes its counters no faster */
+    MOST_SAMPLES = 1024,
+    MOST_PROCESSES = 1024,
+    MIB = 1024 * 1024
+};
+
+static struct nvml {
+    NVML_FUNCTIONS(VENDOR_MEMBER)
+    USAGE_NVML_FUNCTIONS(VENDOR_MEMBER)
+} nvml;
+
+#define ASK(function, ...) (nvml.function && nvml.function(__VA_ARGS__) == NV_OK)
+
+static bool start_nvml(void)
+{
+    static bool has_tried, is_started;
+    static struct arena arena;
+    static struct diagnostics ignored;
+    void *handle = has_tried ? NULL : loader_open(&arena, "libnvidia-ml.so.1", &ignored);
+    struct nvml *table = &nvml;
+    has_tried = true;
+    if (handle) {
+        NVML_FUNCTIONS(VENDOR_LOAD)
+        USAGE_NVML_FUNCTIONS(VENDOR_LOAD)
+        is_started = ASK(nvmlInit_v2, );
+    }
+    return is_started;
+}
+
+/* The mean of the samples that came since the last call. The ring holds some 14 seconds of them. */
+static bool read_ring(struct gpu_meter *meter, struct activity *activity)
+{
+    static struct nv_sample samples[MOST_SAMPLES];
+    unsigned count = MOST_SAMPLES, fresh = 0;
+    unsigned long long last = meter->last_stamp, sum = 0;
+    if (!ASK(nvmlDeviceGetSamples, meter->handle, NV_UTILIZATION_SAMPLES, last, &(int){0}, &count,
+             samples))
+        return false;
+    for (unsigned i = 0; i < count && i < MOST_SAMPLES; i++) {
+        if (samples[i].stamp <= last)
+            continue;
+        fresh++;
+        sum += samples[i].value;
+        meter->last_stamp =
+            samples[i].stamp > meter->last_stamp ? samples[i].stamp : meter->last_stamp;
+    }
+    activity->busy = fresh ? (double)sum / fresh : NOT_MEASURED;
+    return fresh;
+}
+
+static double percent_of(const struct nv_gpm_metric *metric)
+{
+    return metric->result == NV_OK && metric->value >= 0
+               ? (metric->value < 100 ? metric->value : 100)
+               : NOT_MEASURED;
+}
+
+static bool read_gpm(struct gpu_meter *meter, struct activity *activity)
+{
+    static struct nv_gpm_request request;
+    void *before = meter->gpm[0], *now = meter->gpm[1];
+    if (!ASK(nvmlGpmSampleGet, meter->handle, now))
+        return false;
+    meter->gpm[0] = now;
+    meter->gpm[1] = before;
+    request = (struct nv_gpm_request){
+        NV_GPM_VERSION, 2, before, now, {{.id = NV_GPM_BUSY}, {.id = NV_GPM_SMS}}};
+    if (ASK(nvmlGpmMetricsGet, &request)) {
+        activity->busy = percent_of(&request.metrics[0]);
+        activity->sms = percent_of(&request.metrics[1]);
+    }
+    return true;
+}
+
+struct gpu_meter gpu_meter_open(const char *uuid)
+{
+    struct gpu_meter meter = {.memory_mib = NOT_MEASURED};
+    struct nv_memory memory = {0};
+    struct nv_gpm_support support = {.version = NV_GPM_VERSION};
+    if (!*uuid || !start_nvml() || !ASK(nvmlDeviceGetHandleByUUID, uuid, &meter.handle))
+        return (struct gpu_meter){.memory_mib = NOT_MEASURED};
+    if (ASK(nvmlDeviceGetMemoryInfo, meter.handle, &memory))
+        meter.memory_mib = (int)(memory.total / MIB);
+
+    /* Activity and energy would be the whole GPU's, and not the instance's. */
+    meter.is_instance = text_starts_alike(uuid, "MIG-", strlen("MIG-"));
+    if (meter.is_instance)
+        return meter;
+    meter.has_gpm = ASK(nvmlGpmQueryDeviceSupport, meter.handle, &support) &&
+                    support.is_supported && ASK(nvmlGpmSampleAlloc, &meter.gpm[0]) &&
+                    ASK(nvmlGpmSampleAlloc, &meter.gpm[1]) &&
+                    ASK(nvmlGpmSampleGet, meter.handle, meter.gpm[0]);
+    if (!meter.has_gpm)
+        read_ring(&meter, &(struct activity){0});
+    meter.activity_ms = clock_ms();
+    gpu_meter_energy(&meter, &(struct energy){0});
+    return meter;
+}
+
+bool gpu_meter_activity(struct gpu_meter *meter, struct activity *activity)
+{
+    *activity = (struct activity){meter->activity_ms, clock_ms(), NOT_MEASURED, NOT_MEASURED};
+    if (!meter->handle || meter->is_instance ||
+        activity->to_ms - activity->from_ms < SHORTEST_SPAN_MS ||
+        !(meter->has_gpm ? read_gpm : read_ring)(meter, activity))
+        return false;
+    meter->activity_ms = activity->to_ms;
+    return true;
+}
+
+bool gpu_meter_energy(struct gpu_meter *meter, struct energy *energy)
+{
+    unsigned long long now = 0, before = meter->millijoules;
+    *energy = (struct energy){meter->energy_ms, clock_ms(), NOT_MEASURED};
+    if (!meter->handle || meter->is_instance ||
+        energy->to_ms - energy->from_ms < SHORTEST_SPAN_MS ||
+        !ASK(nvmlDeviceGetTotalEnergyConsumption, meter->handle, &now))
+        return false;
+    meter->millijoules = now;
+    meter->energy_ms = energy->to_ms;
+    if (energy->from_ms && now >= before)
+        energy->joules = (double)(now - before) / 1000;
+    return true;
+}
+
+struct gpu_processes gpu_meter_processes(const struct gpu_meter *meter)
+{
+    static struct nv_process listed[MOST_PROCESSES];
+    static struct gpu_process processes[MOST_PROCESSES];
+    unsigned count = MOST_PROCESSES;
+    if (!meter->handle ||
+        !ASK(nvmlDeviceGetComputeRunningProcesses_v3, meter->handle, &count, listed))
+        return (struct gpu_processes){processes, NOT_MEASURED};
+    for (unsigned i = 0; i < count; i++)
+        processes[i] = (struct gpu_process){
+            (int)listed[i].pid,
+            listed[i].memory == ~0ULL ? NOT_MEASURED : (int)(listed[i].memory / MIB)};
+    return (struct gpu_processes){processes, (int)count};
+}

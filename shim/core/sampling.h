@@ -1,0 +1,40 @@
+/* `usage = yes`: asks the launch's sampler, `gpuaffinity helper usage`, to measure a rank's GPUs
+ * and to make its last line. The first rank to ask starts it. Whatever goes wrong is one warning.
+ */
+#ifndef GPUAFFINITY_SAMPLING_H
+#define GPUAFFINITY_SAMPLING_H
+
+#include "decision_data.h"
+
+enum { SAMPLING_LONGEST_MESSAGE = 65536 };
+
+enum sampling_verb {
+    SAMPLING_UPDATE,
+    SAMPLING_STAND_IN, /* from `run`, for a program in which the library may never act */
+    SAMPLING_LAST,     /* the rank is exiting */
+    SAMPLING_END,
+};
+
+/* Except in SAMPLING_END, texts follow, each with its NUL: the JSON line or the start of the text
+ * line; the file, or nothing; and for each GPU its UUID, its label, and "used" or nothing. */
+struct sampling_header {
+    enum sampling_verb verb;
+    int replaces; /* the process id of a stand-in */
+    bool is_json, is_observed;
+    long long start_ms;
+};
+
+/* Tells the sampler what the rank's last line would be now. It waits for no answer, and loads no
+ * library. */
+void sampling_ask(struct arena *arena, const struct decision *decision, const struct report *report,
+                  struct gpu_group used, enum sampling_verb verb, struct diagnostics *diagnostics);
+
+/* Has the line written, and returns whether the sampler of this name answered. It is safe in a
+ * signal handler, and keeps errno. Once in a process. */
+bool sampling_end(const char *name);
+const char *sampling_name(struct arena *arena, const struct rank *rank);
+
+/* The warning that the sampler did `what`. */
+void sampling_warn(const char *what, struct diagnostics *diagnostics);
+
+#endif
