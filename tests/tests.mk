@@ -18,7 +18,7 @@ SIM := $(BUILD)/sim
 SIM_COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -O1 -gdwarf-4 -fPIC
 SIM_LIBRARY = @mkdir -p $(@D); $(SIM_COMPILE) -shared -Wl,-Bsymbolic,-soname,$(@F) \
 	$(filter %.c,$^) $(GLIBC_LIBS) -o $@
-SIM_HEADERS := $(wildcard tests/sim/*.h tests/sim/include/*.h) shim/gpu/vendor.h
+SIM_HEADERS := $(wildcard tests/sim/*.h tests/sim/include/*.h) $(wildcard shim/gpu/vendor*.h)
 SIM_RUNTIMES := $(addprefix $(SIM)/runtime/libcudart.so.,11.0 12 13)
 
 sim: $(SIM)/driver/libcuda.so.1 $(SIM)/nvml/libnvidia-ml.so.1 $(SIM_RUNTIMES) \
@@ -28,7 +28,7 @@ $(SIM)/driver/libcuda.so.1: $(addprefix tests/sim/,driver.c visible.c mps_client
 	$(SIM_LIBRARY)
 $(SIM)/bin/nvidia-cuda-mps-control: $(addprefix tests/sim/,mps_control.c visible.c mps_client.c machine.c) $(SIM_HEADERS)
 	@mkdir -p $(@D); $(SIM_COMPILE) $(filter %.c,$^) $(GLIBC_LIBS) -o $@
-$(SIM)/nvml/libnvidia-ml.so.1: tests/sim/nvml.c tests/sim/machine.c $(SIM_HEADERS)
+$(SIM)/nvml/libnvidia-ml.so.1: tests/sim/nvml.c tests/sim/nvml_usage.c tests/sim/machine.c $(SIM_HEADERS)
 	$(SIM_LIBRARY)
 $(SIM)/runtime/libwitness.so: tests/sim/witness.c tests/sim/machine.c $(SIM_HEADERS)
 	$(SIM_LIBRARY)

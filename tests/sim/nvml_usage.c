@@ -1,0 +1,135 @@
+/* The stand-in NVML's figures of usage. A GPU that has had a context is SIM_LOAD percent busy, and
+ * draws 300 W. */
+#include "gpu/vendor_usage.h"
+#include "include/cuda.h"
+#include "machine.h"
+#include "util/clock.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+USAGE_NVML_FUNCTIONS(SIM_DECLARE)
+
+enum { WATTS = 300, RING_STEP_MS = 200, RING_SIZE = 70, HOPPER = 9, MOST_CONTEXTS = 256 };
+
+#define ENTER_FOR_WHOLE_GPU(handle)                               \
+    do {                                                          \
+        SIM_MAY_FAIL();                                           \
+        if (((const struct sim_device *)(handle))->instance >= 0) \
+            return NV_NOT_SUPPORTED;                              \
+    } while (0)
+
+static FILE *open_in_record(const char *name)
+{
+    char path[4096];
+    snprintf(path, sizeof path, "%s/%s", getenv("SIM_RECORD"), name);
+    return fopen(path, "r");
+}
+
+/* The processes that the record shows to have made a context on the device. */
+static int contexts_on(const struct sim_device *device, int *pids)
+{
+    static const char start[] = "{\"event\":\"context\",\"pid\":";
+    char line[8192], gpu[64];
+    int count = 0;
+    snprintf(gpu, sizeof gpu, "\"gpu\":\"%s\"", device->label);
+    FILE *record = open_in_record("record");
+    while (record && count < MOST_CONTEXTS && fgets(line, sizeof line, record))
+        if (strncmp(line, start, strlen(start)) == 0 && strstr(line, gpu))
+            pids[count++] = (int)strtol(line + strlen(start), NULL, 10);
+    if (record)
+        fclose(record);
+    return count;
+}
+
+static int load_of(const struct sim_device *device)
+{
+    int pids[MOST_CONTEXTS];
+    return contexts_on(device, pids) ? sim_number("SIM_LOAD", 60) : 0;
+}
+
+int nvmlDeviceGetHandleByUUID(const char *uuid, void **handle)
+{
+    SIM_MAY_FAIL();
+    while (getenv("SIM_USAGE_HANGS"))
+        pause();
+    for (int i = 0; i < sim_machine()->count; i++) {
+        *handle = (void *)&sim_machine()->devices[i];
+        if (strcmp(sim_machine()->devices[i].uuid, uuid) == 0)
+            return 0;
+    }
+    return NV_NOT_FOUND;
+}
+
+int nvmlGpmQueryDeviceSupport(void *handle, struct nv_gpm_support *support)
+{
+    ENTER_FOR_WHOLE_GPU(handle);
+    support->is_supported = sim_number("SIM_GENERATION", HOPPER) >= HOPPER;
+    return 0;
+}
+
+int nvmlGpmSampleAlloc(void **sample)
+{
+    *sample = malloc(sizeof(int));
+    return 0;
+}
+
+int nvmlGpmSampleGet(void *handle, void *sample)
+{
+    ENTER_FOR_WHOLE_GPU(handle);
+    *(int *)sample = load_of(handle);
+    return 0;
+}
+
+/* Half of a busy GPU's SMs are in use. */
+int nvmlGpmMetricsGet(void *asked)
+{
+    SIM_MAY_FAIL();
+    struct nv_gpm_request *request = asked;
+    for (unsigned i = 0; i < request->count; i++)
+        request->metrics[i].value =
+            *(int *)request->second * (request->metrics[i].id == NV_GPM_SMS ? 0.5 : 1);
+    return 0;
+}
+
+int nvmlDeviceGetSamples(void *handle, int kind, unsigned long long last, int *type,
+                         unsigned *count, struct nv_sample *samples)
+{
+    ENTER_FOR_WHOLE_GPU(handle);
+    unsigned room = *count;
+    *type = kind;
+    *count = 0;
+    for (long long step = clock_ms() / RING_STEP_MS, i = 0; i < RING_SIZE && *count < room; i++)
+        if ((step - i) * RING_STEP_MS * 1000 > (long long)last)
+            samples[(*count)++] = (struct nv_sample){.stamp = (step - i) * RING_STEP_MS * 1000,
+                                                     .value = load_of(handle)};
+    return *count ? 0 : NV_NOT_FOUND;
+}
+
+/* The counter is reset when a file "reset" appears in the record's directory. */
+int nvmlDeviceGetTotalEnergyConsumption(void *handle, unsigned long long *millijoules)
+{
+    ENTER_FOR_WHOLE_GPU(handle);
+    FILE *reset = open_in_record("reset");
+    *millijoules = WATTS * clock_ms() + (reset ? 0 : 1ULL << 40);
+    if (reset)
+        fclose(reset);
+    return 0;
+}
+
+/* Each live process that has made a context on the device holds 600 MiB. */
+int nvmlDeviceGetComputeRunningProcesses_v3(void *handle, unsigned *count,
+                                            struct nv_process *processes)
+{
+    SIM_MAY_FAIL();
+    int pids[MOST_CONTEXTS], found = contexts_on(handle, pids);
+    unsigned room = *count;
+    *count = 0;
+    for (int i = 0; i < found && *count < room; i++)
+        if (kill(pids[i], 0) == 0)
+            processes[(*count)++] = (struct nv_process){.pid = pids[i], .memory = 600ULL << 20};
+    return 0;
+}
