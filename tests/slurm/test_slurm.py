@@ -1,11 +1,12 @@
 """A real Slurm with four simulated GPUs, in the namespaces that `make check-slurm` makes."""
+import json
 import os
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
-from harness import BUILD, COMMAND, MPS_CONTROL, ROOT, only_for, settings, wait_until
+from harness import BUILD, COMMAND, MPS_CONTROL, ROOT, TIMEOUT, only_for, processes, settings, wait_until
 
 SLURM_CONF = """
 ClusterName=test
@@ -21,6 +22,7 @@ SelectTypeParameters=CR_CPU
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
 SlurmdParameters=config_overrides
 GresTypes=gpu
+KillWait=3
 StateSaveLocation={0}
 SlurmdSpoolDir={0}
 SlurmctldPidFile={0}/slurmctld.pid
@@ -130,6 +132,20 @@ def test_run_gets_past_an_export_list(node, build, flags, variables):
     node.command("run", "--map", "3,1", "srun", *flags, "-n2", "/usr/bin/env", *on_node, build.probe(), "work",
                  **variables).silent()
     node.expect("3 1", "SLURM_PROCID", before_mpi=False)
+
+
+@pytest.mark.parametrize("ignored", ["", "trap '' TERM;"], ids=["ends", "ignores-sigterm"])
+def test_the_line_of_usage_survives_the_time_limit(node, build, ignored):
+    """The limit is cut to nothing once the ranks work, and Slurm enforces it at its next look."""
+    job = node.start("srun", "-n2", "--gres=gpu:2", "--time=10", "sh", "-c", f'{ignored} exec "$0" work pause=600000',
+                     build.probe(), **settings(usage="yes", report="json", report_file="report"))
+    wait_until(lambda: len(node.events("work")) == 2)
+    node.run("sh", "-c", "scontrol update job=$(squeue -ho %i) EndTime=now+1").ok()
+    assert job.wait(TIMEOUT) and "TIME LIMIT" in job.stderr.read()
+    wait_until(lambda: not processes(node, "helper"))
+    ends = [line for line in map(json.loads, (node.directory / "report").read_text().splitlines()) if "ended" in line]
+    assert sorted((end["rank"], end["ended"], end["usage"][0]["busy_percent"]) for end in ends) == [
+        (0, "killed", 60), (1, "killed", 60)]
 
 
 def test_the_batch_script_is_no_rank(node, build):
