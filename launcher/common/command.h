@@ -28,6 +28,9 @@ enum option {
     OPTION_RANK_CPUS,
     OPTION_ENV,
     OPTION_BY,
+    OPTION_SINCE,
+    OPTION_UNTIL,
+    OPTION_FORMAT,
     OPTION_COUNT
 };
 

@@ -21,14 +21,23 @@ void layout_wrap(struct text *text, const char *lead, const char *indent, const 
     } while (*line);
 }
 
+/* In characters, of which UTF-8 has one for each byte that continues no other. */
+static size_t width_of(const char *cell)
+{
+    size_t width = 0;
+    for (; *cell; cell++)
+        width += ((unsigned char)*cell & 0xc0) != 0x80;
+    return width;
+}
+
 static int column_width(const char *const *cells, int rows, int columns)
 {
     size_t width = 0;
     for (int row = 1; row < rows; row++) {
         const char *cell = cells[(size_t)row * columns];
-        width = cell && strlen(cell) > width ? strlen(cell) : width;
+        width = cell && width_of(cell) > width ? width_of(cell) : width;
     }
-    return (int)(width && strlen(cells[0]) > width ? strlen(cells[0]) : width);
+    return (int)(width && width_of(cells[0]) > width ? width_of(cells[0]) : width);
 }
 
 void layout_table(struct text *text, const char *const *cells, int rows, int columns)
@@ -45,7 +54,7 @@ void layout_table(struct text *text, const char *const *cells, int rows, int col
             for (; padding > 0; padding--)
                 text_append(text, " ", 1);
             text_add(text, cell);
-            padding = widths[column] + GAP - (int)strlen(cell);
+            padding = widths[column] + GAP - (int)width_of(cell);
         }
         text_add(text, "\n");
     }

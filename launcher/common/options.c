@@ -21,7 +21,11 @@ const struct option_row option_table[OPTION_COUNT] = {
     [OPTION_RANK_CPUS] = {"rank-cpus", "LIST", PLAN,
                           "where the launcher binds each rank, such as 0-15:16-31"},
     [OPTION_ENV] = {"env", "NAME=VALUE", PLAN, "plan as if the job had this variable"},
-    [OPTION_BY] = {"by", "WHAT", SUMMARY, "job, or rank by idle GPUs: program or user"},
+    [OPTION_BY] = {"by", "WHAT", SUMMARY, "job, or rank by waste: program, user or host"},
+    [OPTION_SINCE] = {"since", "WHEN", SUMMARY,
+                      "only jobs that ended from then on: 2026-03-01, 7d or 12h"},
+    [OPTION_UNTIL] = {"until", "WHEN", SUMMARY, "only jobs that ended before then"},
+    [OPTION_FORMAT] = {"format", "NAME", SUMMARY, "text, json, csv or prometheus"},
 };
 
 static enum request request_in(const char *word)

@@ -89,6 +89,11 @@ struct cure cure_for(enum finding finding, const struct record *rank, struct cir
             return advise("start the job script with 'gpuaffinity run --mps always'");
         return facts & FACT_MPS_FAILED ? advise(ASK_DOCTOR " --mps auto")
                                        : SET(facts, "mps = auto");
+    case FOUND_UNUSED_GPUS:
+        return advise("ask the scheduler for fewer GPUs, or start more ranks");
+    case FOUND_ROOM_LEFT:
+        return (struct cure){SET(facts, "mps = auto").settings,
+                             "start more ranks or runs on each GPU", .needs_both = true};
     case FOUND_MISSING_RANKS:
         return advise("gpuaffinity run mpirun ...");
     default:

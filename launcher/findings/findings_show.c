@@ -17,7 +17,10 @@ void cure_show_lead(struct text *text, const char *title, const struct cure *cur
     const char *obstacles = cure_obstacles(text->arena, cure, place);
     text_printf(&line, "%s: %s", title, cure->advice ? cure->advice : "");
     if (cure->settings)
-        text_printf(&line, "%sput these lines at the end of %s%s%s:", cure->advice ? ", or " : "",
+        text_printf(&line, "%sput these lines at the end of %s%s%s:",
+                    !cure->advice      ? ""
+                    : cure->needs_both ? ", and "
+                                       : ", or ",
                     place->file, obstacles ? ", and leave out " : "", obstacles ? obstacles : "");
     layout_wrap(text, "", "  ", text_printable(text->arena, line.data));
 }
@@ -50,7 +53,9 @@ void findings_show(struct text *text, const struct findings *findings)
 void cure_show_json(struct text *text, const struct cure *cure)
 {
     text_add(text, "\"cure\":");
-    text_json(text, cure->settings ? cure->settings
+    text_json(text, cure->needs_both
+                        ? arena_printf(text->arena, "# %s\n%s", cure->advice, cure->settings)
+                    : cure->settings ? cure->settings
                     : text_matches_any("gpuaffinity?*", cure->advice)
                         ? cure->advice
                         : arena_printf(text->arena, "# %s", cure->advice));

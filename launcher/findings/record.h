@@ -10,22 +10,38 @@
 #define RECORD_MODULE "libgpuaffinity-json.so"
 
 /* Renamed whenever a struct below changes, so that a stale module is refused. */
-#define RECORD_READER gpuaffinity_read_record_2
+#define RECORD_READER gpuaffinity_read_record_3
 
-enum { RECORD_MOST_GPUS = 1024 };
+enum { RECORD_MOST_GPUS = 1024, RECORD_EPOCH = 946684800 /* the year 2000 */ };
 
 struct record_gpu {
     unsigned identity; /* from record_identity */
     int index;
 };
 
+/* What an `end` line says of one GPU. */
+struct record_use {
+    unsigned identity;
+    float busy, sms, joules, unsampled_seconds;
+    int peak_mib;
+    short processes;
+    bool has_memory_for_another;
+};
+
+struct record_end {
+    double time; /* since RECORD_EPOCH */
+    float seconds;
+    int use_count;
+    struct record_use uses[];
+};
+
 /* Numbers that are not known are -1, and texts NULL. */
 struct record {
     const char *job, *launch, *user, *program, *host, *affinity;
     const char *config, *overrides; /* as in struct cure_place; NULL for the user's own file */
-    const struct record_gpu *gpus;
+    const struct record_gpu *gpus;  /* with FACT_ENDED, a struct record_end follows them */
     int rank, local, local_size, world_size, pid, node_cpus;
-    int time;  /* seconds into the year 2000; 0 if unknown */
+    int time;  /* seconds since RECORD_EPOCH; 0 if unknown */
     int round; /* counts the processes that report as one rank of one launch; worked out later */
     unsigned facts;
     short gpu_count, node_gpus, usable_gpus;
@@ -67,7 +83,17 @@ enum record_fact {
     FACT_HABITS = FACT_PICKS_BY_NUMBER | FACT_OWN_ORDER | FACT_OWN_LIST,
 
     FACT_SCRIPT_GUESS = 1 << 24,
+    FACT_ENDED = 1 << 25,
+    FACT_SCHEDULED = 1 << 26,
 };
+
+/* NULL for a rank with no `end` line. */
+static inline const struct record_end *record_end_of(const struct record *record)
+{
+    return record->facts & FACT_ENDED
+               ? (const struct record_end *)(record->gpus + record->gpu_count)
+               : NULL;
+}
 
 /* A hash of the GPU's UUID, or else its index. */
 static inline unsigned record_identity(const char *uuid, int index)

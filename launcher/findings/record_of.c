@@ -8,6 +8,7 @@ unsigned record_fact(enum record_field field, const char *word)
         const char *word;
     } rows[] = {
         {FIELD_EVENT, FACT_LATER_LINE, "moved"},
+        {FIELD_EVENT, FACT_ENDED, "end"},
         {FIELD_ENABLE, FACT_OBSERVED, "observe"},
         {FIELD_METHOD, FACT_MASK, "mask"},
         {FIELD_METHOD, FACT_SELECT, "select"},

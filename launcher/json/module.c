@@ -1,6 +1,7 @@
 /* Reads one line of a JSON report with Jansson, as launcher/findings/record.h asks. */
 #include "findings/record.h"
 
+#include <float.h>
 #include <jansson.h>
 #include <limits.h>
 #include <stdio.h>
@@ -90,10 +91,9 @@ static unsigned facts_of(const json_t *report, const struct record_services *ser
 
 static int time_of(const char *text)
 {
-    enum { YEAR_2000 = 946684800 };
     struct tm parts = {0};
     long long seconds =
-        text && strptime(text, "%Y-%m-%dT%H:%M:%S", &parts) ? timegm(&parts) - YEAR_2000 : 0;
+        text && strptime(text, "%Y-%m-%dT%H:%M:%S", &parts) ? timegm(&parts) - RECORD_EPOCH : 0;
     return seconds > 0 && seconds < INT_MAX ? (int)seconds : 0;
 }
 
@@ -106,10 +106,42 @@ static short count_visible(const char *list)
     return (short)(count < SHRT_MAX ? count : SHRT_MAX);
 }
 
+static void read_end(const json_t *report, int time, struct record_end *end)
+{
+    const json_t *listed = json_object_get(report, "usage");
+    double ms = amount_of(report, "time_ms"), seconds = amount_of(report, "seconds");
+    is_altered |= seconds < 0 || seconds > INT_MAX ||
+                  (listed && !json_is_array(listed) && !json_is_null(listed));
+    *end = (struct record_end){time + (ms > 0 && ms < 1000 ? ms / 1000 : 0), (float)seconds, 0};
+    for (; end->use_count < RECORD_MOST_GPUS && (size_t)end->use_count < json_array_size(listed);
+         end->use_count++) {
+        const json_t *use = json_array_get(listed, end->use_count);
+        double unsampled = amount_of(use, "unsampled_seconds"),
+               peak = amount_of(use, "memory_peak_mib");
+        double busy = amount_of(use, "busy_percent"), sms = amount_of(use, "sm_percent"),
+               joules = amount_of(use, "energy_joules");
+        is_altered |= busy > 100 || sms > 100 || peak > INT_MAX || joules > FLT_MAX;
+        end->uses[end->use_count] =
+            (struct record_use){record_identity(text_of(use, "uuid"), end->use_count),
+                                (float)busy,
+                                (float)sms,
+                                (float)joules,
+                                (float)(unsampled > 0 ? unsampled : 0),
+                                peak < INT_MAX ? (int)peak : -1,
+                                count_of(use, "processes"),
+                                2 * peak <= amount_of(use, "memory_mib")};
+    }
+}
+
 static void read_report(const json_t *report, const json_t *listed,
                         const struct record_services *services, struct record *record)
 {
-    static struct record_gpu gpus[RECORD_MOST_GPUS];
+    enum {
+        ROOM = sizeof(struct record_end) +
+               RECORD_MOST_GPUS * (sizeof(struct record_gpu) + sizeof(struct record_use))
+    };
+    static _Alignas(struct record_end) char room[ROOM];
+    struct record_gpu *gpus = (struct record_gpu *)room;
     const char *(*intern)(const char *) = services->intern, *visible = text_of(report, "visible");
     *record = (struct record){
         .job = intern(text_of(report, "job")),
@@ -140,6 +172,14 @@ static void read_report(const json_t *report, const json_t *listed,
         gpus[record->gpu_count] =
             (struct record_gpu){record_identity(text_of(gpu, "uuid"), index), index};
     }
+    if (record->facts & FACT_ENDED)
+        read_end(report, record->time, (struct record_end *)(gpus + record->gpu_count));
+    /* With no scheduler, the launch's id stands in for the job's. */
+    const char *launcher = text_of(report, "launcher");
+    if (record->job &&
+        (record->job != record->launch ||
+         (launcher && (strcmp(launcher, "slurm") == 0 || strcmp(launcher, "flux") == 0))))
+        record->facts |= FACT_SCHEDULED;
     if (record->node_gpus < 0)
         record->node_gpus = count_visible(visible);
     /* In reports with no `launch`, a mask shows the ranks of a launcher that we do not know. */

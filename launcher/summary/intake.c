@@ -70,6 +70,19 @@ static void skip(struct reading *reading, enum skip why)
         text_printf(&reading->skipped[why].places, ":%lld", reading->line);
 }
 
+/* Millions of these would cost the arena more in headers than they hold. */
+static void *small_block(size_t size)
+{
+    enum { CHUNK = 1024 * 1024, ALIGNMENT = _Alignof(struct record_end) };
+    static char *next;
+    static size_t left;
+    size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    if (!next || left < size)
+        next = arena_alloc(storage, left = CHUNK, 1);
+    left -= size;
+    return (next += size) - size;
+}
+
 /* An arena would keep every outgrown copy of this one large array. */
 static void keep(struct reading *reading, struct record record)
 {
@@ -81,8 +94,10 @@ static void keep(struct reading *reading, struct record record)
             arena_run_out();
         intake->records = grown;
     }
-    record.gpus = memcpy(arena_alloc(storage, record.gpu_count, sizeof *record.gpus), record.gpus,
-                         record.gpu_count * sizeof *record.gpus);
+    const struct record_end *end = record_end_of(&record);
+    size_t size = record.gpu_count * sizeof *record.gpus +
+                  (end ? sizeof *end + end->use_count * sizeof *end->uses : 0);
+    record.gpus = memcpy(small_block(size), record.gpus, size);
     intake->records[intake->count++] = record;
 }
 

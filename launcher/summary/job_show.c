@@ -1,5 +1,6 @@
 #include "job_show.h"
 
+#include "common/figures.h"
 #include "common/layout.h"
 #include "findings/findings_show.h"
 
@@ -73,20 +74,37 @@ static const char *host_list(struct arena *arena, const struct string_list *host
 
 static void show_kinds(struct text *text, const struct job_summary *summary)
 {
-    struct row {
+    struct line {
         const char *cells[KIND_COLUMNS + 3];
     } rows[MOST_KINDS + 1] = {{{"", "HOSTS", "NODES", "RANKS", "GPUS", "IDLE", "METHOD", "MPS"}}};
     int count = summary->kind_count < MOST_KINDS ? summary->kind_count : MOST_KINDS;
     for (int i = 0; i < count; i++) {
         const struct node_kind *kind = &summary->kinds[i];
-        rows[i + 1] = (struct row){{kind->findings ? "!" : " ",
-                                    host_list(text->arena, &kind->hosts, WIDEST_CELL),
-                                    arena_printf(text->arena, "%d", kind->hosts.count)}};
+        rows[i + 1] = (struct line){{kind->findings ? "!" : " ",
+                                     host_list(text->arena, &kind->hosts, WIDEST_CELL),
+                                     arena_printf(text->arena, "%d", kind->hosts.count)}};
         memcpy(rows[i + 1].cells + 3, kind->cells, sizeof kind->cells);
     }
     layout_table(text, (const char *const *)rows, count + 1, COUNT_OF(rows->cells));
     if (count < summary->kind_count)
         text_printf(text, "   and %d more kinds of node\n", summary->kind_count - count);
+}
+
+static void show_usage(struct text *text, const double *figures)
+{
+    struct arena *arena = text->arena;
+    if (figures[FIGURE_GPU_HOURS] < 0)
+        return;
+    text_printf(text, "\nGPU-hours    %.2f, of which %.2f unused\n", figures[FIGURE_GPU_HOURS],
+                figures[FIGURE_UNUSED_HOURS]);
+    if (figures[FIGURE_BUSY] >= 0)
+        text_printf(text, "Busy         %s\n", figure_bar(arena, figures[FIGURE_BUSY]));
+    if (figures[FIGURE_SMS] >= 0)
+        text_printf(text, "SMs in use   %s\n", figure_bar(arena, figures[FIGURE_SMS]));
+    if (figures[FIGURE_ENERGY] >= 0)
+        text_printf(text, "Energy       %.3f kWh\n", figures[FIGURE_ENERGY]);
+    if (figures[FIGURE_PEAK] >= 0)
+        text_printf(text, "Peak memory  %s\n", figure_memory(arena, figures[FIGURE_PEAK]));
 }
 
 static struct string_list program_names(struct arena *arena, const struct job_summary *summary)
@@ -113,6 +131,7 @@ void job_show_text(struct text *text, const struct job_summary *summary)
     layout_wrap(text, "", "  ", text_printable(arena, title.data));
     text_add(text, "\n");
     show_kinds(text, summary);
+    show_usage(text, summary->usage.of);
     text_add(text, summary->finding_count ? "" : "\nNothing is wrong.\n");
     for (const struct job_finding *found = summary->findings;
          found < summary->findings + summary->finding_count; found++) {
@@ -146,8 +165,10 @@ void job_show_json(struct text *text, const struct job_summary *summary)
     text_add(text, ",\"programs\":");
     struct string_list programs = program_names(text->arena, summary);
     add_strings(text, &programs);
-    text_printf(text, ",\"ranks\":%d,\"nodes\":%d,\"idle_gpus\":%d,\"findings\":[", summary->ranks,
-                summary->nodes, summary->idle_gpus);
+    text_printf(text, ",\"ranks\":%d,\"nodes\":%d,\"idle_gpus\":%d", summary->ranks, summary->nodes,
+                summary->idle_gpus);
+    row_add_json_figures(text, &summary->usage);
+    text_add(text, ",\"findings\":[");
     for (int i = 0; i < summary->finding_count; i++) {
         text_printf(text, "%s{\"code\":\"%s\",\"hosts\":", i ? "," : "",
                     finding_table[summary->findings[i].found.finding].code);
@@ -159,4 +180,18 @@ void job_show_json(struct text *text, const struct job_summary *summary)
         text_add(text, "}");
     }
     text_add(text, "]}\n");
+}
+
+struct row job_show_row(struct arena *arena, const struct job_summary *summary)
+{
+    struct text programs = text_new(arena);
+    for (int i = 0; i < summary->program_count; i++)
+        if (summary->programs[i].name)
+            text_join(&programs, " + ", summary->programs[i].name);
+    struct row row = {summary->job,           summary->user,  programs.data, 1,
+                      summary->nodes,         summary->ranks, summary->gpus, summary->idle_gpus,
+                      .usage = summary->usage};
+    for (int i = 0; i < summary->finding_count; i++)
+        row.jobs_with[summary->findings[i].found.finding] = 1;
+    return row;
 }

@@ -135,12 +135,6 @@ static void add_to_kind(struct arena *arena, struct kinds *kinds, struct node_ki
     string_list_add(arena, &(*found)->hosts, host);
 }
 
-/* What one launch had of a host. */
-struct host_share {
-    const char *host;
-    int gpus, idle_gpus;
-};
-
 static struct host_share add_node(struct arena *arena, struct job_summary *summary,
                                   struct kinds *kinds, struct records node)
 {
@@ -151,8 +145,9 @@ static struct host_share add_node(struct arena *arena, struct job_summary *summa
         string_list_add(arena, hosts_with(arena, summary, verdict.findings.items[i]),
                         node.items->host);
     arena_free(&scratch);
-    return (struct host_share){node.items->host, verdict.used_count + verdict.idle_count,
-                               verdict.idle_count};
+    return (struct host_share){node.items->host,
+                               node.items->round && summary->job ? 0 : (int)node.count,
+                               verdict.used_count + verdict.idle_count, verdict.idle_count};
 }
 
 /* Launches of one job have the same GPUs of a host, so it counts once, at its worst. */
@@ -161,12 +156,14 @@ static void count_gpus(struct job_summary *summary, struct host_share *shares, i
     if (count)
         qsort(shares, count, sizeof *shares, by_host);
     for (int i = 0; i < count; summary->nodes++) {
-        struct host_share most = shares[i];
+        struct host_share most = {.host = shares[i].host};
         for (; i < count && shares[i].host == most.host; i++) {
+            most.ranks += shares[i].ranks;
             most.gpus = shares[i].gpus > most.gpus ? shares[i].gpus : most.gpus;
             most.idle_gpus =
                 shares[i].idle_gpus > most.idle_gpus ? shares[i].idle_gpus : most.idle_gpus;
         }
+        shares[summary->nodes] = most;
         summary->gpus += most.gpus;
         summary->idle_gpus += most.idle_gpus;
     }
@@ -215,6 +212,27 @@ static void count_ranks(struct arena *arena, struct job_summary *summary, struct
         hosts_with(arena, summary, found);
 }
 
+static void add_usage(struct arena *arena, struct job_summary *summary, struct records job)
+{
+    bool has_end = false;
+    for (size_t i = 0; i < job.count; i++)
+        has_end |= job.items[i].facts & FACT_ENDED;
+    struct arena scratch = {0};
+    struct record_list rest = has_end ? record_list_by(&scratch, job, offsetof(struct record, host))
+                                      : (struct record_list){0};
+    summary->usage = hours_of(rest);
+    for (struct record_list ranks;
+         (ranks = record_list_next(&rest, offsetof(struct record, host))).count;) {
+        struct arena of_host = {0};
+        struct findings findings = usage_judge(&of_host, ranks);
+        for (int i = 0; i < findings.count; i++)
+            string_list_add(arena, hosts_with(arena, summary, findings.items[i]),
+                            ranks.items[0]->host);
+        arena_free(&of_host);
+    }
+    arena_free(&scratch);
+}
+
 static void keep_it(void *kind)
 {
     (void)kind;
@@ -231,6 +249,8 @@ struct job_summary job_summary_of(struct arena *arena, struct records job)
         ARENA_PUSH(arena, shares, share_count, add_node(arena, &summary, &kinds, node));
     tdestroy(kinds.tree, keep_it);
     count_gpus(&summary, shares, share_count);
+    summary.hosts = shares;
+    add_usage(arena, &summary, job);
     for (struct records rest = job, launch; (launch = jobs_next_launch(&rest)).count;)
         count_ranks(arena, &summary, launch, !launch.items->round || !summary.job);
     for (int i = 0; i < kinds.count; i++) {

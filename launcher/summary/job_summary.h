@@ -3,6 +3,7 @@
 #define GPUAFFINITY_JOB_SUMMARY_H
 
 #include "findings/rules.h"
+#include "hours.h"
 #include "jobs.h"
 #include "util/string_list.h"
 
@@ -24,10 +25,18 @@ struct job_program {
     int ranks;
 };
 
+/* What a job, or one of its launches, had of a host. */
+struct host_share {
+    const char *host;
+    int ranks, gpus, idle_gpus;
+};
+
 struct job_summary {
     const char *job, *user;
     struct job_program *programs;
     int ranks, missing_ranks, nodes, gpus, idle_gpus;
+    struct host_share *hosts; /* one for each node */
+    struct usage_figures usage;
     struct node_kind *kinds;      /* the commonest first */
     struct job_finding *findings; /* the worst first */
     int program_count, kind_count, finding_count;

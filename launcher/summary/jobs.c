@@ -57,6 +57,7 @@ static int by_process_then_line(const void *left, const void *right)
 {
     const struct record *a = left, *b = right;
     ORDER(by_process(a, b));
+    ORDER((a->facts & FACT_ENDED) - (b->facts & FACT_ENDED));
     ORDER((a->facts & FACT_LATER_LINE) - (b->facts & FACT_LATER_LINE));
     BY_NUMBER(time);
     BY_NUMBER(gpu_count);
@@ -133,6 +134,8 @@ struct records jobs_sort(struct intake intake)
     for (struct records lines; (lines = next_run(&rest, by_process)).count; all.count++) {
         struct record last = lines.items[lines.count - 1];
         last.time = lines.items->time;
+        for (size_t i = 0; last.facts & FACT_ENDED && i < lines.count; i++)
+            last.facts |= lines.items[i].facts & (FACT_LATER_LINE | FACT_MOVED | FACT_HABITS);
         all.items[all.count] = last;
     }
     rest = all;

@@ -1,5 +1,6 @@
 #include "ranking.h"
 
+#include "common/figures.h"
 #include "common/layout.h"
 #include "findings/findings_show.h"
 
@@ -10,61 +11,101 @@
 enum { MOST_CURES = 5 };
 
 struct ranked {
-    const char *name; /* NULL where reports do not give one */
-    long long jobs, ranks, gpus, idle_gpus, jobs_with[FINDING_COUNT];
+    struct row sums;
     struct found latest[FINDING_COUNT];
 };
 
 static int by_name(const void *a, const void *b)
 {
-    const char *left = ((const struct ranked *)a)->name, *right = ((const struct ranked *)b)->name;
+    const char *left = ((const struct ranked *)a)->sums.name,
+               *right = ((const struct ranked *)b)->sums.name;
     return left && right ? strcmp(left, right) : !left - !right;
 }
 
-static int idlest_first(const void *a, const void *b)
+static int most_wasteful_first(const void *a, const void *b)
 {
-    const struct ranked *left = *(struct ranked *const *)a, *right = *(struct ranked *const *)b;
-    return left->idle_gpus != right->idle_gpus ? (left->idle_gpus < right->idle_gpus ? 1 : -1)
-                                               : by_name(left, right);
+    const struct row *left = &(*(struct ranked *const *)a)->sums,
+                     *right = &(*(struct ranked *const *)b)->sums;
+    return left->usage.wasted_hours != right->usage.wasted_hours
+               ? (left->usage.wasted_hours < right->usage.wasted_hours ? 1 : -1)
+           : left->idle_gpus != right->idle_gpus ? (left->idle_gpus < right->idle_gpus ? 1 : -1)
+                                                 : by_name(left, right);
 }
 
-static void add_under(struct ranking *ranking, const char *name, int ranks,
+static struct ranked *row_for(struct ranking *ranking, const char *name)
+{
+    struct ranked wanted = {.sums.name = name}, **found = tfind(&wanted, &ranking->tree, by_name);
+    if (found)
+        return *found;
+    struct ranked *row =
+        memcpy(arena_alloc(ranking->arena, 1, sizeof wanted), &wanted, sizeof wanted);
+    ARENA_PUSH(ranking->arena, ranking->rows, ranking->count, row);
+    tsearch(row, &ranking->tree, by_name);
+    return row;
+}
+
+static int by_host(const void *a, const void *b)
+{
+    return strverscmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static bool is_own(const struct ranking *ranking, const char *name,
+                   const struct job_finding *finding)
+{
+    if (text_same(ranking->by, "host"))
+        return finding->hosts.count &&
+               bsearch(&name, finding->hosts.items, finding->hosts.count, sizeof name, by_host);
+    return text_same(ranking->by, "user") || finding->found.rank->program == name;
+}
+
+static void add_under(struct ranking *ranking, const char *name, struct host_share share,
                       const struct job_summary *job)
 {
-    struct ranked wanted = {.name = name}, **found = tfind(&wanted, &ranking->tree, by_name);
-    if (!found) {
-        struct ranked *row =
-            memcpy(arena_alloc(ranking->arena, 1, sizeof wanted), &wanted, sizeof wanted);
-        ARENA_PUSH(ranking->arena, ranking->rows, ranking->count, row);
-        found = tsearch(row, &ranking->tree, by_name);
-    }
-    struct ranked *row = *found;
+    struct ranked *row = row_for(ranking, name);
     bool is_counted[FINDING_COUNT] = {false}, is_others_fault = false;
     for (int i = 0; i < job->finding_count; i++) {
         const struct found *each = &job->findings[i].found;
-        if (!ranking->is_by_user && each->rank->program != name) {
-            is_others_fault |= each->finding == FOUND_IDLE_GPUS;
+        if (!is_own(ranking, name, &job->findings[i])) {
+            is_others_fault |= each->finding == FOUND_IDLE_GPUS && !share.host;
             continue;
         }
-        row->jobs_with[each->finding] += !is_counted[each->finding];
+        row->sums.jobs_with[each->finding] += !is_counted[each->finding];
         is_counted[each->finding] = true;
         row->latest[each->finding] = *each;
     }
-    row->jobs++;
-    row->ranks += ranks;
-    row->gpus += job->gpus;
-    row->idle_gpus += is_others_fault && !is_counted[FOUND_IDLE_GPUS] ? 0 : job->idle_gpus;
+    row->sums.jobs++;
+    row->sums.ranks += share.ranks;
+    row->sums.gpus += share.gpus;
+    row->sums.idle_gpus += is_others_fault && !is_counted[FOUND_IDLE_GPUS] ? 0 : share.idle_gpus;
 }
 
 void ranking_add(struct ranking *ranking, const struct job_summary *job)
 {
-    if (ranking->is_by_user)
-        add_under(ranking, job->user, job->ranks, job);
-    for (int i = 0; !ranking->is_by_user && i < job->program_count; i++)
-        add_under(ranking, job->programs[i].name, job->programs[i].ranks, job);
+    if (text_same(ranking->by, "user"))
+        add_under(ranking, job->user,
+                  (struct host_share){NULL, job->ranks, job->gpus, job->idle_gpus}, job);
+    for (int i = 0; text_same(ranking->by, "program") && i < job->program_count; i++)
+        add_under(ranking, job->programs[i].name,
+                  (struct host_share){NULL, job->programs[i].ranks, job->gpus, job->idle_gpus},
+                  job);
+    for (int i = 0; text_same(ranking->by, "host") && i < job->nodes; i++)
+        add_under(ranking, job->hosts[i].host, job->hosts[i], job);
 }
 
-static enum finding worst_of(const struct ranked *row)
+/* Over all jobs at once, since they may overlap on a GPU. */
+static void add_usage(struct ranking *ranking, struct records all)
+{
+    struct arena scratch = {0};
+    size_t offset = text_same(ranking->by, "user")   ? offsetof(struct record, user)
+                    : text_same(ranking->by, "host") ? offsetof(struct record, host)
+                                                     : offsetof(struct record, program);
+    for (struct record_list rest = record_list_by(&scratch, all, offset), own;
+         (own = record_list_next(&rest, offset)).count;)
+        row_for(ranking, record_text_at(own.items[0], offset))->sums.usage = hours_of(own);
+    arena_free(&scratch);
+}
+
+static enum finding worst_of(const struct row *row)
 {
     enum finding worst = 0;
     while (worst < FINDING_COUNT && !row->jobs_with[worst])
@@ -72,44 +113,60 @@ static enum finding worst_of(const struct ranked *row)
     return worst;
 }
 
-static void add_json(struct text *text, const struct ranking *ranking, const struct ranked *row)
+static void add_json(struct text *text, const struct ranking *ranking, const struct ranked *ranked)
 {
-    text_add(text, ranking->is_by_user ? "{\"user\":" : "{\"program\":");
+    const struct row *row = &ranked->sums;
+    text_printf(text, "{\"%s\":", ranking->by);
     text_json(text, row->name);
-    text_printf(text,
-                ",\"jobs\":%lld,\"ranks\":%lld,\"gpus\":%lld,\"idle_gpus\":%lld,\"findings\":[",
-                row->jobs, row->ranks, row->gpus, row->idle_gpus);
+    text_printf(text, ",\"jobs\":%lld,\"ranks\":%lld,\"gpus\":%lld,\"idle_gpus\":%lld", row->jobs,
+                row->ranks, row->gpus, row->idle_gpus);
+    row_add_json_figures(text, &row->usage);
+    text_add(text, ",\"findings\":[");
     for (enum finding finding = 0; finding < FINDING_COUNT; finding++) {
         if (!row->jobs_with[finding])
             continue;
         text_printf(text, "%s{\"code\":\"%s\",\"jobs\":%lld,", finding == worst_of(row) ? "" : ",",
                     finding_table[finding].code, row->jobs_with[finding]);
-        cure_show_json(text, &row->latest[finding].cure);
+        cure_show_json(text, &ranked->latest[finding].cure);
         text_add(text, "}");
     }
     text_add(text, "]}\n");
 }
 
+/* Hours take the place of counts where any job has them, so that the table fits a screen. */
 static void add_table(struct text *text, const struct ranking *ranking)
 {
     struct arena *arena = text->arena;
-    struct row {
-        const char *cells[6];
-    } *rows = arena_alloc(arena, ranking->count + 1, sizeof *rows);
-    rows[0] = (struct row){{ranking->is_by_user ? "USER" : "PROGRAM", "JOBS", "RANKS", "GPUS",
-                            "IDLE", "WORST FINDING"}};
+    struct line {
+        const char *cells[10];
+    } *lines = arena_alloc(arena, ranking->count + 1, sizeof *lines);
+    bool has_hours = false;
+    for (int i = 0; i < ranking->count; i++)
+        has_hours |= ranking->rows[i]->sums.usage.of[FIGURE_GPU_HOURS] >= 0;
+    lines[0] = (struct line){{text_same(ranking->by, "user")   ? "USER"
+                              : text_same(ranking->by, "host") ? "HOST"
+                                                               : "PROGRAM",
+                              "JOBS", "RANKS", "GPUS", "IDLE", "GPU-HOURS", "UNUSED", "BUSY", "KWH",
+                              "WORST FINDING"}};
     for (int i = 0; i < ranking->count; i++) {
-        const struct ranked *row = ranking->rows[i];
+        const struct row *row = &ranking->rows[i]->sums;
+        const double *figures = row->usage.of;
         enum finding worst = worst_of(row);
-        rows[i + 1] = (struct row){
+        lines[i + 1] = (struct line){
             {row->name ? text_printable(arena, row->name) : "(unknown)",
-             arena_printf(arena, "%lld", row->jobs), arena_printf(arena, "%lld", row->ranks),
-             arena_printf(arena, "%lld", row->gpus), arena_printf(arena, "%lld", row->idle_gpus),
+             arena_printf(arena, "%lld", row->jobs),
+             has_hours ? NULL : arena_printf(arena, "%lld", row->ranks),
+             has_hours ? NULL : arena_printf(arena, "%lld", row->gpus),
+             has_hours ? NULL : arena_printf(arena, "%lld", row->idle_gpus),
+             figure_text(arena, figures[FIGURE_GPU_HOURS], 1, NULL),
+             figure_text(arena, figures[FIGURE_UNUSED_HOURS], 1, NULL),
+             figure_bar(arena, figures[FIGURE_BUSY]),
+             figure_text(arena, figures[FIGURE_ENERGY], 1, NULL),
              worst == FINDING_COUNT ? "none"
                                     : arena_printf(arena, "%s, in %lld", finding_table[worst].code,
                                                    row->jobs_with[worst])}};
     }
-    layout_table(text, (const char *const *)rows, ranking->count + 1, COUNT_OF(rows->cells));
+    layout_table(text, (const char *const *)lines, ranking->count + 1, COUNT_OF(lines->cells));
 }
 
 /* A file that the job named is read after the site's, so the cure must go there. */
@@ -119,13 +176,14 @@ static void add_cures(struct text *text, const struct ranking *ranking)
     for (int i = 0, shown = 0; i < ranking->count && shown < MOST_CURES; i++) {
         const struct ranked *row = ranking->rows[i];
         enum finding worst = 0;
-        while (worst < FINDING_COUNT && !row->latest[worst].cure.settings)
+        while (worst < FINDING_COUNT &&
+               (!row->latest[worst].cure.settings || row->latest[worst].cure.needs_both))
             worst++;
-        if (!row->name || worst == FINDING_COUNT)
+        if (!row->sums.name || worst == FINDING_COUNT)
             continue;
         const struct record *rank = row->latest[worst].rank;
         struct cure cure = {.settings = row->latest[worst].cure.settings};
-        struct cure_place place = {row->name, rank->config ? rank->config : ranking->site_file,
+        struct cure_place place = {row->sums.name, rank->config ? rank->config : ranking->site_file,
                                    rank->overrides};
         struct text lead = text_new(text->arena);
         cure_show_lead(&lead, "Cure", &cure, &place);
@@ -136,15 +194,23 @@ static void add_cures(struct text *text, const struct ranking *ranking)
     }
 }
 
-void ranking_show(struct text *text, struct ranking *ranking, bool as_json)
+void ranking_show(struct text *text, struct ranking *ranking, struct records all,
+                  enum format format)
 {
-    if (!ranking->count)
-        return;
-    qsort(ranking->rows, ranking->count, sizeof *ranking->rows, idlest_first);
-    for (int i = 0; as_json && i < ranking->count; i++)
+    add_usage(ranking, all);
+    if (ranking->count)
+        qsort(ranking->rows, ranking->count, sizeof *ranking->rows, most_wasteful_first);
+    if (format == FORMAT_CSV || format == FORMAT_PROMETHEUS) {
+        struct row *rows = arena_alloc(text->arena, ranking->count, sizeof *rows);
+        for (int i = 0; i < ranking->count; i++)
+            rows[i] = ranking->rows[i]->sums;
+        (format == FORMAT_CSV ? rows_csv : rows_prometheus)(text, ranking->by, rows,
+                                                            ranking->count);
+    }
+    for (int i = 0; format == FORMAT_JSON && i < ranking->count; i++)
         add_json(text, ranking, ranking->rows[i]);
-    if (!as_json)
+    if (format == FORMAT_TEXT && ranking->count)
         add_table(text, ranking);
-    if (!as_json && !ranking->is_by_user)
+    if (format == FORMAT_TEXT && text_same(ranking->by, "program"))
         add_cures(text, ranking);
 }

@@ -73,7 +73,7 @@ const char *cure_sentence(struct arena *arena, const struct cure *cure,
         return cure->advice;
     struct text text = text_new(arena);
     if (cure->advice)
-        text_printf(&text, "%s, or ", cure->advice);
+        text_printf(&text, "%s, %s ", cure->advice, cure->needs_both ? "and" : "or");
     if (!place) {
         text_add(&text, "set ");
         if (cure->wrapper)

@@ -30,3 +30,16 @@ def summary():
     show("summary of 100,000 ranks, against jq .rank", "s", ours, jq)
     show("summary of a million ranks, against 100,000", "s", tenfold, ours)
     print(f"summary of a million ranks, resident {max(sample[1] for sample in tenfold):.0f} MiB")
+
+
+def summary_of_usage():
+    reports = [report for local in range(4) for report in simulated.run(
+        build.probe(), "work", "pause=300", **as_rank(local), **settings(report="json", usage="yes")).reports]
+    for end in reports[1::2]:
+        end["usage"][0]["busy_timeline"] = [60] * 32  # as after a long job
+    path = simulated.directory / "usage.json"
+    with open(path, "w") as file:
+        file.writelines(of_many_nodes(reports, 250_000))
+    ours, jq = interleave(3, timed(COMMAND, "summary", path), timed("jq", ".rank", path))
+    show("summary of a million ranks with end lines, against jq", "s", ours, jq)
+    print(f"the same, resident {max(sample[1] for sample in ours):.0f} MiB")

@@ -125,7 +125,8 @@ WARNINGS = [
 # Only the node's administrators, or another way to install, can mend these.
 INCURABLE = {"library-load", "nvml-failed", "gpu-lost", "no-locality"}
 PROVEN_ELSEWHERE = {"not-forwarded": "test_hosts.py", "context-withheld": "test_guesses.py",
-                    "wrapper-list": "test_guesses.py", "mps-full": "test_mps.py", "usage-failed": "test_usage.py"}
+                    "wrapper-list": "test_guesses.py", "mps-full": "test_mps.py", "usage-failed": "test_usage.py",
+                    "unused-gpus": "test_hours.py", "room-left": "test_hours.py"}
 
 
 def each(cases):
@@ -140,7 +141,8 @@ def test_each_finding_and_warning_has_a_case():
     findings = re.findall(r'\[FOUND_\w+\] =\s+\{"([a-z-]+)"', (ROOT / "launcher/findings/finding.c").read_text())
     source = "".join(path.read_text() for top in ("shim", "launcher") for path in (ROOT / top).rglob("*.c"))
     warnings = re.findall(r'diagnostics_(?:warn|prescribe|advise)\(\s*[^,]+,\s*\w+,\s*"([a-z-]+)"', source)
-    assert len(findings) > 9 and set(findings) <= {case.code for case in FINDINGS + DOCTORS_FINDINGS}
+    assert len(findings) > 9 and set(findings) <= {case.code for case in FINDINGS + DOCTORS_FINDINGS} | {
+        *PROVEN_ELSEWHERE}
     assert len(warnings) > 20 and set(warnings) <= {case.code for case in WARNINGS} | INCURABLE | {*PROVEN_ELSEWHERE}
 
 

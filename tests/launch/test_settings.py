@@ -249,7 +249,7 @@ def test_a_rank_reports_once(node, build, steps, method):
 
 def test_help_manual_and_site_file_cover_every_setting(node):
     keys = re.findall(r"^  --([a-z-]+) VALUE$", node.command("--help").ok().out, re.M)
-    assert len(keys) == 19
+    assert {"policy", "usage"} < set(keys) and len(keys) == len(set(keys))
     for path, form in [("docs/settings.md", "| `{}` |"), ("conf/gpuaffinity.conf", "# {} = "),
                        ("docs/man/gpuaffinity.conf.5", "\n.B {}\n")]:
         text = (ROOT / path).read_text().replace("\\-", "-")

@@ -73,7 +73,7 @@ def test_what_cannot_be_read_is_named(node, build, good):
     whole = "".join(of_many_nodes(good, 1))
     assert "4 ranks" in summarize(node, "x" * (3 << 20) + "\n" + whole).warned("more than 1 MiB", "input:1").out
     node.command("summary", "absent").stopped("absent", "No such file")
-    node.command("summary", "--by", "host", "-").stopped("--by", "job, program or user")
+    node.command("summary", "--by", "node", "-").stopped("--by", "job, program, user or host")
 
 
 def with_floats(report):
@@ -135,7 +135,7 @@ def test_reports_of_the_first_release(node):
     assert (job["job"], job["ranks"], [finding["code"] for finding in job["findings"]]) == (None, 4, ["far"])
 
 
-@pytest.mark.parametrize("by", ["job", "program", "user"])
+@pytest.mark.parametrize("by", ["job", "program", "user", "host"])
 def test_control_characters_never_reach_the_terminal(node, good, by):
     names = dict.fromkeys(["host", "job", "user", "program"], "a\x1b[2J\x07\x9b\rb")
     text = "".join(json.dumps({**report, **names, "gpus": good[0]["gpus"]}) + "\n" for report in good)

@@ -1,0 +1,146 @@
+#include "hours.h"
+
+#include "util/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { SECONDS_AN_HOUR = 3600, JOULES_A_KWH = 3600000 };
+
+/* In GPU-seconds. */
+struct hours {
+    double used, unused;
+    double busy, sms, busy_known, sms_known; /* the last two are the time that was measured */
+    double joules;
+    int peak_mib;
+    bool is_known, has_energy;
+};
+
+/* A time for which one GPU was used or held. */
+struct stay {
+    unsigned long long gpu;
+    double from, to;
+    const struct record_use *use; /* NULL for one that was held */
+};
+
+struct stays {
+    struct stay *items;
+    size_t count;
+};
+
+/* Of stays that start together, the longest comes first and speaks for the rest. */
+static int by_gpu_then_start(const void *a, const void *b)
+{
+    const struct stay *left = a, *right = b;
+    return left->gpu != right->gpu     ? (left->gpu > right->gpu ? 1 : -1)
+           : left->from != right->from ? (left->from > right->from ? 1 : -1)
+                                       : (left->to < right->to) - (left->to > right->to);
+}
+
+static void add_figures(struct hours *hours, const struct stay *stay, double seconds)
+{
+    const struct record_use *use = stay->use;
+    double whole = stay->to - stay->from,
+           sampled = whole > use->unsampled_seconds ? 1 - use->unsampled_seconds / whole : 0;
+    if (use->busy >= 0) {
+        hours->busy += seconds * sampled * use->busy / 100;
+        hours->busy_known += seconds;
+    }
+    if (use->sms >= 0) {
+        hours->sms += seconds * sampled * use->sms / 100;
+        hours->sms_known += seconds;
+    }
+    if (use->joules >= 0) {
+        hours->joules += use->joules * seconds / whole;
+        hours->has_energy = true;
+    }
+}
+
+/* The seconds that the stays cover. Each adds only the time that no earlier one on its GPU has. */
+static double cover(struct hours *hours, struct stays stays)
+{
+    double total = 0, covered_to = 0;
+    if (stays.count)
+        qsort(stays.items, stays.count, sizeof *stays.items, by_gpu_then_start);
+    for (const struct stay *stay = stays.items; stay < stays.items + stays.count; stay++) {
+        if (stay == stays.items || stay->gpu != stay[-1].gpu || covered_to < stay->from)
+            covered_to = stay->from;
+        if (stay->to <= covered_to)
+            continue;
+        total += stay->to - covered_to;
+        if (stay->use)
+            add_figures(hours, stay, stay->to - covered_to);
+        covered_to = stay->to;
+    }
+    return total;
+}
+
+/* The steps of one scheduler job, such as 7.0 and 7.1, hold the same GPUs. */
+static void add_held(struct arena *arena, struct stays *held, struct record_list job)
+{
+    struct stay stay = {0};
+    for (size_t i = 0; i < job.count; i++) {
+        const struct record_end *end = record_end_of(job.items[i]);
+        if (end && (!stay.to || end->time - end->seconds < stay.from))
+            stay.from = end->time - end->seconds;
+        if (end && end->time > stay.to)
+            stay.to = end->time;
+    }
+    const char *id = job.items[0]->job;
+    stay.gpu = text_hash(arena_strndup(arena, id, strcspn(id, ".")));
+    for (int left = usage_count_gpus(job).held; stay.to && left > 0; left--, stay.gpu++)
+        ARENA_PUSH(arena, held->items, held->count, stay);
+}
+
+static void add_host(struct hours *hours, struct record_list ranks)
+{
+    struct arena arena = {0};
+    struct stays used = {0}, held = {0};
+    for (size_t i = 0; i < ranks.count; i++) {
+        const struct record_end *end = record_end_of(ranks.items[i]);
+        hours->is_known |= end != NULL;
+        for (int j = 0; end && j < end->use_count; j++) {
+            struct stay stay = {end->uses[j].identity, end->time - end->seconds, end->time,
+                                &end->uses[j]};
+            hours->peak_mib =
+                stay.use->peak_mib > hours->peak_mib ? stay.use->peak_mib : hours->peak_mib;
+            ARENA_PUSH(&arena, used.items, used.count, stay);
+            stay.use = NULL;
+            if (!(ranks.items[i]->facts & FACT_SCHEDULED))
+                ARENA_PUSH(&arena, held.items, held.count, stay);
+        }
+    }
+    for (struct record_list job;
+         hours->is_known && (job = record_list_next(&ranks, offsetof(struct record, job))).count;)
+        if (job.items[0]->facts & FACT_SCHEDULED)
+            add_held(&arena, &held, job);
+
+    double used_seconds = cover(hours, used), held_seconds = cover(hours, held);
+    hours->used += used_seconds;
+    hours->unused += held_seconds > used_seconds ? held_seconds - used_seconds : 0;
+    arena_free(&arena);
+}
+
+struct usage_figures hours_of(struct record_list ranks)
+{
+    struct hours hours = {.peak_mib = -1};
+    for (struct record_list host;
+         (host = record_list_next(&ranks, offsetof(struct record, host))).count;)
+        add_host(&hours, host);
+    if (!hours.is_known)
+        return (struct usage_figures){{-1, -1, -1, -1, -1, -1}, 0};
+
+    bool is_idle = hours.used <= 0 && hours.unused > 0;
+    return (struct usage_figures){
+        {[FIGURE_GPU_HOURS] = (hours.used + hours.unused) / SECONDS_AN_HOUR,
+         [FIGURE_UNUSED_HOURS] = hours.unused / SECONDS_AN_HOUR,
+         [FIGURE_BUSY] = hours.busy_known > 0 || is_idle
+                             ? 100 * hours.busy / (hours.busy_known + hours.unused)
+                             : -1,
+         [FIGURE_SMS] = hours.sms_known > 0 || is_idle
+                            ? 100 * hours.sms / (hours.sms_known + hours.unused)
+                            : -1,
+         [FIGURE_ENERGY] = hours.has_energy ? hours.joules / JOULES_A_KWH : -1,
+         [FIGURE_PEAK] = hours.peak_mib},
+        (hours.busy_known - hours.busy + hours.unused) / SECONDS_AN_HOUR};
+}

@@ -1,0 +1,133 @@
+"""summary of `end` lines: hours, the two findings, periods and formats. Real lines get their times stretched."""
+import csv
+import datetime
+import json
+
+import pytest
+from cures import blocks_of, paste
+from harness import as_rank, need, only_system_mpich, settings
+
+pytestmark = pytest.mark.usefixtures("with_summary")
+
+
+@pytest.fixture
+def line(node, build):
+    """Makes an `end` line of a rank that worked on a GPU from one hour of 1 March 2026 to another."""
+    real = node.run(build.probe(), "work", **as_rank(0, 1), **settings(usage="yes", report="json")).reports[1]
+    pids = iter(range(1000))
+
+    def make(gpu, start, stop, busy=50, scheduled=True, job="7", **fields):
+        time = datetime.datetime(2026, 3, 1) + datetime.timedelta(hours=stop)
+        use = {**real["usage"][0], "uuid": f"GPU-{gpu}", "busy_percent": busy, "sm_percent": busy, "processes": 2,
+               "energy_joules": 3.6e6 * (stop - start), "memory_peak_mib": 100 + gpu, "unsampled_seconds": 0}
+        pid = next(pids)
+        return {**real, "pid": pid, "job": job, "launch": str(pid) if scheduled else job, "usage": [use], "time_ms": 0,
+                "gpus": [{"index": gpu, "uuid": use["uuid"]}], "seconds": 3600 * (stop - start),
+                "time": f"{time.isoformat()}Z", **fields}
+    return make
+
+
+def summarize(node, lines, *flags, **variables):
+    return node.command("summary", *flags, "-", input="".join(json.dumps(line) + "\n" for line in lines), **variables)
+
+
+def figures(row):
+    return [row[name] for name in ("gpu_hours", "unused_gpu_hours", "busy_percent", "energy_kwh", "memory_peak_mib")]
+
+
+@pytest.mark.parametrize("by", ["job", "program", "user", "host"])
+def test_a_gpu_counts_once_and_a_scheduled_job_holds_them_all(node, line, by):
+    lines = [line(0, 0, 2), line(0, 1, 3), line(0, 1, 2), line(1, 2, 3, busy=90)]
+    row, = summarize(node, lines, "--json", "--by", by).warned(times=0).reports
+    assert figures(row) == [12, 8, 20, 4, 101] and [found["code"] for found in row["findings"]] == ["unused-gpus"]
+
+
+def test_with_no_scheduler_a_job_holds_what_it_uses_also_beside_another(node, line):
+    lines = [line(0, 0, 2, scheduled=False, job="a"), line(0, 1, 3, scheduled=False, job="b")]
+    assert [figures(job)[:3] for job in summarize(node, lines, "--json").reports] == [[2, 0, 50]] * 2
+    assert figures(*summarize(node, lines, "--json", "--by", "host").reports) == [3, 0, 50, 3, 100]
+
+
+def test_steps_that_overlap_hold_their_jobs_gpus_once(node, line):
+    row, = summarize(node, [line(0, 0, 2, job="7.0"), line(1, 0, 2, job="7.1")], "--json", "--by", "user").reports
+    assert figures(row)[:2] == [8, 4]
+
+
+def test_users_are_ranked_by_the_hours_that_were_not_busy_and_reports_mix(node, line):
+    lines = [line(0, 0, 10, 95, False, "1", user="busy"), line(1, 0, 2, 10, False, "2", user="idle"),
+             line(2, 0, 9, None, False, "3", user="mig"), line(3, 0, 1, job="4", user="old", event="start")]
+    rows = summarize(node, lines, "--json", "--by", "user").warned(times=0).reports
+    assert [(row["user"], row["gpu_hours"], row["busy_percent"]) for row in rows] == [
+        ("idle", 2, 10), ("busy", 10, 95), ("mig", 9, None), ("old", None, None)]
+
+
+@pytest.mark.parametrize("by", ["job", "user"])
+def test_bars_follow_the_locale(node, line, by):
+    lines = [line(0, 0, 1, 70, scheduled=False)]
+    assert "███████░░░  70%" in summarize(node, lines, "--by", by, LC_ALL="C.UTF-8").out
+    plain = summarize(node, lines, "--by", by).out
+    assert "#######...  70%" in plain and plain.isascii() and max(map(len, plain.splitlines())) <= 80
+
+
+@pytest.mark.parametrize("flags, jobs", [
+    (["--since", "2026-03-02"], "23"), (["--until", "2026-03-02"], "1"), (["--since", "2026-03-02T06:30"], "3"),
+    (["--since=2026-03-02 08:00:00+02:00", "--until=2026-03-02T06:00:01Z"], "2"), (["--until", "12h"], "123"),
+    (["--since", "7d"], ""), (["--since", "9999w"], "123")], ids=str)
+def test_a_job_belongs_to_the_period_in_which_it_ended(node, line, flags, jobs):
+    lines = [line(0, 0, stop, job=job) for job, stop in (("1", 23), ("2", 30), ("3", 50))]
+    assert "".join(job["job"] for job in summarize(node, lines, "--json", *flags, TZ="UTC").ok().reports) == jobs
+
+
+@pytest.mark.parametrize("flags, words", [
+    *((["--since", date], "no date") for date in ("2026-02-30", "yesterday", "7", "7y", "26-03-01", "2026-03-01T25:00")),
+    (["--since=1d", "--until=2d"], "not before"), (["--format=xml"], "csv or prometheus"),
+    (["--json", "--format=csv"], "two formats")], ids=str)
+def test_a_bad_date_or_format(node, flags, words):
+    summarize(node, [], *flags).stopped(words)
+
+
+NAMES = ['=1+1', '@a', 'a"b,c\\', "é\n} 1", "-2"]
+
+
+@pytest.mark.parametrize("by", ["job", "program", "user", "host"])
+def test_names_stay_text_in_csv_and_prometheus(node, line, by):
+    lines = [line(0, 0, 1, **dict.fromkeys(["job", "user", "program", "host"], name)) for name in NAMES]
+    rows = list(csv.DictReader(summarize(node, lines, "--by", by, "--format", "csv").ok().lines))
+    assert {row[by] for row in rows} == {"'=1+1", "'@a", 'a"b,c\\', "é?} 1", "'-2"}
+    assert {(float(row["gpu_hours"]), row["findings"]) for row in rows} == {(4, "unused-gpus")}
+
+    need("promtool")
+    text = summarize(node, lines, "--by", by, "--format", "prometheus").ok().out
+    node.run("promtool", "check", "metrics", input=text).silent()
+    assert [sample.split()[-1] for sample in text.splitlines() if sample.startswith("gpuaffinity_gpu_s")] == ["14400"] * 5
+
+
+def findings_of(node, build, mpi, ranks, **variables):
+    """As if the job had taken an hour."""
+    reports = node.launch(mpi, ranks, build.probe(mpi), "init", "work", "pause=400", "barrier", **variables,
+                          **settings(usage="yes", report="json")).warned(times=0).reports
+    return blocks_of(summarize(node, [{**report, "seconds": 3600} for report in reports]).ok().out)
+
+
+@only_system_mpich
+def test_the_cures_of_unused_gpus(node, build, mpi):
+    node.env.update(PBS_JOBID=7, SIM_LOAD=100)
+    assert "fewer GPUs, or start more ranks" in findings_of(node, build, mpi, 2)["unused-gpus"]
+    assert findings_of(node, build, mpi, 2, CUDA_VISIBLE_DEVICES="0,1") == findings_of(node, build, mpi, 4) == {}
+    assert findings_of(node, build, mpi, 2, PBS_JOBID=None) == {}
+
+
+@only_system_mpich
+def test_the_cure_of_room_left(node, build, mpi, with_mps_control):
+    cure = findings_of(node, build, mpi, 4)["room-left"]
+    assert "more ranks" in cure and "mps = auto" in paste(node, cure)
+    assert findings_of(node, build, mpi, 8) == {}
+
+
+@pytest.mark.parametrize("hours, changes, is_found", [
+    (1, {}, True), (0.01, {}, False), (1, {"sm_percent": 50}, False), (1, {"memory_peak_mib": 50000}, False),
+    (1, {"processes": 2}, False), (1, {"sm_percent": None}, True), (1, {"memory_peak_mib": None}, False)], ids=str)
+def test_each_condition_of_room_left(node, line, hours, changes, is_found):
+    end = line(0, 0, hours, 40, scheduled=False)
+    end["usage"][0].update({"processes": 1, **changes})
+    assert ("room-left" in blocks_of(summarize(node, [end]).out)) == is_found
