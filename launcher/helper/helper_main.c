@@ -6,6 +6,7 @@
 #include "usage_sampler.h"
 #include "util/clock.h"
 #include "util/file.h"
+#include "util/helper.h"
 #include "util/node_socket.h"
 #include "util/procfs.h"
 #include "util/text.h"
@@ -41,6 +42,14 @@ static int remind(int lifeline, const char *sign, const char *line)
     return (int)read(lifeline, &(char){0}, 1);
 }
 
+/* `sign` goes last, since a run that starts now waits for it before it counts the claims. */
+static int hold_claims(struct process_id owner, int sign)
+{
+    procfs_wait(owner, -1);
+    helper_close_others(&(struct number_set){&sign, 1});
+    return 0;
+}
+
 int helper_main(char **words)
 {
     enum { MOST_NUMBERS = 3 };
@@ -67,11 +76,13 @@ int helper_main(char **words)
         return remind(numbers[0], words[0], words[1]);
     if (text_same(task, "mps") && count == 2 && text_count == 1)
         return mps_keeper_run(numbers[0], numbers[1], words[0]);
+    if (text_same(task, "hold") && count == 3)
+        return hold_claims(watched, numbers[2]);
     if (text_same(task, "sign")) /* some launchers' daemons outlive the job */
         alarm(LONGEST_SIGN_S);
     if (text_same(task, "report") && count == 3 && text_count)
         late_reporter_run(watched, numbers[2], words[1], words[0]);
-    else if (text_matches_any("hold sign", task) && count == 2) /* it inherited the sockets */
+    else if (text_same(task, "sign") && count == 2) /* it inherited the socket */
         procfs_wait(watched, -1);
     else
         return STATUS_MISTAKE;

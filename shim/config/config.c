@@ -205,6 +205,26 @@ struct cure_place config_cure_place(struct arena *arena, const struct config *co
         overrides.data};
 }
 
+/* What one key's value means for the others. */
+static void add_implied(struct settings *settings)
+{
+    struct value *of = settings->of;
+    if (of[KEY_USAGE].word == USAGE_YES && of[KEY_REPORT].word == REPORT_OFF)
+        of[KEY_REPORT] = (struct value){REPORT_TEXT, setting_table[KEY_REPORT].words[REPORT_TEXT],
+                                        of[KEY_USAGE].origin};
+    if (of[KEY_MAP].text && of[KEY_GPUS_PER_RANK].origin.layer > of[KEY_MAP].origin.layer) {
+        settings->overridden_map = of[KEY_MAP];
+        of[KEY_MAP] = (struct value){0};
+    }
+    if (!settings_cap(settings))
+        return;
+    struct origin cap = of[KEY_MAX_PER_GPU].origin;
+    if (!policy_needs_claim(of[KEY_POLICY].word))
+        of[KEY_POLICY] = (struct value){POLICY_FIRST_FREE, policy_name(POLICY_FIRST_FREE), cap};
+    if (cap.layer > of[KEY_MAP].origin.layer)
+        of[KEY_MAP] = (struct value){0};
+}
+
 void config_load(struct arena *arena, struct config *config, const struct sources *sources,
                  const struct process_names *names, struct diagnostics *diagnostics)
 {
@@ -239,17 +259,7 @@ void config_load(struct arena *arena, struct config *config, const struct source
     if (site_error.code)
         diagnostics_add(diagnostics, site_error);
     diagnostics_free(&of_site);
-    struct value *usage = &config->settings.of[KEY_USAGE],
-                 *report = &config->settings.of[KEY_REPORT];
-    if (usage->word == USAGE_YES && report->word == REPORT_OFF)
-        *report = (struct value){REPORT_TEXT, setting_table[KEY_REPORT].words[REPORT_TEXT],
-                                 usage->origin};
-
-    struct value *map = &config->settings.of[KEY_MAP];
-    if (map->text && config->settings.of[KEY_GPUS_PER_RANK].origin.layer > map->origin.layer) {
-        config->settings.overridden_map = *map;
-        *map = (struct value){0};
-    }
+    add_implied(&config->settings);
 }
 
 bool config_only_observes(const struct settings *settings, bool is_broken_before_program)

@@ -23,6 +23,9 @@ const struct setting setting_table[KEY_COUNT] = {
     [KEY_GPUS_PER_RANK] = {"gpus-per-rank", {"1"}, FORM_COUNT,
         .accepts = "1 or a larger count",
         .meaning = "how many GPUs each rank gets"},
+    [KEY_MAX_PER_GPU] = {"max-per-gpu", {"none"}, FORM_COUNT,
+        .accepts = "none, or a count such as 8",
+        .meaning = "a separate run waits until some GPU has fewer processes than this"},
     [KEY_CPU_RANKS] = {"cpu-ranks", {"none", "all"}, FORM_LIST, LIST_RANKS,
         .accepts = "none, all, or world ranks such as 0,60-63 or last:4",
         .meaning = "ranks that get no GPU and no context"},
@@ -35,6 +38,9 @@ const struct setting setting_table[KEY_COUNT] = {
     [KEY_MPS] = {"mps", {"keep", "auto", "always"}, FORM_WORD,
         .accepts = "keep, auto or always",
         .meaning = "auto starts MPS, so that ranks which share a GPU run at once"},
+    [KEY_MPS_SHARE] = {"mps-share", {"all", "auto"}, FORM_PERCENT,
+        .accepts = "all, auto, or a whole number from 1 to 100",
+        .meaning = "the percentage of a GPU's threads that each process may use under MPS"},
     [KEY_CPUS] = {"cpus", {"keep", "near", "fill"}, FORM_LIST, LIST_NUMBERS_PER_RANK,
         .accepts = "keep, near, fill, or CPUs per local rank such as 0-15:16-31",
         .meaning = "the cores that each rank runs on"},
@@ -145,6 +151,11 @@ static const char *find_problem(enum key key, const char *text)
         return list_parse(NULL, setting->syntax, text, &(struct list){0});
     case FORM_COUNT:
         return text_to_number(text, &count) && count > 0 ? NULL : "it is not a positive number";
+    case FORM_PERCENT:
+        return text_take_number(&text, &count) && count > 0 && count <= 100 &&
+                       (!*text || text_same(text_skip_spaces(text), "%"))
+                   ? NULL
+                   : "it is no such percentage";
     case FORM_PATH:
         if ((*text == '"' || *text == '\'') && !strchr(text + 1, *text))
             return "a quote is not closed";
@@ -214,8 +225,15 @@ int settings_count(const struct settings *settings, enum key key)
 {
     int count = 1;
     if (settings->of[key].word == WORD_OTHER)
-        text_to_number(settings->of[key].text, &count);
+        text_take_number(&(const char *){settings->of[key].text}, &count);
     return count;
+}
+
+int settings_cap(const struct settings *settings)
+{
+    return settings->of[KEY_MAX_PER_GPU].word == WORD_OTHER
+               ? settings_count(settings, KEY_MAX_PER_GPU)
+               : 0;
 }
 
 const char *settings_where(struct arena *arena, struct origin origin)

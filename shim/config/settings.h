@@ -13,10 +13,12 @@ enum key {
     KEY_MAP,
     KEY_DEVICES,
     KEY_GPUS_PER_RANK,
+    KEY_MAX_PER_GPU,
     KEY_CPU_RANKS,
     KEY_METHOD,
     KEY_CONTEXT,
     KEY_MPS,
+    KEY_MPS_SHARE,
     KEY_CPUS,
     KEY_MEMORY,
     KEY_NIC,
@@ -38,6 +40,7 @@ enum { USAGE_NO, USAGE_YES };
 enum { STRICT_NO, STRICT_YES };
 enum { CONTEXT_EARLY, CONTEXT_LAZY, CONTEXT_ALWAYS };
 enum { MPS_KEEP, MPS_AUTO, MPS_ALWAYS };
+enum { MPS_SHARE_ALL, MPS_SHARE_AUTO };
 enum { CPU_RANKS_NONE, CPU_RANKS_ALL };
 enum { LOCALITY_KEEP, LOCALITY_NEAR, CPUS_FILL = 2, MEMORY_LOCAL = 2 };
 enum memory_policy { MEMORY_PREFER, MEMORY_BIND, MEMORY_INTERLEAVE };
@@ -48,7 +51,7 @@ enum policy { POLICY_LOCAL_RANK, POLICY_BLOCK, POLICY_FIRST_FREE, POLICY_NEAREST
 #define EXPORT_LETTERS "lrgnjuh"
 
 /* What a key takes besides its keywords. */
-enum form { FORM_WORD, FORM_LIST, FORM_COUNT, FORM_PATH, FORM_VARIABLE };
+enum form { FORM_WORD, FORM_LIST, FORM_COUNT, FORM_PERCENT, FORM_PATH, FORM_VARIABLE };
 
 /* Arrays, not pointers: a table without relocations costs a bystander nothing to load. */
 struct setting {
@@ -127,6 +130,9 @@ const char *settings_name(const struct settings *settings, enum key key);
 /* The keyword that some layer has set the key to, or NULL. */
 const char *settings_keyword(const struct settings *settings, enum key key);
 int settings_count(const struct settings *settings, enum key key);
+
+/* What `max-per-gpu` allows, or 0 for no limit. */
+int settings_cap(const struct settings *settings);
 
 /* Such as "/etc/gpuaffinity.conf:3", "GPUAFFINITY_MAP", "--map" or "default". */
 const char *settings_where(struct arena *arena, struct origin origin);

@@ -1,15 +1,19 @@
 #include "claim_store.h"
 
+#include "util/clock.h"
 #include "util/helper.h"
 #include "util/node_socket.h"
 #include "util/procfs.h"
+#include "util/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -51,8 +55,17 @@ static int count_holders(struct claim_store *store, const char *name, int *free_
     return holders;
 }
 
+bool claim_store_has_low_slot(const char *name, int count)
+{
+    int probe = node_socket_new(SOCK_DGRAM), slot = 0;
+    while (slot < count && node_socket_connect(probe, slot_name(name, slot).text))
+        slot++;
+    close(probe);
+    return slot < count;
+}
+
 /* The program may have closed a claim and reused its descriptor, so each is checked first. */
-static void close_claims(void)
+void claim_store_give_back(void)
 {
     for (; claim_count > 0; claim_count--)
         if (node_socket_is_ours(claims[claim_count - 1]))
@@ -75,7 +88,7 @@ static enum slot_result take_slot(struct claim_store *store, const char *name, i
 
 static void close_claims_in_children(void)
 {
-    pthread_atfork(NULL, NULL, close_claims);
+    pthread_atfork(NULL, NULL, claim_store_give_back);
 }
 
 struct claim_store *claim_store_of_node(void)
@@ -86,6 +99,31 @@ struct claim_store *claim_store_of_node(void)
     return &store;
 }
 
+/* Each helper shows its process's id after this. An id means nothing in another namespace. */
+static const char *holder_prefix(struct arena *arena)
+{
+    struct stat ids = {0};
+    stat("/proc/self/ns/pid", &ids);
+    return arena_printf(arena, "holder/%llu/", (unsigned long long)ids.st_ino);
+}
+
+void claim_store_await_the_ended(void)
+{
+    enum { PATIENCE_MS = 1000 };
+    struct arena arena = {0};
+    const char *prefix = holder_prefix(&arena);
+    struct string_list owners = node_socket_list(&arena, prefix);
+    long long deadline = clock_ms() + PATIENCE_MS;
+    for (int i = 0, pid = 0; i < owners.count; i++) {
+        if (!text_to_number(owners.items[i], &pid) || kill(pid, 0) == 0 || errno != ESRCH)
+            continue;
+        const char *name = arena_printf(&arena, "%s%d", prefix, pid);
+        while (node_socket_is_held(name) && clock_pause(1, deadline))
+            continue;
+    }
+    arena_free(&arena);
+}
+
 void claim_store_hand_over(struct arena *arena, const char *command, bool kept_on_exec)
 {
     struct number_set held = {0};
@@ -93,12 +131,18 @@ void claim_store_hand_over(struct arena *arena, const char *command, bool kept_o
         number_set_add(arena, &held, claims[i]);
     if (!held.count)
         return;
-    number_set_sort(&held);
     struct process_id self = procfs_identify(getpid());
+    int sign =
+        node_socket_bind(arena_printf(arena, "%s%d", holder_prefix(arena), self.pid), SOCK_DGRAM);
+    if (sign >= 0)
+        number_set_add(arena, &held, sign = helper_move_descriptor(sign));
+    number_set_sort(&held);
     const char *arguments[] = {"hold", arena_printf(arena, "%d", self.pid),
-                               arena_printf(arena, "%d", self.start), NULL};
+                               arena_printf(arena, "%d", self.start),
+                               arena_printf(arena, "%d", sign < 0 ? 0 : sign), NULL};
     if (command && helper_start(arena, command, arguments, NULL, &held))
-        close_claims();
+        claim_store_give_back();
+    close(sign);
     for (int i = 0; kept_on_exec && i < claim_count; i++)
         fcntl(claims[i], F_SETFD, 0);
 }

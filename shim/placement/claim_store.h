@@ -8,6 +8,15 @@
 
 struct claim_store *claim_store_of_node(void);
 
+/* Whether one of the first `count` slots of `name` is free, which is much cheaper than counting. */
+bool claim_store_has_low_slot(const char *name, int count);
+
+/* Gives back the claims that have not been handed over. */
+void claim_store_give_back(void);
+
+/* A helper drops a claim a moment after its process has ended. This waits for that, briefly. */
+void claim_store_await_the_ended(void);
+
 /* Hands this process's claims to a helper that holds them exactly as long as the process lives,
  * whatever it executes, closes or leaves behind. `command` may be NULL. Where no helper starts,
  * they stay descriptors of this process: closed in a forked child, and on exec unless

@@ -5,6 +5,18 @@
 #include <string.h>
 #include <unistd.h>
 
+struct policy_choice placement_candidates(struct arena *arena, const struct node *node,
+                                          const struct rank *rank, const struct number_set *cpus)
+{
+    return policy_apply(arena, &node->groups, rank,
+                        locality_distances(arena, &node->locality, &node->groups, cpus));
+}
+
+bool placement_has_mps(const struct node *node)
+{
+    return node->set.under_mps || node->config.settings.of[KEY_MPS].word != MPS_KEEP;
+}
+
 static struct claim pick_group(struct arena *arena, const struct node *node,
                                const struct placement *placement, struct claim_store *store,
                                struct held_claim held, struct diagnostics *diagnostics)
@@ -18,8 +30,7 @@ static struct claim pick_group(struct arena *arena, const struct node *node,
         if (strcmp(gpu_identity(node->groups.items[group].gpus[0]), held.identity) == 0)
             return (struct claim){group, held.slot, false};
     }
-    bool has_mps = node->set.under_mps || node->config.settings.of[KEY_MPS].word != MPS_KEEP;
-    return claim_best(arena, store, &node->groups, choice, has_mps,
+    return claim_best(arena, store, &node->groups, choice, placement_has_mps(node),
                       local == UNKNOWN ? getpid() : local, diagnostics);
 }
 
@@ -32,7 +43,7 @@ static struct gpu_group order_by_local_rank(struct arena *arena, const struct gp
     struct gpu_group order = {arena_alloc(arena, groups->pool.count, sizeof *order.gpus),
                               groups->pool.count};
     bool *is_placed = arena_alloc(arena, order.count, sizeof *is_placed);
-    order.gpus[rank->is_singleton ? 0 : rank->local] = placement->group.gpus[0];
+    order.gpus[rank_is_alone(rank) ? 0 : rank->local] = placement->group.gpus[0];
     is_placed[placement->claim.group] = true;
     for (int local = 0; !policy_needs_claim(placement->choice.policy) && local < rank->local_size;
          local++) {
@@ -64,8 +75,8 @@ static void make_visible(struct arena *arena, const struct node *node, struct pl
         return;
     }
     bool has_place =
-        rank->is_singleton || (rank->local != UNKNOWN && rank->local < groups->pool.count &&
-                               rank->local_size <= groups->pool.count);
+        rank_is_alone(rank) || (rank->local != UNKNOWN && rank->local < groups->pool.count &&
+                                rank->local_size <= groups->pool.count);
     placement->shown = placement->method == METHOD_MASK ? own
                        : groups->orders_by_local_rank && has_place
                            ? order_by_local_rank(arena, groups, placement)
@@ -103,9 +114,7 @@ struct placement placement_decide(struct arena *arena, const struct node *node,
     struct placement placement = {.rank = *rank, .method = METHOD_MASK};
     /* A list of all groups for each of many ranks would fill the memory of `plan`. */
     struct arena scratch = {0};
-    placement.choice =
-        policy_apply(&scratch, &node->groups, rank,
-                     locality_distances(&scratch, &node->locality, &node->groups, cpus));
+    placement.choice = placement_candidates(&scratch, node, rank, cpus);
     if (placement.choice.is_cpu_only) {
         placement.visible = "-1";
     } else if (node->set.usable.count) {

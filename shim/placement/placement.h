@@ -24,6 +24,13 @@ struct held_claim {
     int slot;
 };
 
+/* The groups that the rank may take. */
+struct policy_choice placement_candidates(struct arena *arena, const struct node *node,
+                                          const struct rank *rank, const struct number_set *cpus);
+
+/* Whether processes can share a GPU that is in exclusive mode. */
+bool placement_has_mps(const struct node *node);
+
 /* `cpus` is where the launcher bound the rank, and may be empty. */
 struct placement placement_decide(struct arena *arena, const struct node *node,
                                   const struct rank *rank, const struct number_set *cpus,

@@ -33,6 +33,14 @@ struct rank {
 struct rank rank_detect(struct arena *arena, const char *custom_variable,
                         struct diagnostics *diagnostics);
 
+/* Whether it has no launcher, or is its launch's only rank. */
+static inline bool rank_is_alone(const struct rank *rank)
+{
+    return rank->world_size == 1
+               ? !rank->is_spawned
+               : rank->local_size == UNKNOWN && !rank->launcher && !rank->has_unknown_launcher;
+}
+
 /* Another rank of the same node, whose world ranks are taken to be consecutive. */
 struct rank rank_peer(const struct rank *rank, int local);
 

@@ -1,5 +1,7 @@
 #include "node_socket.h"
 
+#include "file.h"
+
 #include <errno.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -55,6 +57,20 @@ bool node_socket_is_held(const char *name)
     if (probe >= 0)
         close(probe);
     return is_held;
+}
+
+struct string_list node_socket_list(struct arena *arena, const char *prefix)
+{
+    enum { LARGEST_TABLE = 64 * 1024 * 1024 };
+    struct string_list rests = {0};
+    struct text table = text_new(arena);
+    const char *mark = arena_printf(arena, " @" NAME_PREFIX "%s", prefix);
+    file_read("/proc/net/unix", LARGEST_TABLE, &table);
+    for (char *at = table.data; at && (at = strstr(at, mark));) {
+        at += strlen(mark);
+        string_list_add(arena, &rests, strsep(&at, "\n"));
+    }
+    return rests;
 }
 
 bool node_socket_is_ours(int descriptor)

@@ -1,8 +1,10 @@
 /* Names on this node that need no file, lock or clean-up: Unix sockets in the abstract namespace,
  * under "gpuaffinity/". A name is held until the last descriptor for it is closed.
- * All of these are safe in a signal handler. */
+ * All but node_socket_list are safe in a signal handler. */
 #ifndef GPUAFFINITY_NODE_SOCKET_H
 #define GPUAFFINITY_NODE_SOCKET_H
+
+#include "string_list.h"
 
 #include <stdbool.h>
 
@@ -17,6 +19,9 @@ bool node_socket_connect(int descriptor, const char *name);
 
 /* Whether some process holds the name with a datagram socket. */
 bool node_socket_is_held(const char *name);
+
+/* What follows `prefix` in each name that is held, perhaps several times. Empty without /proc. */
+struct string_list node_socket_list(struct arena *arena, const char *prefix);
 
 /* Whether the descriptor holds one of these names. */
 bool node_socket_is_ours(int descriptor);

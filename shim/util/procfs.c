@@ -22,7 +22,8 @@ static struct text read_file(struct arena *arena, int pid, const char *file)
 bool procfs_status(struct arena *arena, int pid, struct process_status *status)
 {
     /* "PID (NAME) STATE PARENT ...", where NAME may hold anything. These count from STATE. */
-    enum { STATE = 0, PARENT = 1, THREADS = 17, START = 19 };
+    enum { STATE = 0, PARENT = 1, FLAGS = 6, USER = 11, SYSTEM = 12, THREADS = 17, START = 19 };
+    enum { FORKED_WITHOUT_EXEC = 0x40 };
     const char *text = read_file(arena, pid, "stat").data;
     const char *name = strchr(text, '('), *name_end = strrchr(text, ')');
     struct string_list fields =
@@ -33,6 +34,9 @@ bool procfs_status(struct arena *arena, int pid, struct process_status *status)
         .id = {pid, (int)(strtoull(fields.items[START], NULL, 10) % INT_MAX)},
         .parent = (int)strtol(fields.items[PARENT], NULL, 10),
         .name = arena_strndup(arena, name + 1, name_end - name - 1),
+        .ticks = strtoll(fields.items[USER], NULL, 10) + strtoll(fields.items[SYSTEM], NULL, 10),
+        .is_stopped = strchr("Tt", *fields.items[STATE]),
+        .is_forked = strtoul(fields.items[FLAGS], NULL, 10) & FORKED_WITHOUT_EXEC,
         .has_ended =
             strchr("ZX", *fields.items[STATE]) && strtol(fields.items[THREADS], NULL, 10) <= 1};
     return true;
@@ -88,7 +92,8 @@ void procfs_wait(struct process_id id, int descriptor)
 {
     struct pollfd events[] = {{.fd = procfs_watch(id.pid), .events = POLLIN},
                               {.fd = descriptor, .events = POLLIN}};
-    while (procfs_is_running(id) && poll(events, COUNT_OF(events), PROCFS_POLL_MS) <= 0)
+    while (procfs_is_running(id) &&
+           poll(events, COUNT_OF(events), events[0].fd < 0 ? PROCFS_POLL_MS : -1) <= 0)
         continue;
     close(events[0].fd);
 }

@@ -14,7 +14,10 @@ struct process_status {
     struct process_id id;
     int parent;
     const char *name; /* the kernel's: at most 15 bytes */
-    bool has_ended;   /* and waits for its parent to notice */
+    long long ticks;  /* of CPU time */
+    bool is_stopped;
+    bool is_forked; /* and has executed no program since */
+    bool has_ended; /* and waits for its parent to notice */
 };
 
 bool procfs_status(struct arena *arena, int pid, struct process_status *status);
