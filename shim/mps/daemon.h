@@ -8,6 +8,7 @@
 #include "util/string_list.h"
 
 #define MPS_PIPE_VARIABLE "CUDA_MPS_PIPE_DIRECTORY"
+#define MPS_SHARE_VARIABLE "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"
 #define MPS_CONTROL_PROGRAM "nvidia-cuda-mps-control"
 
 /* How many processes a daemon gives a context on this GPU. `driver_version` is CUDA's, or 0. */

@@ -53,6 +53,7 @@ static bool start_keeper(struct arena *arena, const struct mps_request *request,
     env_changes_set(&changes, VISIBLE_VARIABLE, mps_visible_list(arena, request->gpus));
     /* The user's environment may ask for the newer control interface, which has other commands. */
     env_changes_set(&changes, "CUDA_MPS_PROTOCOL_VERSION", "2");
+    env_changes_set(&changes, MPS_SHARE_VARIABLE, NULL); /* in a daemon it would cap every client */
     bool is_exclusive = false;
     for (int i = 0; i < request->gpus.count; i++)
         is_exclusive |= request->gpus.gpus[i]->compute_mode == COMPUTE_EXCLUSIVE;

@@ -19,6 +19,8 @@ int sharing_count(struct arena *arena, const struct node *node, const struct pla
     int gpu_ranks = placement->choice.gpu_ranks, most = 0;
     if (!placement->group.count)
         return 0;
+    if (sharing_is_separate_run(&node->config.settings, rank))
+        return settings_cap(&node->config.settings) == 1 ? 1 : UNKNOWN;
     if (groups->sharing == SHARED_BY_NONE ||
         (rank->local_size == UNKNOWN && !rank->launcher && !rank->has_unknown_launcher))
         return 1;
@@ -33,6 +35,24 @@ int sharing_count(struct arena *arena, const struct node *node, const struct pla
         most = count > most ? count : most;
     }
     return most;
+}
+
+bool sharing_is_separate_run(const struct settings *settings, const struct rank *rank)
+{
+    return rank_is_alone(rank) && policy_needs_claim(settings->of[KEY_POLICY].word);
+}
+
+int sharing_mps_share(const struct settings *settings, int count)
+{
+    enum { WHOLE = 100, TOTAL = 200 }; /* NVIDIA's advice: the shares add up to two GPUs */
+    int word = settings->of[KEY_MPS_SHARE].word,
+        clients = settings_cap(settings) ? settings_cap(settings) : count;
+    if (word == WORD_OTHER)
+        return settings_count(settings, KEY_MPS_SHARE);
+    if (word == MPS_SHARE_ALL || clients < 1)
+        return UNKNOWN;
+    int share = TOTAL / clients;
+    return share < 1 ? 1 : share > WHOLE ? WHOLE : share;
 }
 
 bool sharing_wants_mps(const struct settings *settings, int count)

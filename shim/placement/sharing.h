@@ -9,6 +9,12 @@
  * where others may come to share them. */
 int sharing_count(struct arena *arena, const struct node *node, const struct placement *placement);
 
+/* Whether this is one of the separate runs that claim GPUs, which make an ensemble. */
+bool sharing_is_separate_run(const struct settings *settings, const struct rank *rank);
+
+/* The percentage that `mps-share` gives a rank with that count, or UNKNOWN for none. */
+int sharing_mps_share(const struct settings *settings, int count);
+
 /* Whether the setting `mps` asks for a daemon for a rank with that count. */
 bool sharing_wants_mps(const struct settings *settings, int count);
 

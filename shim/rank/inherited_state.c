@@ -21,9 +21,13 @@ struct codec {
 
 const char *default_variable_name(enum default_variable variable)
 {
-    static const char names[DEFAULT_COUNT][24] = {"UCX_NET_DEVICES",   "MPICH_OFI_NIC_POLICY",
-                                                  "ACC_DEVICE_NUM",    "OMP_DEFAULT_DEVICE",
-                                                  "CUDA_DEVICE_ORDER", "CUDA_MPS_PIPE_DIRECTORY"};
+    static const char names[DEFAULT_COUNT][36] = {"UCX_NET_DEVICES",
+                                                  "MPICH_OFI_NIC_POLICY",
+                                                  "ACC_DEVICE_NUM",
+                                                  "OMP_DEFAULT_DEVICE",
+                                                  "CUDA_DEVICE_ORDER",
+                                                  "CUDA_MPS_PIPE_DIRECTORY",
+                                                  "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"};
     return names[variable];
 }
 
@@ -94,6 +98,8 @@ static void all_fields(struct codec *codec, struct inherited_state *state)
     number_field(codec, &state->view.fold_below);
     string_field(codec, &state->claimed);
     number_field(codec, &state->slot);
+    number_field(codec, &state->waited_ms);
+    number_field(codec, &state->opens_pool);
     string_field(codec, &state->cpus);
     for (int i = 0; i < DEFAULT_COUNT; i++)
         string_field(codec, &state->defaults[i]);

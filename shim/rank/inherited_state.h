@@ -16,6 +16,7 @@ enum default_variable {
     DEFAULT_OMP,
     DEFAULT_ORDER,
     DEFAULT_MPS,
+    DEFAULT_SHARE,
     DEFAULT_COUNT
 };
 const char *default_variable_name(enum default_variable variable);
@@ -43,6 +44,8 @@ struct inherited_state {
     struct device_view view;
     const char *claimed; /* the identity of the GPU that `run` holds a claim on */
     int slot;
+    int waited_ms;  /* for that claim; UNKNOWN where there was no cap to wait for */
+    int opens_pool; /* see pool.h */
     const char *cpus;
     const char *defaults[DEFAULT_COUNT];
     int warned;   /* a digest of the warnings that were printed */
