@@ -3,8 +3,10 @@
 #include "core/mps_choice.h"
 #include "core/survey.h"
 #include "mps/request.h"
+#include "placement/sharing.h"
 #include "util/helper.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -20,7 +22,9 @@ bool ensemble_start(const struct invocation *invocation, const struct process_na
         settings->of[KEY_ENABLE].word != ENABLE_YES)
         return true;
     struct rank rank = rank_detect(arena, settings_name(settings, KEY_LOCAL_RANK_VAR), &repeated);
-    if (rank.launcher || rank.has_unknown_launcher || mps_daemon_answers(mps_directory()))
+    /* Under a cap, a run gets its daemon once it has a place. */
+    if (rank.launcher || rank.has_unknown_launcher || settings_cap(settings) ||
+        mps_daemon_answers(mps_directory()))
         return true;
 
     /* The whole set, so that the numbers in `devices` and `map` keep their meaning inside. */
@@ -32,8 +36,11 @@ bool ensemble_start(const struct invocation *invocation, const struct process_na
                                  .spares_driver = true,
                                  .only_lists = true},
                 &repeated);
-    struct mps_request request = {helper_find(arena, directory), job_launch_key(arena, &rank),
-                                  .ticket = {getpid(), 0, 1}};
+    struct mps_request request = {helper_find(arena, directory),
+                                  sharing_is_separate_run(settings, &rank)
+                                      ? job_ensemble_key(arena)
+                                      : job_launch_key(arena, &rank),
+                                  .ticket = {getpid(), 0, INT_MAX}};
     for (int i = 0; i < node.set.usable.count; i++)
         gpu_group_add(arena, &request.gpus, &node.set.usable.items[i]);
     const char *pipes = request.gpus.count ? mps_request(arena, &request, &failure) : NULL;

@@ -24,21 +24,22 @@ void mps_warn(struct arena *arena, const struct settings *settings, struct diagn
 
 /* A list of one GPU may be the whole job's, or one that a script or the scheduler gave
  * this rank. */
-static int count_sharers(struct decision *decision)
+static int count_sharers(struct arena *arena, const struct decision *decision)
 {
     const struct node *node = &decision->node;
     const struct rank *rank = &decision->placement.rank;
-    int count = sharing_count(&decision->arena, node, &decision->placement);
+    int count = sharing_count(arena, node, &decision->placement);
     if (decision->role.owner == OWNER_SCRIPT) /* the list is still the one that `run` counted for */
         return mps_variable_is_ours(decision) ? UNKNOWN : 1;
+    if (sharing_is_separate_run(&node->config.settings, rank))
+        return count;
     /* In a device cgroup of its own, a task takes its GPU for the node's only one. */
-    bool is_nodes_only = node->set.node.count == 1 &&
-                         !(text_same(rank->launcher, "slurm") &&
-                           slurm_gpu_binding(&decision->arena, 0, 1, 1) != SLURM_UNBOUND);
+    bool is_nodes_only =
+        node->set.node.count == 1 &&
+        !(text_same(rank->launcher, "slurm") && slurm_gpu_binding(arena, 0, 1, 1) != SLURM_UNBOUND);
     if (count == 1 || node->set.usable.count != 1 || is_nodes_only)
         return count;
-    enum list_sharing sharing =
-        list_sharing_of_one_gpu(&decision->arena, rank, decision->role.visible);
+    enum list_sharing sharing = list_sharing_of_one_gpu(arena, rank, decision->role.visible);
     return sharing == SHARED_BY_NONE ? 1 : sharing == SHARED_BY_ALL ? count : UNKNOWN;
 }
 
@@ -58,6 +59,12 @@ static void request_daemon(struct decision *decision, int room, struct diagnosti
         job_launch_key(arena, rank),
         placement->shown,
         {(unsigned)run_or_self, text_hash(gpu_identity(placement->group.gpus[0])), room}};
+    /* One daemon for all that they may claim, or runs with other groups would take turns. */
+    if (sharing_is_separate_run(&decision->node.config.settings, rank)) {
+        request.launch = job_ensemble_key(arena);
+        if (gpu_set_can_show(&decision->node.set, decision->node.groups.pool))
+            request.gpus = decision->node.groups.pool;
+    }
     decision->mps_directory = mps_request(arena, &request, failure);
     if (decision->mps_directory) {
         decision->mps = MPS_STARTED;
@@ -70,6 +77,15 @@ static void fail_for_own_list(struct diagnostics *failure)
     diagnostics_fail(failure, "mps-failed", "the program sets " VISIBLE_VARIABLE " itself",
                      "let gpuaffinity choose the GPU, or start the job script with "
                      "'gpuaffinity run --mps always'");
+}
+
+int mps_share_of(struct arena *arena, const struct decision *decision)
+{
+    const struct settings *settings = &decision->node.config.settings;
+    if (decision->mps == MPS_OFF || settings->of[KEY_MPS_SHARE].word == MPS_SHARE_ALL ||
+        driver_was_started_by_us())
+        return UNKNOWN;
+    return sharing_mps_share(settings, count_sharers(arena, decision));
 }
 
 void mps_give_way(struct decision *decision)
@@ -89,8 +105,9 @@ void mps_choose(struct decision *decision)
     if (decision->mps == MPS_FOUND || settings->of[KEY_MPS].word == MPS_KEEP)
         return;
     struct diagnostics failure = {0};
-    int count = count_sharers(decision), room = mps_most_clients(decision->placement.group.gpus[0],
-                                                                 decision->node.set.driver_version);
+    int count = count_sharers(&decision->arena, decision),
+        room =
+            mps_most_clients(decision->placement.group.gpus[0], decision->node.set.driver_version);
     if (decision->role.owner == OWNER_PROGRAM) {
         if (settings->of[KEY_MPS].word == MPS_ALWAYS ||
             decision->placement.rank.local_size > decision->node.set.node.count)

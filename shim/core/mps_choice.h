@@ -9,6 +9,9 @@
  * list name GPUs by UUID. */
 void mps_choose(struct decision *decision);
 
+/* After that: the percentage that `mps-share` comes to, or UNKNOWN where it can have no effect. */
+int mps_share_of(struct arena *arena, const struct decision *decision);
+
 /* Warns if the program has replaced the list that our daemon serves. */
 void mps_give_way(struct decision *decision);
 

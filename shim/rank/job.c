@@ -104,6 +104,28 @@ unsigned long long job_launch_key(struct arena *arena, const struct rank *rank)
                                   job ? job : "", launch ? launch : ""));
 }
 
+unsigned long long job_ensemble_key(struct arena *arena)
+{
+    /* Slurm kills what is left of a step, so a daemon cannot serve beyond its own. */
+    struct scheduler_job job = job_of_scheduler(arena);
+    return text_hash(
+        arena_printf(arena, "%u %s %s", geteuid(), job.id ? job.id : "", job.step ? job.step : ""));
+}
+
+const char *job_ensemble_name(struct arena *arena, const struct rank *rank)
+{
+    const char *job = job_of_scheduler(arena).id;
+    if (job)
+        return job;
+    /* Some launchers give their daemons and ranks sessions of their own. */
+    int pid = getpid();
+    for (struct process_status status; rank->launcher && getsid(pid) == pid &&
+                                       procfs_status(arena, pid, &status) && status.parent > 1;)
+        pid = status.parent;
+    struct process_id leader = procfs_identify(getsid(pid));
+    return arena_printf(arena, "%s-%d-%d", process_names_host(arena), leader.pid, leader.start);
+}
+
 const char *job_sign_name(struct arena *arena, const struct rank *rank, const char *sign)
 {
     return arena_printf(arena, "said/%llx/%llx", job_launch_key(arena, rank), text_hash(sign));

@@ -26,7 +26,14 @@ const char *job_user(struct arena *arena);
 /* A number that this user's ranks of this launch on this node share, and no other process has. */
 unsigned long long job_launch_key(struct arena *arena, const struct rank *rank);
 
-/* Shows `sign` to those ranks for as long as this process lives. False if one of them does already.
+/* The same for this user's separate runs in this job of the scheduler, or in none. */
+unsigned long long job_ensemble_key(struct arena *arena);
+
+/* For people: the scheduler's job, or else the login session that a separate run came from. */
+const char *job_ensemble_name(struct arena *arena, const struct rank *rank);
+
+/* Shows `sign` to a launch's ranks for as long as this process lives. False if one of them does
+ * already.
  */
 bool job_signal(const struct rank *rank, const char *sign);
 
