@@ -160,7 +160,8 @@ static void plan_mps(struct arena *arena, struct plan_part *part, struct planned
     const struct settings *settings = &part->node.config.settings;
     struct placement *placement = &planned->placement;
     planned->mps = part->node.set.under_mps ? MPS_FOUND : MPS_OFF;
-    if (planned->mps == MPS_FOUND || settings->of[KEY_MPS].word == MPS_KEEP)
+    if (settings->of[KEY_MPS].word == MPS_KEEP &&
+        (planned->mps == MPS_OFF || settings->of[KEY_MPS_SHARE].word == MPS_SHARE_ALL))
         return;
     struct arena scratch = {0};
     struct diagnostics failure = {0};
@@ -168,14 +169,18 @@ static void plan_mps(struct arena *arena, struct plan_part *part, struct planned
     *count = *count ? *count : sharing_count(&scratch, &part->node, placement);
     arena_free(&scratch);
     int room = mps_most_clients(placement->group.gpus[0], part->node.set.driver_version);
-    if (*count > room) {
+    if (planned->mps == MPS_OFF && *count > room) {
         mps_fail_as_full(arena, room, &failure);
-    } else if (sharing_wants_mps(settings, *count)) {
+    } else if (planned->mps == MPS_OFF && sharing_wants_mps(settings, *count)) {
         const char *by_uuid = mps_visible_list(arena, placement->shown);
         planned->mps = MPS_STARTED;
         placement->visible = by_uuid ? by_uuid : placement->visible;
     }
     mps_warn(arena, settings, &failure, &part->diagnostics);
+    if (planned->mps != MPS_OFF && environment_get(MPS_SHARE_VARIABLE))
+        text_to_number(getenv(MPS_SHARE_VARIABLE), &planned->mps_share);
+    else if (planned->mps != MPS_OFF)
+        planned->mps_share = sharing_mps_share(settings, *count);
 }
 
 static void decide_part(struct arena *arena, struct plan *plan, struct plan_part *part,
@@ -187,6 +192,7 @@ static void decide_part(struct arena *arena, struct plan *plan, struct plan_part
         struct planned_rank *planned = &plan->ranks[i];
         struct rank rank = rank_at(plan, i);
         planned->part = part;
+        planned->mps_share = UNKNOWN;
         planned->placement = (struct placement){.rank = rank};
         if (plan_leaves_alone(part))
             continue;
@@ -220,7 +226,9 @@ static void judge(struct arena *arena, struct plan *plan, struct text *json)
                                 .visible = placement->visible ? placement->visible : inherited,
                                 .gpus = placement->group,
                                 .affinity = plan_cpus_of(rank),
-                                .mps = rank->mps};
+                                .mps = rank->mps,
+                                .mps_share = rank->mps_share,
+                                .waited_ms = UNKNOWN};
         records.items[records.count++] = record_of_report(arena, &report, node_cpus);
         if (json)
             report_json(json, &report);

@@ -18,6 +18,7 @@ struct planned_rank {
     struct number_set launcher_cpus;
     struct diagnostics diagnostics; /* its own, without the part's */
     enum mps_state mps;
+    int mps_share; /* or UNKNOWN */
 };
 
 struct plan {

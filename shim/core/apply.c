@@ -117,6 +117,30 @@ static void set_mps_directory(struct decision *decision, struct env_changes *cha
     decision->state.defaults[DEFAULT_MPS] = decision->mps_directory;
 }
 
+static void set_mps_share(struct decision *decision, struct env_changes *changes)
+{
+    struct arena *arena = &decision->arena;
+    const struct settings *settings = &decision->node.config.settings;
+    int share = mps_share_of(arena, decision);
+    bool is_ours = set_default(decision, changes, DEFAULT_SHARE,
+                               share == UNKNOWN ? NULL : arena_printf(arena, "%d", share));
+    if (is_ours)
+        decision->mps_share = share;
+    else if (decision->mps != MPS_OFF)
+        text_to_number(getenv(MPS_SHARE_VARIABLE), &decision->mps_share);
+    if (settings->of[KEY_MPS_SHARE].word != MPS_SHARE_ALL && decision->placement.group.count &&
+        (share == UNKNOWN || !is_ours))
+        diagnostics_note(
+            &decision->diagnostics, "skipped",
+            arena_printf(arena, "mps-share is skipped: %s",
+                         decision->mps == MPS_OFF ? "there is no MPS"
+                         : !is_ours               ? MPS_SHARE_VARIABLE " is set already"
+                         : driver_was_started_by_us()
+                             ? "the driver had to start first"
+                             : "without max-per-gpu, nothing says how many share the GPU"),
+            NULL);
+}
+
 static void add_exports(struct decision *decision, struct env_changes *changes)
 {
     struct string_list exports =
@@ -135,6 +159,14 @@ bool apply_leaves_list_to_script(const struct decision *decision)
                  : script->assigns && decision->placement.method == METHOD_SELECT));
 }
 
+static bool opens_pool(const struct decision *decision)
+{
+    const struct node *node = &decision->node;
+    return decision->trigger != TRIGGER_CUDA && rank_is_alone(&decision->placement.rank) &&
+           node->groups.policy == POLICY_FIRST_FREE && decision->state.claimed &&
+           decision->role.owner == OWNER_NOBODY && decision->placement.method == METHOD_SELECT;
+}
+
 static void fill_state(struct decision *decision)
 {
     const struct placement *placement = &decision->placement;
@@ -148,6 +180,7 @@ static void fill_state(struct decision *decision)
     state->launcher = placement->rank.launcher;
     state->local = placement->rank.local;
     state->world = placement->rank.world;
+    state->waited_ms = decision->waited_ms;
     state->original = decision->role.visible;
     state->written = placement->visible ? placement->visible : decision->role.visible;
     if (apply_leaves_list_to_script(decision)) {
@@ -168,6 +201,7 @@ static void fill_state(struct decision *decision)
         state->claimed = gpu_identity(placement->group.gpus[0]);
         state->slot = placement->claim.slot;
     }
+    state->opens_pool = opens_pool(decision);
 }
 
 void apply_placement(struct decision *decision)
@@ -178,6 +212,7 @@ void apply_placement(struct decision *decision)
     env_changes_set(&changes, VISIBLE_VARIABLE, decision->state.written);
     set_device_order(decision, &changes);
     set_mps_directory(decision, &changes);
+    set_mps_share(decision, &changes);
     set_nic(decision, &changes);
     set_default_device(decision, &changes);
     add_exports(decision, &changes);
@@ -203,7 +238,7 @@ void apply_nothing(struct decision *decision)
 void apply_give_way(struct decision *decision)
 {
     struct env_changes changes = {.arena = &decision->arena};
-    for (enum default_variable variable = DEFAULT_ORDER; variable <= DEFAULT_MPS; variable++)
+    for (enum default_variable variable = DEFAULT_ORDER; variable <= DEFAULT_SHARE; variable++)
         if (decision->state.defaults[variable] &&
             text_same(getenv(default_variable_name(variable)), decision->state.defaults[variable]))
             env_changes_set(&changes, default_variable_name(variable), NULL);

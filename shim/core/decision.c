@@ -1,11 +1,14 @@
 #include "decision.h"
 
+#include "admission.h"
 #include "affinity.h"
 #include "apply.h"
 #include "mps_choice.h"
 #include "placement/claim_store.h"
+#include "placement/sharing.h"
 #include "rank/cpu_peers.h"
 #include "rank/job_abort.h"
+#include "rank/pool.h"
 #include "rank/posted_changes.h"
 #include "report_turn.h"
 #include "survey.h"
@@ -26,12 +29,15 @@ static const char *current_list(struct arena *arena)
  * one is meant. A shell script may hold a launcher, whose ranks are to choose. */
 static bool asks_for_claim(const struct decision *decision)
 {
-    const struct value *policy = &decision->node.config.settings.of[KEY_POLICY];
+    const struct settings *settings = &decision->node.config.settings;
+    const struct value *policy = &settings->of[KEY_POLICY];
     if (diagnostics_failed(&decision->diagnostics))
-        return environment_get("GPUAFFINITY_POLICY");
+        return environment_get("GPUAFFINITY_POLICY") || environment_get("GPUAFFINITY_MAX_PER_GPU");
     bool is_meant = decision->trigger == TRIGGER_RUN;
     for (int i = 0; i < decision->node.names.programs.count; i++)
         is_meant &= !process_names_is_shell(decision->node.names.programs.items[i]);
+    is_meant |=
+        settings_cap(settings) && settings->of[KEY_MAX_PER_GPU].origin.layer >= LAYER_VARIABLE;
     return (policy->origin.layer >= LAYER_VARIABLE || is_meant) && policy_needs_claim(policy->word);
 }
 
@@ -59,6 +65,7 @@ static struct role find_role(struct decision *decision, const struct occasion *o
         .visible = takes_missed ? posted.list : current_list(arena),
         .job = job_of_scheduler(arena),
         .writer_has_ended = inherits && !procfs_is_running(writer),
+        .pool_is_open = pool_is_open(&decision->inherited),
         .script_assigns = inherits && script_scan_ancestors(arena, writer.pid),
         .program_set_list = occasion->program_set_list,
         .state = &decision->inherited,
@@ -146,6 +153,9 @@ static void name_job_and_user(struct decision *decision)
         return;
     decision->node.job = job_name(&decision->arena, &decision->placement.rank);
     decision->node.launch = job_launch_name(&decision->arena, &decision->placement.rank);
+    if (decision->role.kind == ROLE_RANK &&
+        sharing_is_separate_run(settings, &decision->placement.rank))
+        decision->node.ensemble = job_ensemble_name(&decision->arena, &decision->placement.rank);
     decision->node.user = job_user(&decision->arena);
 }
 
@@ -158,6 +168,7 @@ void decision_prepare(struct decision *decision, const struct occasion *occasion
     decision->trigger = occasion->trigger;
     decision->pid = getpid();
     decision->start_ms = clock_ms();
+    decision->waited_ms = decision->mps_share = UNKNOWN;
     decision->library_directory = sources->library_directory;
     decision->waits_for_peers = occasion->trigger == TRIGGER_MPI;
     if (config_is_switched_off(sources)) {
@@ -212,8 +223,7 @@ static struct placement place_rank(struct decision *decision)
     if (decision->role.owner == OWNER_PROGRAM)
         return placement_of_own_list(arena, &decision->node, rank, &decision->cpus,
                                      &decision->diagnostics);
-    struct held_claim held = {decision->role.follows_run ? decision->inherited.claimed : NULL,
-                              decision->inherited.slot};
+    struct held_claim held = admission_get_claim(decision);
     struct placement placement =
         placement_decide(arena, &decision->node, rank, &decision->cpus, claim_store_of_node(), held,
                          &decision->diagnostics);
@@ -328,6 +338,8 @@ struct report decision_report(struct arena *arena, const struct decision *decisi
                            .is_observed = decision->role.kind == ROLE_OBSERVED,
                            .affinity = affinity_get(arena),
                            .mps = decision->mps,
+                           .mps_share = decision->mps_share,
+                           .waited_ms = decision->waited_ms,
                            .visible = decision->state.written,
                            .gpus = decision->placement.group};
 }

@@ -72,6 +72,13 @@ static void add_circumstances(struct text *text, const struct report *report)
     string_member(text, ",\"mps\":", report_mps_word(report->mps));
     string_member(text, ",\"launch\":", node->launch);
     number_member(text, ",\"usable_gpus\":", report_usable_gpus(report));
+    string_member(text, ",\"ensemble\":", node->ensemble);
+    text_printf(text, ",\"waited_seconds\":%s",
+                report->waited_ms == UNKNOWN
+                    ? "null"
+                    : arena_printf(text->arena, "%d.%03d", report->waited_ms / 1000,
+                                   report->waited_ms % 1000));
+    number_member(text, ",\"mps_share\":", report->mps_share);
 }
 
 /* What a cure depends on: which choices were made on purpose, and what a file cannot override. */
@@ -186,6 +193,11 @@ void report_text(struct text *text, const struct report *report)
     else if (report->mps == MPS_STARTED)
         text_printf(text, ", MPS started (%s)",
                     settings_where(arena, report->node->config.settings.of[KEY_MPS].origin));
+    if (report->mps_share != UNKNOWN)
+        text_printf(text, ", MPS share %d%%", report->mps_share);
+    if (report->waited_ms != UNKNOWN)
+        text_printf(text, ", waited %d.%d s", report->waited_ms / 1000,
+                    report->waited_ms % 1000 / 100);
     if (binding->cpus.count)
         text_printf(text, ", CPUs %s", number_set_format(arena, &binding->cpus));
     if (binding->numa.count)

@@ -26,6 +26,7 @@ struct report {
     bool is_observed;
     struct number_set affinity;
     enum mps_state mps;
+    int mps_share, waited_ms; /* or UNKNOWN */
 };
 
 /* Each adds one line. */

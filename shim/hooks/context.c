@@ -41,6 +41,7 @@ static bool make_current(const struct driver *driver, int device, void **context
 
 int context_make(int device, struct diagnostics *diagnostics)
 {
+    process_close_pool();
     device = device == UNKNOWN ? home_device() : device;
     return make_current(&process_decision()->node.driver, device, &(void *){NULL}, diagnostics)
                ? device

@@ -46,6 +46,7 @@ static void warn_of_late_list(const struct decision *decision, const char *list)
 void cuda_start(void)
 {
     const struct decision *decision = process_decide(TRIGGER_CUDA);
+    process_close_pool();
     if (!decision || !process_call_is_programs())
         return;
     int saved_errno = errno;

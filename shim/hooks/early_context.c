@@ -163,9 +163,10 @@ void early_context_at_call(bool starts_driver)
         mpi_start.has_asked = true;
     if (!is_waiting || process_is_choosing())
         return;
-    const struct decision *decision = process_decision();
+    const struct decision *decision = process_decide(TRIGGER_CUDA); /* anew in a pool's worker */
     bool is_programs_start = starts_driver && process_call_is_programs();
-    if (process_has_given_way() || !text_same(getenv(VISIBLE_VARIABLE), decision->state.written))
+    if (!decision || process_has_given_way() ||
+        !text_same(getenv(VISIBLE_VARIABLE), decision->state.written))
         return;
     int saved_errno = errno;
     if (decision->script.assigns && !is_programs_start)

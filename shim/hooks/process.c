@@ -5,6 +5,7 @@
 #include "core/mps_choice.h"
 #include "fork_gate.h"
 #include "rank/job_abort.h"
+#include "rank/pool.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -46,9 +47,11 @@ static atomic_int lock_holder;
 
 void process_lock(void)
 {
+    enum { FIRST_NAP_NS = 50000, LONGEST_NAP_NS = 20000000 }; /* the holder may wait for a GPU */
     int self = getpid();
-    while (atomic_exchange(&lock_holder, self) == self)
-        nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+    for (long nap = FIRST_NAP_NS; atomic_exchange(&lock_holder, self) == self;
+         nap += nap < LONGEST_NAP_NS ? nap / 8 : 0)
+        nanosleep(&(struct timespec){.tv_nsec = nap}, NULL);
 }
 
 void process_unlock(void)
@@ -135,9 +138,38 @@ void process_keep_list(void)
         process_set_up(keep_list, NULL);
 }
 
+/* A forked worker of a pool chooses for itself. Returns the decision that still holds, if any. */
+static const struct decision *forget_parents_decision(void)
+{
+    int saved_errno = errno;
+    process_lock();
+    if (decided && decided->pid != getpid() && pool_is_open(&decided->state)) {
+        first_list_hash = text_hash(decided->state.written);
+        process_view = &no_view;
+        decided = NULL;
+    }
+    process_unlock();
+    errno = saved_errno;
+    return decided;
+}
+
+void process_close_pool(void)
+{
+    static atomic_int closed_by;
+    const struct decision *decision = decided;
+    int saved_errno = errno;
+    if (decision && decision->role.kind == ROLE_RANK && decision->state.opens_pool &&
+        decision->pid == getpid() && atomic_exchange(&closed_by, decision->pid) != decision->pid)
+        pool_close(&decision->state);
+    errno = saved_errno;
+}
+
 const struct decision *process_decide(enum trigger trigger)
 {
     const struct decision *decision = decided;
+    if (decision && decision->role.kind == ROLE_RANK && decision->state.opens_pool &&
+        decision->pid != getpid() && !choosing)
+        decision = forget_parents_decision();
     if (decision || (is_bystander && trigger == TRIGGER_CUDA) || choosing)
         return decision;
     process_keep_list();

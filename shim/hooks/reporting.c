@@ -24,9 +24,24 @@ static struct observed_node {
     struct node node;
 } * _Atomic observed;
 
+/* A forked worker of a pool has a decision of its own, and its parent's variables. */
+static void forget_parents_report(const struct decision *decision)
+{
+    static const struct decision *_Atomic reported;
+    const struct decision *earlier = atomic_exchange(&reported, decision);
+    if (earlier && earlier != decision) {
+        usage = (struct gpu_usage){0};
+        progress = CONTEXT_NOT_ASKED_FOR;
+        has_written = is_of_interest = false;
+        sampler = NULL;
+    }
+}
+
 static const struct decision *reporting_decision(void)
 {
     const struct decision *decision = process_decision();
+    if (decision)
+        forget_parents_report(decision);
     bool is_due = decision &&
                   (decision->role.kind == ROLE_RANK || decision->role.kind == ROLE_OBSERVED) &&
                   decision->node.config.settings.of[KEY_REPORT].word != REPORT_OFF;
@@ -99,6 +114,7 @@ static struct report report_now(struct arena *arena, const struct decision *deci
     if (is_only_observed(decision)) {
         report.visible = getenv(VISIBLE_VARIABLE);
         report.mps = node->set.under_mps ? MPS_FOUND : MPS_OFF;
+        report.mps_share = UNKNOWN;
     }
     diagnostics_merge(shown, &decision->diagnostics);
     diagnostics_merge(shown, diagnostics);
@@ -176,7 +192,7 @@ static void update(enum occasion_kind occasion, int device)
 
 void reporting_at_driver(int device)
 {
-    if (!has_written)
+    if (reporting_decision() && !has_written)
         update(AT_DRIVER, device);
 }
 
@@ -193,8 +209,9 @@ void reporting_at_use(int device)
 
 bool reporting_at_end(void)
 {
-    const char *name =
-        sampler && process_decision()->pid == getpid() ? atomic_exchange(&sampler, NULL) : NULL;
+    const char *name = sampler && process_decision() && process_decision()->pid == getpid()
+                           ? atomic_exchange(&sampler, NULL)
+                           : NULL;
     return !name || sampling_end(name);
 }
 

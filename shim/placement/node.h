@@ -7,7 +7,7 @@
 
 struct node {
     struct process_names names;
-    const char *job, *launch, *user; /* NULL unless a report or an export needs them */
+    const char *job, *launch, *ensemble, *user; /* NULL unless a report or an export needs them */
     struct config config;
     struct driver driver;
     struct gpu_set set;

@@ -7,6 +7,7 @@ enum relation {
     RELATION_NONE,
     RELATION_CHILD,     /* a child of a rank that has chosen */
     RELATION_AFTER_RUN, /* the program of per-rank `run`, perhaps behind a wrapper script */
+    RELATION_WORKER,    /* a child of a rank that has chosen, but leaves CUDA to its pool */
     RELATION_NESTED,    /* a rank of a launcher inside that rank */
 };
 
@@ -47,7 +48,8 @@ static enum role_kind kind_of(const struct process_facts *facts, enum relation r
         return ROLE_OBSERVED;
     if (relation == RELATION_CHILD)
         return list_is_ours && !facts->is_disabled ? ROLE_CHILD : ROLE_NONE;
-    if (!facts->rank->launcher && !follows_run && !starts_mpi && !facts->asks_for_claim)
+    if (!facts->rank->launcher && !follows_run && !starts_mpi && !facts->asks_for_claim &&
+        relation != RELATION_WORKER)
         return facts->asks_for_usage && facts->trigger == TRIGGER_CUDA && !facts->is_disabled
                    ? ROLE_OBSERVED
                    : ROLE_BYSTANDER;
@@ -70,8 +72,15 @@ struct role role_of(const struct process_facts *facts)
     bool may_be_scripts =
         list_is_ours && (state->script_assigns || facts->script_assigns) && state->hides_gpus;
 
-    struct role role = {kind_of(facts, relation, list_is_ours), facts->visible,
-                        relation == RELATION_AFTER_RUN, OWNER_NOBODY};
+    bool joins_pool =
+        facts->pool_is_open && list_is_ours && !may_be_scripts && rank_is_alone(facts->rank);
+    if (joins_pool && relation == RELATION_CHILD)
+        relation = RELATION_WORKER;
+    struct role role = {.kind = kind_of(facts, relation, list_is_ours),
+                        .visible = facts->visible,
+                        .follows_run = relation == RELATION_AFTER_RUN,
+                        .is_descendant = relation != RELATION_NONE,
+                        .joins_pool = joins_pool};
     if (facts->program_set_list)
         role.owner = OWNER_PROGRAM;
     else if (may_be_scripts && role.follows_run)

@@ -16,6 +16,7 @@ struct process_facts {
     const struct inherited_state *state; /* all zero if there is none */
     struct scheduler_job job;
     bool writer_has_ended;
+    bool pool_is_open; /* the writer's */
     bool
         script_assigns; /* the command of a process between the writer and this one sets the list */
     bool program_set_list;         /* it differs from what this process started with */
@@ -46,6 +47,8 @@ struct role {
     const char *visible; /* the list to choose from, or to give back; NULL for unset */
     bool follows_run;    /* per-rank `run` has chosen for this same rank before */
     enum list_owner owner;
+    bool is_descendant; /* of the writer of the state, within its job */
+    bool joins_pool;    /* see pool.h */
 };
 
 struct role role_of(const struct process_facts *facts);

@@ -20,7 +20,12 @@ static const struct inherited_state
 static const struct {
     const char *title;
     struct process_facts facts;
-    struct role expected;
+    struct expected_role {
+        enum role_kind kind;
+        const char *visible;
+        bool follows_run;
+        enum list_owner owner;
+    } expected;
 } cases[] = {
     {"a rank", {.rank = &rank_1}, {ROLE_RANK, "5", false, OWNER_NOBODY}},
     {"no rank", {.rank = &no_rank}, {ROLE_BYSTANDER, "5", false, OWNER_NOBODY}},
@@ -105,6 +110,9 @@ static const struct {
     {"observed after run",
      {.rank = &rank_1, .state = &by_run, .only_observes = true},
      {ROLE_OBSERVED, "4,5", true, OWNER_NOBODY}},
+    {"a worker of an only rank's open pool",
+     {.rank = &(struct rank){.local_size = UNKNOWN}, .state = &by_library, .pool_is_open = true},
+     {ROLE_RANK, "4,5", false, OWNER_NOBODY}},
     {"state from another host",
      {.rank = &rank_2, .state = &elsewhere},
      {ROLE_RANK, "5", false, OWNER_NOBODY}},
@@ -117,7 +125,8 @@ UNIT_EACH(roles, COUNT_OF(cases))
     facts.host = "n1";
     facts.visible = facts.visible ? facts.visible : "5";
     facts.state = facts.state ? facts.state : &none;
-    struct role role = role_of(&facts), expected = cases[_i].expected;
+    struct role role = role_of(&facts);
+    struct expected_role expected = cases[_i].expected;
     ck_assert_msg(role.kind == expected.kind && text_same(role.visible, expected.visible) &&
                       role.follows_run == expected.follows_run && role.owner == expected.owner,
                   "%s: kind %d, list %s, follows run %d", cases[_i].title, role.kind, role.visible,

@@ -1,0 +1,25 @@
+/* Pools: a process that holds a claim and has not started CUDA, and the workers below it. One
+ * worker at a time takes over that claim, and the others make their own. Once the parent has
+ * started CUDA itself, the pool is closed and its children stay on its GPU. */
+#ifndef GPUAFFINITY_POOL_H
+#define GPUAFFINITY_POOL_H
+
+#include "inherited_state.h"
+
+/* Whether the writer of this state is such a parent now. */
+bool pool_is_open(const struct inherited_state *state);
+
+/* For the parent, as it starts CUDA. */
+void pool_close(const struct inherited_state *state);
+
+/* The name whose holder has taken over the parent's claim. */
+const char *pool_heir_name(struct arena *arena, const struct inherited_state *state);
+
+/* Whether this process looks like a worker that lives as long as its pool: it was forked, or
+ * started by Python's multiprocessing. */
+bool pool_has_this_worker(const struct process_names *names);
+
+/* The CPU time, in ticks, of the parent's other children that have a GPU. UNKNOWN if none has. */
+long long pool_ticks_of_placed_workers(void);
+
+#endif

@@ -1,0 +1,82 @@
+"""The workers of a process that holds a claim and leaves CUDA to them."""
+import sys
+
+import pytest
+from cures import paste
+from harness import COMMAND, as_rank, only_system_mpich, settings
+
+POOL = '''
+import concurrent.futures, ctypes, multiprocessing, os, sys, time
+
+def work(everyone):
+    cuda, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    assert not (cuda.cuInit(0) or cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) or
+                cuda.cuCtxSetCurrent(context) or cuda.cuMemAlloc_v2(ctypes.byref(context), 64))
+    open(f"ready.{os.getpid()}", "w").close()
+    while sum(name.startswith("ready.") for name in os.listdir()) < everyone:
+        time.sleep(0.01)
+
+if __name__ == "__main__":
+    kind, method, workers, everyone = sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4])
+    exec(os.environ.get("BEFORE", ""))
+    context = multiprocessing.get_context(method)
+    with (concurrent.futures.ProcessPoolExecutor(workers, context) if kind == "futures" else
+          context.Pool(workers, maxtasksperchild=1 if kind == "fresh" else None)) as pool:
+        list(pool.map(work, [everyone] * workers, chunksize=1))
+'''
+RUN = [COMMAND, "run", "--policy", "first-free"]
+
+
+@pytest.fixture
+def pool(node):
+    node.env["LD_PRELOAD"], preload = None, node.env["LD_PRELOAD"]
+    return [sys.executable, node.write("pool.py", POOL)], {"LD_PRELOAD": preload}
+
+
+def gpus(node):
+    return " ".join(sorted(node.gpus("work").split()))
+
+
+@pytest.mark.parametrize("kind, method", [("pool", "fork"), ("pool", "spawn"), ("futures", "forkserver")])
+@pytest.mark.parametrize("variables", [{}, as_rank(0, 1)], ids=["no-launcher", "only-rank"])
+def test_workers_spread_behind_run_and_each_reports(node, pool, kind, method, variables):
+    result = node.run(*RUN, "--report=json", *pool[0], kind, method, 4, 4, **variables).warned(times=0)
+    assert gpus(node) == "0 1 2 3"
+    assert sorted(report["gpus"][0]["index"] for report in result.reports) == [0, 1, 2, 3]
+
+
+def test_under_an_explicit_mask_or_once_the_parent_has_started_cuda_they_stay(node, pool):
+    node.run(*RUN, "--method", "mask", *pool[0], "pool", "spawn", 4, 4).silent()
+    node.run(*RUN, *pool[0], "pool", "spawn", 2, 7, BEFORE="work(0)").silent()
+    assert gpus(node) == "0 0 0 0 0 0 0"
+
+
+@only_system_mpich
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("before, expected", [("", "0 1 2 3"), ("; ctypes.CDLL('libcuda.so.1').cuInit(0)", "0 0 0 0")])
+def test_workers_of_an_only_rank_that_has_started_mpi(node, build, mpi, pool, method, before, expected):
+    start_mpi = f"ctypes.CDLL('{build.library('probe.c', '-DAS_LIBRARY', '-DWITH_MPI', mpi=mpi)}', mode=1)" \
+                ".take_step(b'init')"
+    method = "spawn" if before else method  # a fork of a process that has started CUDA cannot use it
+    node.run(*pool[0], "pool", method, 4, 4, **pool[1], **settings(policy="first-free"), BEFORE=start_mpi + before).ok()
+    assert gpus(node) == expected
+
+
+def test_a_drivers_programs_take_turns_in_its_place(node, build):
+    note = "'system=echo {} >>log'".format
+    step = f"{build.probe()} work {note('in')} pause=100 {note('out')}"
+    script = node.script("job", f"{step}; {step} & {step} & wait")
+    node.command("run", "--max-per-gpu", 1, "--method", "select", script, SIM_GPUS=1).silent()
+    assert (node.directory / "log").read_text().split() == ["in", "out"] * 3
+
+
+def test_workers_that_end_with_their_task_wait_for_a_place(node, pool):
+    node.run(*RUN, "--max-per-gpu", 1, *pool[0], "fresh", "fork", 6, 2, SIM_GPUS=2, SIM_EXCLUSIVE="0,1").silent()
+    assert len(node.events("work")) == 6
+
+
+def test_a_pool_with_more_workers_than_places_ends_and_is_told_why(node, pool):
+    node.configure("max-per-gpu = 1\n")
+    result = node.run(*RUN, *pool[0], "pool", "spawn", 2, 2, SIM_GPUS=1).warned("goes past max-per-gpu")
+    paste(node, result.err)
+    node.run(*RUN, *pool[0], "pool", "spawn", 2, 4, SIM_GPUS=1).silent()
