@@ -73,6 +73,23 @@ static struct cure for_cores(enum finding finding, struct circumstances node)
                                   : SET(facts, "cpus = fill");
 }
 
+#define ENSEMBLE(facts, cap) \
+    SET(facts, "max-per-gpu = " cap "\nmps = auto\nmps-share = auto").settings
+
+/* Past 8 runs on a GPU, more gain little. */
+static struct cure for_room_left(struct circumstances node)
+{
+    unsigned facts = node.facts;
+    if (!(facts & FACT_ALONE))
+        return (struct cure){SET(facts, "mps = auto").settings, "start more ranks on each GPU",
+                             .needs_both = true};
+    return (struct cure){node.fitting >= 8   ? ENSEMBLE(facts, "8")
+                         : node.fitting >= 4 ? ENSEMBLE(facts, "4")
+                                             : ENSEMBLE(facts, "2"),
+                         "start more runs at once, each with 'gpuaffinity run'",
+                         .needs_both = true};
+}
+
 struct cure cure_for(enum finding finding, const struct record *rank, struct circumstances node)
 {
     unsigned facts = node.facts;
@@ -92,8 +109,7 @@ struct cure cure_for(enum finding finding, const struct record *rank, struct cir
     case FOUND_UNUSED_GPUS:
         return advise("ask the scheduler for fewer GPUs, or start more ranks");
     case FOUND_ROOM_LEFT:
-        return (struct cure){SET(facts, "mps = auto").settings,
-                             "start more ranks or runs on each GPU", .needs_both = true};
+        return for_room_left(node);
     case FOUND_MISSING_RANKS:
         return advise("gpuaffinity run mpirun ...");
     default:

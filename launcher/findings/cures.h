@@ -9,6 +9,7 @@
 struct circumstances {
     unsigned facts; /* of any of the program's ranks on the node that has a GPU */
     bool has_rank_without_gpu, has_more_ranks_than_cpus;
+    int fitting; /* as in struct record_use */
 };
 
 /* For the findings that rules.h makes. */

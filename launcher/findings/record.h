@@ -10,7 +10,7 @@
 #define RECORD_MODULE "libgpuaffinity-json.so"
 
 /* Renamed whenever a struct below changes, so that a stale module is refused. */
-#define RECORD_READER gpuaffinity_read_record_3
+#define RECORD_READER gpuaffinity_read_record_4
 
 enum { RECORD_MOST_GPUS = 1024, RECORD_EPOCH = 946684800 /* the year 2000 */ };
 
@@ -25,7 +25,7 @@ struct record_use {
     float busy, sms, joules, unsampled_seconds;
     int peak_mib;
     short processes;
-    bool has_memory_for_another;
+    short fitting; /* how many processes with that peak the GPU's memory holds */
 };
 
 struct record_end {

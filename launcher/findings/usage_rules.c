@@ -41,7 +41,7 @@ static bool has_room(const struct record *rank, const struct record_use *use)
 {
     float sms = use->sms >= 0 ? use->sms : use->busy;
     return record_end_of(rank)->seconds - use->unsampled_seconds >= LEAST_SECONDS && sms >= 0 &&
-           sms < HALF && use->peak_mib >= 0 && use->has_memory_for_another &&
+           sms < HALF && use->peak_mib >= 0 && use->fitting >= 2 &&
            use->processes <=
                (rank->facts & FACT_MPS_ON ? 2 : 1); /* MPS's server is a process too */
 }
@@ -75,10 +75,12 @@ struct findings usage_judge(struct arena *arena, struct record_list ranks)
             if (has_room(rank, &end->uses[j]) && !has_company(ranks, rank, end->uses[j].identity)) {
                 roomy = rank;
                 findings_add(arena, &findings,
-                             (struct found){FOUND_ROOM_LEFT,
-                                            cure_for(FOUND_ROOM_LEFT, rank,
-                                                     (struct circumstances){.facts = rank->facts}),
-                                            rank});
+                             (struct found){
+                                 FOUND_ROOM_LEFT,
+                                 cure_for(FOUND_ROOM_LEFT, rank,
+                                          (struct circumstances){.facts = rank->facts,
+                                                                 .fitting = end->uses[j].fitting}),
+                                 rank});
             }
         }
     }

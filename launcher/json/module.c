@@ -120,6 +120,7 @@ static void read_end(const json_t *report, int time, struct record_end *end)
                peak = amount_of(use, "memory_peak_mib");
         double busy = amount_of(use, "busy_percent"), sms = amount_of(use, "sm_percent"),
                joules = amount_of(use, "energy_joules");
+        double fitting = amount_of(use, "memory_mib") / (peak > 1 ? peak : 1);
         is_altered |= busy > 100 || sms > 100 || peak > INT_MAX || joules > FLT_MAX;
         end->uses[end->use_count] =
             (struct record_use){record_identity(text_of(use, "uuid"), end->use_count),
@@ -129,7 +130,9 @@ static void read_end(const json_t *report, int time, struct record_end *end)
                                 (float)(unsampled > 0 ? unsampled : 0),
                                 peak < INT_MAX ? (int)peak : -1,
                                 count_of(use, "processes"),
-                                2 * peak <= amount_of(use, "memory_mib")};
+                                (short)(fitting < 0          ? 0
+                                        : fitting < SHRT_MAX ? fitting
+                                                             : SHRT_MAX)};
     }
 }
 
@@ -186,6 +189,14 @@ static void read_report(const json_t *report, const json_t *listed,
     if (!record->launch && record->rank < 0 && record->local < 0 &&
         (record->usable_gpus >= 0 || !(record->facts & FACT_MASK)))
         record->facts |= FACT_ALONE;
+    /* The runs of an ensemble are one job, also where each had a launcher to itself. */
+    const char *ensemble = intern(text_of(report, "ensemble"));
+    if (ensemble) {
+        record->job = ensemble;
+        record->launch = NULL;
+        record->rank = record->local = record->local_size = record->world_size = -1;
+        record->facts |= FACT_ALONE;
+    }
     services->complete(record, visible, text_of(json_array_get(listed, 0), "uuid"));
 }
 

@@ -2,6 +2,7 @@
 
 #include "common/draw.h"
 #include "common/layout.h"
+#include "mps/daemon.h"
 #include "placement/exports.h"
 #include "plan_load.h"
 
@@ -32,13 +33,25 @@ static const char *why_not_in_force(struct arena *arena, const struct plan_part 
                                                                                  : NULL;
 }
 
+static void add_share(struct text *line, const struct planned_rank *rank, int word)
+{
+    if (rank->mps == MPS_OFF)
+        text_add(line, ", not in force: there is no MPS");
+    else if (environment_get(MPS_SHARE_VARIABLE))
+        text_add(line, ", not in force: " MPS_SHARE_VARIABLE " is set");
+    else if (rank->mps_share == UNKNOWN)
+        text_add(line, ", not in force: it needs max-per-gpu");
+    else if (word == MPS_SHARE_AUTO)
+        text_printf(line, ", which here means %d", rank->mps_share);
+}
+
 static void show_settings(struct text *text, const struct plan *plan, const struct plan_part *part)
 {
     struct arena *arena = text->arena;
     const struct settings *settings = &part->node.config.settings;
-    const struct placement *sample = NULL;
+    const struct planned_rank *sample = NULL;
     for (int i = part->first_rank + part->rank_count - 1; i >= part->first_rank; i--)
-        sample = plan->ranks[i].placement.group.count ? &plan->ranks[i].placement : sample;
+        sample = plan->ranks[i].placement.group.count ? &plan->ranks[i] : sample;
     if (plan->part_count > 1)
         text_printf(text, "%s, %d rank%s from rank %d:\n",
                     part->node.names.program ? text_printable(arena, part->node.names.program)
@@ -55,8 +68,17 @@ static void show_settings(struct text *text, const struct plan *plan, const stru
         text_printf(&line, "%s = %s (%s)", setting_table[key].key,
                     value->text ? value->text : setting_table[key].words[0],
                     settings_where(arena, value->origin));
-        if (key == KEY_METHOD && sample && (int)sample->method != value->word)
-            text_printf(&line, ", which here means %s", setting_table[key].words[sample->method]);
+        if (key == KEY_METHOD && sample && (int)sample->placement.method != value->word)
+            text_printf(&line, ", which here means %s",
+                        setting_table[key].words[sample->placement.method]);
+        else if (key == KEY_MPS_SHARE && value->word != MPS_SHARE_ALL && sample)
+            add_share(&line, sample, value->word);
+        else if (key == KEY_MAX_PER_GPU && settings_cap(settings))
+            text_printf(&line,
+                        plan->rank_count > 1
+                            ? ", which makes %lld places, but ranks of a larger job never wait"
+                            : ", so %lld runs work at once and the others wait",
+                        (long long)settings_cap(settings) * part->node.groups.count);
         else if (excuse)
             text_printf(&line, ", not in force: %s", excuse);
         layout_wrap(text, "  ", "      ", text_printable(arena, line.data));

@@ -126,7 +126,10 @@ void job_show_text(struct text *text, const struct job_summary *summary)
         text_join(&title, i ? " + " : ", ", programs.items[i]);
     if (summary->user)
         text_printf(&title, " of %s", summary->user);
-    text_printf(&title, ": %d rank%s on %d node%s", summary->ranks, summary->ranks == 1 ? "" : "s",
+    text_printf(&title, ": %d %s on %d node%s", summary->ranks,
+                summary->ranks == 1               ? "rank"
+                : summary->runs == summary->ranks ? "runs"
+                                                  : "ranks",
                 summary->nodes, summary->nodes == 1 ? "" : "s");
     layout_wrap(text, "", "  ", text_printable(arena, title.data));
     text_add(text, "\n");
@@ -167,6 +170,7 @@ void job_show_json(struct text *text, const struct job_summary *summary)
     add_strings(text, &programs);
     text_printf(text, ",\"ranks\":%d,\"nodes\":%d,\"idle_gpus\":%d", summary->ranks, summary->nodes,
                 summary->idle_gpus);
+    text_printf(text, ",\"runs\":%d", summary->runs);
     row_add_json_figures(text, &summary->usage);
     text_add(text, ",\"findings\":[");
     for (int i = 0; i < summary->finding_count; i++) {

@@ -34,6 +34,7 @@ struct host_share {
 struct job_summary {
     const char *job, *user;
     struct job_program *programs;
+    int runs; /* those of the ranks that were separate runs */
     int ranks, missing_ranks, nodes, gpus, idle_gpus;
     struct host_share *hosts; /* one for each node */
     struct usage_figures usage;

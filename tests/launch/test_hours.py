@@ -5,7 +5,7 @@ import json
 
 import pytest
 from cures import blocks_of, paste
-from harness import as_rank, need, only_system_mpich, settings
+from harness import COMMAND, as_rank, need, only_system_mpich, settings
 
 pytestmark = pytest.mark.usefixtures("with_summary")
 
@@ -122,6 +122,17 @@ def test_the_cure_of_room_left(node, build, mpi, with_mps_control):
     cure = findings_of(node, build, mpi, 4)["room-left"]
     assert "more ranks" in cure and "mps = auto" in paste(node, cure)
     assert findings_of(node, build, mpi, 8) == {}
+
+
+def test_the_cure_of_room_left_for_separate_runs(node, build, with_mps_control):
+    def findings(runs):
+        script = f"for i in $(seq {runs}); do {COMMAND} run --usage --report=json --policy first-free " \
+                 f"{build.probe()} work pause=900 & done; wait"
+        reports = node.run("sh", "-c", script, SIM_GPUS=1, LD_PRELOAD=None).warned(times=0).reports
+        return blocks_of(summarize(node, [{**report, "seconds": 3600} for report in reports]).ok().out)
+
+    assert paste(node, findings(1)["room-left"])[1:] == ["max-per-gpu = 8", "mps = auto", "mps-share = auto"]
+    assert findings(3) == {}
 
 
 @pytest.mark.parametrize("hours, changes, is_found", [

@@ -1,0 +1,238 @@
+"""Separate runs that wait for a place, share MPS, and show as one job."""
+import os
+import pty
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+from harness import COMMAND, as_planned, as_rank, only_system_mpich, processes, settings, wait_until
+
+SHARE = "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"
+FORMS = pytest.mark.parametrize("prefix", [[], [COMMAND, "run"]], ids=["preload", "run"])
+
+
+@pytest.fixture
+def probe(node, build):
+    node.env.update(settings(max_per_gpu=1), SIM_GPUS=2)
+    return build.probe()
+
+
+def is_queued(process):
+    return any("@gpuaffinity/queue/" in line and line.split("/")[-1][16:24] == f"{process.pid:08x}"
+               for line in Path("/proc/net/unix").read_text().splitlines())
+
+
+def waiter(node, *argv, **variables):
+    process = node.start(*argv, **variables)
+    wait_until(lambda: is_queued(process) or process.poll() is not None)
+    return process
+
+
+def starts(process):
+    return process.stdout.readline() == "holding\n"
+
+
+def end(process):
+    process.stdin.close()
+    assert process.wait() == 0
+
+
+def most_at_once(node):
+    """From a log in which each run notes its list as it starts and ends."""
+    loads, most = {}, 0
+    for line in (node.directory / "log").read_text().splitlines():
+        change, gpus = line.split()
+        for gpu in gpus.split(","):
+            loads[gpu] = loads.get(gpu, 0) + int(change)
+            most = max(most, loads[gpu])
+    return most, len(loads)
+
+
+@FORMS
+@pytest.mark.parametrize("variables, sizes, expected", [
+    ({}, [1], (2, 2)), ({"SIM_GPUS": 4}, [1, 2, 4], (2, 4)), ({"SIM_GPUS": 1, "SIM_MIG": "0=3"}, [1], (2, 3)),
+    ({"SIM_EXCLUSIVE": "0,1"}, [1], (1, 2))], ids=["plain", "groups", "mig", "exclusive"])
+def test_the_cap_holds_when_runs_from_separate_terminals_race(node, probe, prefix, variables, sizes, expected):
+    note = "system=echo {} $CUDA_VISIBLE_DEVICES >>log".format
+    runs = [node.start(*prefix, probe, "work", note(1), "pause=250", note(-1), **variables,
+                       **settings(max_per_gpu=2, gpus_per_rank=sizes[i % len(sizes)])) for i in range(18)]
+    assert [(*run.communicate(timeout=60), run.returncode) for run in runs] == [("", "", 0)] * 18
+    assert most_at_once(node) == expected
+    wait_until(lambda: not processes(node))
+
+
+@FORMS
+def test_runs_start_in_order_and_a_killed_one_frees_its_place(node, probe, prefix):
+    node.env["SIM_GPUS"] = 1
+    working = node.hold(1, *prefix, probe, "work", "hold")[0]
+    waiting = [waiter(node, *prefix, probe, "work", "hold") for _ in range(4)]
+    waiting.pop(1).kill()
+    assert len(node.events("init")) == 1  # a waiter has not even started the driver
+    for process in waiting:
+        working.kill()
+        assert starts(process)
+        working = process
+    assert [event["pid"] for event in node.events("work")][1:] == [process.pid for process in waiting]
+
+
+def test_a_run_that_wants_two_gpus_is_not_passed_and_does_not_deadlock(node, probe):
+    first = node.hold(1, probe, "work", "hold")[0]
+    wide = [waiter(node, probe, "work", "hold", **settings(gpus_per_rank=2, devices=order)) for order in ("0,1", "1,0")]
+    narrow = waiter(node, probe, "work", "hold")
+    for leaving, coming in zip([first, *wide], [*wide, narrow]):
+        assert is_queued(narrow)
+        end(leaving)
+        assert starts(coming)
+
+
+def test_a_waiter_for_other_gpus_or_a_stopped_one_holds_nobody_up(node, probe):
+    first = node.hold(1, probe, "work", "hold", CUDA_VISIBLE_DEVICES=0)[0]
+    stopped, behind = (waiter(node, probe, "work", "hold", CUDA_VISIBLE_DEVICES=0) for _ in range(2))
+    node.run(probe, "work", CUDA_VISIBLE_DEVICES=1).silent()
+    stopped.send_signal(signal.SIGSTOP)
+    end(first)
+    assert starts(behind)
+    stopped.kill()
+
+
+def test_an_exclusive_gpu_that_a_stranger_holds_takes_no_runs(node, probe):
+    node.env.update(SIM_EXCLUSIVE=0, SIM_BUSY=0)
+    first = node.hold(1, probe, "work", "hold")[0]
+    second = waiter(node, probe, "work", "hold")
+    end(first)
+    assert starts(second) and node.gpus("work") == "1 1"
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_ends_the_wait_and_the_programs_handlers_come_back(node, probe, number):
+    script = f"import ctypes, os, signal; signal.signal({number}, lambda *_: print('handled'));" \
+             f"ctypes.CDLL('libcuda.so.1').cuInit(0); os.kill(os.getpid(), {number})"
+    holders = node.hold(2, probe, "work", "hold")
+    ended, patient = (waiter(node, sys.executable, "-c", script) for _ in range(2))
+    ended.send_signal(number)
+    assert ended.wait() == -number
+    end(holders[0])
+    assert patient.communicate() == ("handled\n", "")
+
+
+def test_a_long_wait_is_told_once_to_a_terminal_or_a_report(node, probe):
+    holders = node.hold(2, probe, "work", "hold")
+    reader, terminal = pty.openpty()
+    quiet = waiter(node, probe, "work")
+    told = waiter(node, probe, "work", **settings(report="text"))
+    waiter(node, "sh", "-c", f"exec {probe} work 2>{os.ttyname(terminal)}")
+    assert "waiting for a GPU with fewer than 1 process (GPUAFFINITY_MAX_PER_GPU)" in told.stderr.readline()
+    assert b"waiting for a GPU" in os.read(reader, 500)
+    end(holders[0])
+    assert quiet.communicate() == ("", "")
+    rest = told.stderr.read()
+    assert "waiting" not in rest and float(rest.split("waited ")[1].split()[0]) >= 5
+    os.close(reader), os.close(terminal)
+
+
+def test_ranks_of_a_larger_job_count_as_load_and_never_wait(node, probe):
+    ranks = [node.hold(1, probe, "work", "hold", **as_rank(local))[0] for local in range(4)]
+    node.run(probe, "work", **as_rank(0, 1, world_size=2)).silent()
+    only = waiter(node, probe, "work", "hold", **as_rank(0, 1))
+    end(ranks[0])
+    assert is_queued(only)
+    end(ranks[2])
+    assert starts(only) and node.gpus("work") == "0 1 0 1 0 0"
+
+
+@only_system_mpich
+@pytest.mark.parametrize("method", ["select", "mask"])
+def test_a_launch_below_a_run_does_not_wait_for_that_run(node, probe, build, mpi, method):
+    node.use(mpi)
+    script = node.script("job", f"mpirun -n 1 {build.probe(mpi)} init work; mpirun -n 2 {build.probe(mpi)} init work")
+    node.command("run", "--method", method, script, SIM_GPUS=1).silent()
+    assert node.gpus("work") == "0 0 0"
+
+
+def test_a_run_that_starts_as_another_ends_gets_the_freed_gpu(node, probe):
+    node.env.update(settings(max_per_gpu=None, policy="first-free"))
+    node.hold(1, probe, "work", "hold")
+    leaving = node.hold(1, probe, "work", "hold")[0]
+    (holder,) = map(int, node.run("pgrep", "-f", f"^{COMMAND.parent}/./gpuaffinity helper hold {leaving.pid} ").lines)
+    os.kill(holder, signal.SIGSTOP)  # as on a busy node, where it wakes late
+    end(leaving)
+    node.start("sh", "-c", f"sleep 0.3; kill -CONT {holder}")
+    node.run(probe, "work").silent()
+    assert node.gpus("work") == "0 1 1"
+
+
+@pytest.mark.parametrize("keys, variables, share", [
+    ({"mps_share": "auto", "max_per_gpu": 8}, {}, 25), ({"mps_share": "auto"}, as_rank(0, 8), 50),
+    ({"mps_share": "auto", "mps": "always"}, as_rank(0, 2), 100), ({"mps_share": "30 %"}, as_rank(0, 8), 30),
+    ({"max_per_gpu": 8}, {}, None), ({"mps_share": 30, "mps": "keep"}, as_rank(0, 8), None),
+    ({"mps_share": "auto", "policy": "first-free"}, {}, None), ({"mps_share": 30}, {**as_rank(0, 8), SHARE: 10}, 10)],
+    ids=str)
+@FORMS
+def test_the_share_is_what_the_program_finds_and_what_plan_says(node, probe, with_mps_control, prefix, keys, variables,
+                                                                share):
+    node.env.update(settings(**{"max_per_gpu": None, "mps": "auto", "report": "json", **keys}), **variables)
+    result = node.run(*prefix, probe, "work", f"env={SHARE}").warned(times=0)
+    assert (result.lines, result.reports[0]["mps_share"]) == ([f"{SHARE}={share or '(unset)'}"], share)
+    assert node.command("plan", "--json", "-n", variables.get("PMI_SIZE", 1)).reports[0]["mps_share"] == share
+    assert ("skipped" in result.reports[0]["codes"]) == ("mps_share" in keys and share in (None, 10))
+
+
+@FORMS
+@pytest.mark.parametrize("mps", ["auto", "always"])
+def test_separate_runs_of_a_job_share_a_daemon_that_leaves_with_the_last(node, probe, with_mps_control, prefix, mps):
+    node.env.update(settings(max_per_gpu=None, policy="first-free", mps=mps), **{SHARE: 10})
+    runs = node.hold(6, *prefix, probe, "work", "hold")
+    assert node.gpus("daemon") == "0+1" and len(node.events("client")) == 6
+    (daemon,) = processes(node, "mps-control -f")
+    assert SHARE not in Path(f"/proc/{daemon}/environ").read_text()
+    runs += node.hold(1, *prefix, probe, "work", "hold", PBS_JOBID=2)
+    assert node.gpus("daemon") == "0+1 0+1"
+    for run in runs:
+        run.kill()
+    wait_until(lambda: not processes(node))
+    assert len(node.events("quit")) == 2
+
+
+def test_a_run_that_arrives_while_the_daemon_leaves_gets_a_working_one(node, probe, with_mps_control):
+    for pause in (0, 20, 60, 120, 0, 0):
+        node.run("sh", "-c", f"sleep {pause / 1000}; exec {COMMAND} run {probe} work", SIM_MPS_QUIT_MS=100,
+                 **settings(max_per_gpu=4, mps="auto")).silent()
+    assert len(node.events("client")) == 6
+
+
+def test_one_run_for_each_gpu_needs_no_daemon(node, probe, with_mps_control):
+    node.command("run", "--mps", "auto", probe, "work").silent()
+    assert node.events("daemon") == []
+
+
+@only_system_mpich
+@pytest.mark.parametrize("launcher", ["", "mpirun -n 1"])
+def test_summary_shows_an_ensemble_as_one_job(node, probe, build, mpi, with_summary, launcher):
+    node.use(mpi)
+    program = f"{build.probe(mpi)} init" if launcher else probe
+    loop = f"for i in 1 2 3 4 5; do sleep 0.5 | {COMMAND} run {launcher} {program} work pause=200 & done; wait"
+    results = [node.run("sh", "-c", loop, **settings(report="json")).ok() for _ in range(2)]
+    assert max(report["waited_seconds"] for report in results[0].reports) > 0.05
+    jobs = node.command("summary", "--json", "-", input=results[0].err + results[1].err).ok().reports
+    assert [(job["runs"], job["findings"]) for job in jobs] == [(5, [])] * 2
+    assert "5 runs on 1 node" in node.command("summary", "-", input=results[0].err).out
+
+
+def test_plan_shows_both_settings(node, probe, with_mps_control):
+    flags = ["--max-per-gpu", 8, "--mps", "auto", "--mps-share", "auto"]
+    shown = " ".join(node.command("plan", "-n", 1, *flags).ok().out.split())
+    assert "(--max-per-gpu), so 16 runs work at once" in shown and "(--mps-share), which here means 25" in shown
+    assert "policy = first-free (--max-per-gpu)" in shown
+    assert "never wait" in node.command("plan", "-n", 4, *flags).out.replace("\n     ", "")
+    assert "there is no MPS" in node.command("plan", "-n", 1, "--mps-share", 50).out
+    (ran,) = node.command("run", "--report=json", *flags, probe, "work", **as_rank(0, 1)).reports
+    assert node.command("plan", "-n", 1, "--json", "--report=json", *flags).reports == [as_planned(ran)]
+
+
+@pytest.mark.parametrize("key, value, words", [
+    *(("max-per-gpu", value, "a count such as 8") for value in ("0", "-1", "many", "2.5")),
+    *(("mps-share", value, "1 to 100") for value in ("0", "101", "half", "12.5"))])
+def test_a_bad_value(node, probe, key, value, words):
+    node.command("run", f"--{key}={value}", probe, "work").stopped(key, words)
+    node.run(probe, "work", **settings(**{key.replace("-", "_"): value})).stopped(key, words)
