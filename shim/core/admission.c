@@ -11,11 +11,12 @@
 #include <unistd.h>
 
 enum {
-    LOOK_MS = 10,     /* the first in the queue looks for a free slot this often */
+    LOOK_MS = 20,     /* the first in the queue looks for a free slot this often */
     RECOUNT_MS = 100, /* and counts all claims no more often than this, once that was in vain */
     HEIR_MS = 250,    /* a pool's workers look at their parent's place from anywhere in the queue */
     LONG_WAIT_MS = 5000,
-    IDLE_TICKS = 25, /* the CPU time that idle workers may use in that long */
+    SLEEP_MS = 15000, /* the rest wake only to see whether the one ahead was stopped */
+    IDLE_TICKS = 25,  /* the CPU time that idle workers may use in that long */
 };
 
 struct wait {
@@ -129,7 +130,9 @@ static enum slot_result wait_for_place(struct wait *wait, struct claim *claim)
                         procfs_is_running(wait->decision->inherited.writer);
         if (wait->is_heir)
             break;
-        is_first = is_first || queue_is_first(&ticket, wait->heir_name ? HEIR_MS : LONG_WAIT_MS);
+        is_first = is_first || queue_is_first(&ticket, wait->heir_name    ? HEIR_MS
+                                                       : wait->has_spoken ? SLEEP_MS
+                                                                          : LONG_WAIT_MS);
         if (!is_first)
             continue;
         bool is_worth_counting = may_have_room(wait);

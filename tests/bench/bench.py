@@ -2,7 +2,8 @@
 
 Arguments name the benchmarks to run; with none, all that this machine can run. BENCH_ROUNDS scales
 the number of pairs. BENCH_CUDA_MPI names the prefix of a CUDA-aware Open MPI, BENCH_GROMACS the
-gmx_mpi of a CUDA build in one prefix with its Open MPI, and BENCH_XML a recorded node."""
+gmx_mpi of a CUDA build in one prefix with its Open MPI, BENCH_OPENMM the prefix of conda-forge's OpenMM,
+and BENCH_XML a recorded node."""
 import os
 import statistics
 import sys
@@ -10,11 +11,13 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
+from ensembles import openmm, queue, waiting  # noqa: E402
 from gpu_sharing import bandwidth, gromacs, mps_start, python_bandwidth, stencil  # noqa: E402
 from harness import COMMAND, LIBRARY, as_rank, real_gpu_count, settings  # noqa: E402
 from measure import HERE, build, figures, host, interleave, nvcc, ready_time, real, show, simulated  # noqa: E402
 from posed_node import posed  # noqa: E402
-from reading_reports import summary  # noqa: E402
+from reading_reports import summary, summary_of_usage  # noqa: E402
+from usage import duty, usage_cost  # noqa: E402
 
 OBSERVE = settings(enable="observe", report="json", report_file="report.json")
 
@@ -117,8 +120,11 @@ def plan():
     show("plan for 1,024 ranks, against 8", "us", many, few)
 
 
-ON_A_GPU = (bandwidth, python_bandwidth, stencil, gromacs, mps_start, ready, observe, near, calls, wrapper, nvml)
-NEEDS = {bandwidth: "BENCH_CUDA_MPI", python_bandwidth: "BENCH_CUDA_MPI", gromacs: "BENCH_GROMACS", plan: "BENCH_XML"}
+ON_A_GPU = (bandwidth, python_bandwidth, stencil, gromacs, mps_start, ready, observe, near, calls, wrapper, nvml,
+            duty, usage_cost, openmm)
+ANYWHERE = (start, dlsym, choosing, plan, summary, summary_of_usage, queue, waiting)
+NEEDS = {bandwidth: "BENCH_CUDA_MPI", python_bandwidth: "BENCH_CUDA_MPI", gromacs: "BENCH_GROMACS", plan: "BENCH_XML",
+         openmm: "BENCH_OPENMM"}
 
 
 def obstacle(benchmark):
@@ -130,7 +136,7 @@ def obstacle(benchmark):
 
 
 if __name__ == "__main__":
-    known = {function.__name__: function for function in (*ON_A_GPU, start, dlsym, choosing, plan, summary)}
+    known = {function.__name__: function for function in (*ON_A_GPU, *ANYWHERE)}
     if set(sys.argv[1:]) - set(known):
         sys.exit(f"the benchmarks are: {' '.join(known)}")
     for name in sys.argv[1:] or known:

@@ -1,0 +1,83 @@
+"""Benchmarks of separate runs under max-per-gpu."""
+import os
+import random
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from harness import COMMAND, settings
+from measure import HERE, build, real, simulated
+from mps_by_hand import daemon_by_hand, leaving_no_mps
+
+
+def seconds_of(node, script, **variables):
+    start = time.monotonic()
+    node.run("bash", "-c", script, timeout=3600, LD_PRELOAD=None, **variables).silent()
+    return time.monotonic() - start
+
+
+def openmm():
+    prefix, steps = os.environ["BENCH_OPENMM"], int(os.environ.get("BENCH_STEPS", 40000))
+    found = {"BENCH_OPENMM": prefix, "PYTHONPATH": f"{prefix}/lib/python3.12/site-packages",
+             "OPENMM_PLUGIN_DIR": f"{prefix}/lib/plugins"}
+    run = f"python3 {HERE}/openmm_run.py"
+    seconds_of(real, f"{run} && {run} 10", **found)  # which also compiles the kernels
+
+    def speed(runs, script, **variables):
+        return runs * steps * 4e-6 * 86400 / seconds_of(real, script, **found, **variables)
+
+    def ours(share):
+        with leaving_no_mps():
+            return speed(24, f"for i in $(seq 24); do {COMMAND} run --max-per-gpu 8 --mps auto --mps-share {share} "
+                             f"{run} {steps} & done; wait")
+
+    def by_hand():
+        with daemon_by_hand(real) as variables:
+            return speed(24, f"seq 24 | xargs -P 8 -I X {run} {steps}", CUDA_MPS_ACTIVE_THREAD_PERCENTAGE=25,
+                         **variables)
+    for name, side in (("one at a time", lambda: speed(2, f"{run} {steps}; {run} {steps}")),
+                       ("the one line", lambda: ours("auto")), ("by hand", by_hand), ("no share", lambda: ours("all"))):
+        print(f"OpenMM, {name}: {side():.0f} ns/day", flush=True)
+
+
+def queue():
+    random.seed(1)
+    simulated.write("lengths", "".join(f"{random.randint(200, 2500)}\n" for _ in range(1000)))
+    note = "'system=echo {} $CUDA_VISIBLE_DEVICES >>log'".format
+    run = f"{build.probe()} work {note(1)} pause=LENGTH {note(-1)}"
+    ours = seconds_of(simulated, f"for n in $(cat lengths); do {COMMAND} run --max-per-gpu 2 "
+                                 f"{run.replace('LENGTH', '$n')} & done; wait", SIM_GPUS=8)
+    loads, most = {}, 0
+    for change, gpu in map(str.split, (simulated.directory / "log").read_text().splitlines()):
+        loads[gpu] = loads.get(gpu, 0) + int(change)
+        most = max(most, loads[gpu])
+    theirs = seconds_of(simulated, f"parallel -q -j 16 {run.replace('LENGTH', '{}')} <lengths", SIM_GPUS=8)
+    print(f"1,000 runs, 2 on each of 8 GPUs: at most {most} on a GPU; {ours:.1f} s against GNU parallel's "
+          f"{theirs:.1f} s, {ours / theirs:.3f}")
+
+
+def waiting():
+    def cpu_seconds():
+        return sum(int(Path(f"/proc/{run.pid}/schedstat").read_text().split()[0]) for run in runs) / 1e9
+    env = {name: str(value) for name, value in {**simulated.env, **settings(max_per_gpu=8), "SIM_GPUS": 8}.items()}
+    command = [build.probe(), "work", "hold"]
+    holders = simulated.hold(64, *command, **env)
+    (never, _), (reader, writer) = os.pipe(), os.pipe()
+    runs = [subprocess.Popen(command, env=env, stdin=never, stdout=writer) for _ in range(1000)]
+    time.sleep(10)
+    before = cpu_seconds()
+    time.sleep(30)
+    print(f"1,000 waiting runs: {(cpu_seconds() - before) / 30:.2%} of a core")
+    delays = []
+    for holder in holders[:41]:
+        time.sleep(0.1 + random.random() / 50)
+        start = time.monotonic()
+        holder.kill()
+        os.read(reader, 100)
+        delays.append(1e3 * (time.monotonic() - start))
+    print(f"from a run's death to the next one's first work: {statistics.median(delays):.0f} ms, "
+          f"at most {max(delays):.0f}")
+    for run in runs:
+        run.kill()
+    simulated.close()

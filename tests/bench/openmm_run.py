@@ -1,0 +1,24 @@
+"""With no argument, saves OpenMM's DHFR benchmark. With a number, runs that many steps of 4 fs of it."""
+import os
+import sys
+from pathlib import Path
+
+import openmm
+
+if sys.argv[1:]:
+    system, state = (openmm.XmlSerializer.deserialize(Path(name).read_text()) for name in ("system.xml", "state.xml"))
+    integrator = openmm.LangevinMiddleIntegrator(300, 1, 0.004)
+    context = openmm.Context(system, integrator, openmm.Platform.getPlatformByName("CUDA"))
+    context.setState(state)
+    integrator.step(int(sys.argv[1]))
+    assert context.getState(getEnergy=True).getPotentialEnergy()._value < 0
+else:
+    from openmm import app, unit
+    pdb = app.PDBFile(f"{os.environ['BENCH_OPENMM']}/share/openmm/examples/benchmarks/5dfr_solv-cube_equil.pdb")
+    system = app.ForceField("amber99sb.xml", "tip3p.xml").createSystem(
+        pdb.topology, nonbondedMethod=app.PME, nonbondedCutoff=0.9, constraints=app.HBonds, hydrogenMass=1.5 * unit.amu)
+    context = openmm.Context(system, openmm.VerletIntegrator(0.001), openmm.Platform.getPlatformByName("CUDA"))
+    context.setPositions(pdb.positions)
+    context.setVelocitiesToTemperature(300)
+    Path("system.xml").write_text(openmm.XmlSerializer.serialize(system))
+    Path("state.xml").write_text(openmm.XmlSerializer.serialize(context.getState(getPositions=True, getVelocities=True)))
