@@ -7,6 +7,8 @@
 #include "paths.h"
 #include "plan/plan.h"
 #include "run/run.h"
+#include "selftest/selftest.h"
+#include "selftest/worker.h"
 #include "summary/summary.h"
 #include "util/helper.h"
 
@@ -34,6 +36,10 @@ static const struct subcommand_row subcommand_table[COMMAND_COUNT] = {
                          "Reads JSON reports, and shows what went wrong and what cures it.",
                          "  gpuaffinity summary slurm-1234.out\n"
                          "  gpuaffinity summary --by program /var/spool/gpuaffinity\n"},
+    [COMMAND_SELFTEST] = {"selftest", command_selftest, 0, false, "[--json] [flags]",
+                          "Proves that ranks get their GPUs here, and reach each other's memory.",
+                          "  gpuaffinity selftest\n"
+                          "  srun -n 8 gpuaffinity selftest\n"},
 };
 
 int main(int argc, char **argv)
@@ -41,6 +47,8 @@ int main(int argc, char **argv)
     static struct arena arena;
     if (argc > 2 && text_same(argv[1], HELPER_SUBCOMMAND))
         return helper_main(argv + 2);
+    if (argc == 2 && text_same(argv[1], WORKER_SUBCOMMAND))
+        return worker_main();
     struct invocation invocation = {
         .arena = &arena, .table = subcommand_table, .subcommand = COMMAND_COUNT};
     enum request request = options_parse(&invocation, argv + (argc > 0));

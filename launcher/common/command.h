@@ -13,6 +13,7 @@ enum subcommand {
     COMMAND_PLAN,
     COMMAND_DOCTOR,
     COMMAND_SUMMARY,
+    COMMAND_SELFTEST,
     COMMAND_COUNT
 };
 
@@ -31,6 +32,7 @@ enum option {
     OPTION_SINCE,
     OPTION_UNTIL,
     OPTION_FORMAT,
+    OPTION_TIMEOUT,
     OPTION_COUNT
 };
 

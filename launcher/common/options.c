@@ -7,13 +7,14 @@
 
 #define PLAN (1U << COMMAND_PLAN)
 #define SUMMARY (1U << COMMAND_SUMMARY)
+#define SELFTEST (1U << COMMAND_SELFTEST)
 
 const struct option_row option_table[OPTION_COUNT] = {
     [OPTION_CONFIG] = {"config", "FILE", ~SUMMARY,
                        "read this file after the site's and the user's"},
-    [OPTION_JSON] = {"json", NULL, PLAN | SUMMARY | 1U << COMMAND_DEVICES,
+    [OPTION_JSON] = {"json", NULL, PLAN | SUMMARY | SELFTEST | 1U << COMMAND_DEVICES,
                      "write JSON, an object per line"},
-    [OPTION_RANKS] = {"ranks", "N", PLAN, "the number of ranks on the node; also -n"},
+    [OPTION_RANKS] = {"ranks", "N", PLAN | SELFTEST, "the number of ranks on the node; also -n"},
     [OPTION_GPUS] = {"gpus", "N", PLAN, "plan for a node with N GPUs, not for this one"},
     [OPTION_HOST] = {"host", "NAME", PLAN, "apply the [host] sections for this name"},
     [OPTION_PROGRAM] = {"program", "NAME", PLAN, "apply the sections for this program"},
@@ -26,6 +27,8 @@ const struct option_row option_table[OPTION_COUNT] = {
                       "only jobs that ended from then on: 2026-03-01, 7d or 12h"},
     [OPTION_UNTIL] = {"until", "WHEN", SUMMARY, "only jobs that ended before then"},
     [OPTION_FORMAT] = {"format", "NAME", SUMMARY, "text, json, csv or prometheus"},
+    [OPTION_TIMEOUT] = {"timeout", "SECONDS", SELFTEST,
+                        "how long a rank may take for one step; 30 if not given"},
 };
 
 static enum request request_in(const char *word)

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #define PICK_BY_RANK "have the program pick device \"local rank\" modulo the number of devices"
+#define TELL_STAFF "leave that GPU out with 'devices', and show this to the node's administrators"
 #define ASK_DOCTOR "gpuaffinity doctor"
 
 /* The lines that switch an observed program on without breaking it, with `more` after them. */
@@ -112,6 +113,22 @@ struct cure cure_for(enum finding finding, const struct record *rank, struct cir
         return for_room_left(node);
     case FOUND_MISSING_RANKS:
         return advise("gpuaffinity run mpirun ...");
+    case FOUND_WRONG_GPU:
+        return facts & FACT_OBSERVED       ? (struct cure){.settings = "enable = yes"}
+               : node.counts_fastest_first ? advise("export CUDA_DEVICE_ORDER=PCI_BUS_ID")
+                                           : advise(TELL_STAFF);
+    case FOUND_NO_IPC:
+        return advise(node.is_bound_by_slurm
+                          ? "give srun --gpu-bind=none, or --gres-flags=allow-task-sharing"
+                          : "use 'devices' to keep the job on GPUs that reach each other");
+    case FOUND_SLOW_LINK:
+        return advise(
+            "test again on an idle node with --cpus near --memory near; if it stays, " TELL_STAFF);
+    case FOUND_RANK_FAILED:
+        return advise(
+            "see 'gpuaffinity doctor', and try a longer --timeout; if it stays, " TELL_STAFF);
+    case FOUND_WRONG_BYTES:
+        return advise(TELL_STAFF);
     default:
         return for_cores(finding, node);
     }

@@ -20,6 +20,12 @@ const struct finding_row finding_table[FINDING_COUNT] = {
     [FOUND_MISSING_RANKS] =
         {"missing-ranks",
          "some ranks never reported, as when the library does not reach their node"},
+    [FOUND_WRONG_BYTES] = {"wrong-bytes", "a copy arrived with other bytes than were sent"},
+    [FOUND_RANK_FAILED] = {"rank-failed", "a rank hung, died or was refused by CUDA"},
+    [FOUND_WRONG_GPU] = {"wrong-gpu", "a rank's context is not on the GPU that was meant"},
+    [FOUND_NO_IPC] = {"no-ipc",
+                      "a rank cannot open another's GPU memory, which MPI's fast path needs"},
+    [FOUND_SLOW_LINK] = {"slow-link", "a copy ran at under half of the node's median for its kind"},
 };
 
 static int by_text(const char *a, const char *b)

@@ -19,6 +19,12 @@ enum finding {
     FOUND_CROWDED_THREADS,
     FOUND_FAR,
     FOUND_MISSING_RANKS,
+    /* Of the self-test. */
+    FOUND_WRONG_BYTES,
+    FOUND_RANK_FAILED,
+    FOUND_WRONG_GPU,
+    FOUND_NO_IPC,
+    FOUND_SLOW_LINK,
     FINDING_COUNT
 };
 

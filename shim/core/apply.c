@@ -193,6 +193,9 @@ static void fill_state(struct decision *decision)
         return;
     state->view = (struct device_view){placement->group.count, placement->ordinals[0],
                                        placement->method == METHOD_SELECT, 0};
+    state->gpu.index = placement->group.gpus[0]->index;
+    state->gpu.pci = placement->group.gpus[0]->pci;
+    state->gpu.uuid = placement->group.gpus[0]->uuid;
     if (decision->role.owner == OWNER_SCRIPT)
         state->view.fold_below = decision->inherited.view.fold_below;
     else if (placement->method == METHOD_MASK)

@@ -96,6 +96,9 @@ static void all_fields(struct codec *codec, struct inherited_state *state)
     number_field(codec, &state->view.ordinal);
     number_field(codec, &state->view.selects);
     number_field(codec, &state->view.fold_below);
+    number_field(codec, &state->gpu.index);
+    string_field(codec, &state->gpu.pci);
+    string_field(codec, &state->gpu.uuid);
     string_field(codec, &state->claimed);
     number_field(codec, &state->slot);
     number_field(codec, &state->waited_ms);

@@ -42,6 +42,10 @@ struct inherited_state {
     const char *original, *written; /* CUDA_VISIBLE_DEVICES before and after */
     int hides_gpus;                 /* `written` leaves out some of the original's */
     struct device_view view;
+    struct {
+        int index;
+        const char *pci, *uuid;
+    } gpu;               /* the first, for the self-test to compare with */
     const char *claimed; /* the identity of the GPU that `run` holds a claim on */
     int slot;
     int waited_ms;  /* for that claim; UNKNOWN where there was no cap to wait for */

@@ -2,7 +2,7 @@
 from pathlib import Path
 
 import pytest
-from harness import COMMAND, PROGRAMS, need, settings
+from harness import COMMAND, PROGRAMS, Result, need, settings
 from mps_by_hand import daemon_by_hand, leaving_no_mps
 
 SOURCE, CLIENT = PROGRAMS / "local_rank.cu", "sum 499500, under MPS"
@@ -60,3 +60,32 @@ def test_dynamic_parallelism_fails_under_mps_alone(node, build, mpi):
     program = build("nested", "-DNESTED", "-rdc=true", "-arch=native", SOURCE, compiler=["nvcc"])
     assert node.launch(mpi, 2, program, 0).ok().lines == ["sum 499500"] * 2
     assert "gives 811" in node.launch(mpi, 1, program, 0, **settings(mps="always")).err
+
+
+@pytest.mark.parametrize("mps", ["keep", "auto"])
+def test_the_selftest_passes_as_two_ranks(node, mpi, mps):
+    with leaving_no_mps():
+        (answer,) = node.launch(mpi, 2, COMMAND, "selftest", "--json", "--mps", mps, LD_PRELOAD=None).ok().reports
+    assert answer["passed"] and all(rank["pci"] == rank["meant_pci"] for rank in answer["ranks"])
+    assert answer["ranks"][0]["reads"][1] > 0
+
+
+POOL = """
+import multiprocessing, cupy
+def work(_):
+    return int(cupy.arange(4).sum())
+if __name__ == "__main__":
+    with multiprocessing.get_context("spawn").Pool(3, maxtasksperchild=1) as pool:
+        print(*pool.map(work, range(3), chunksize=1))
+"""
+
+
+def test_separate_runs_and_a_pool_wait_and_share_a_daemon(node, mpi, python_with):
+    run = [COMMAND, "run", "--max-per-gpu=2", "--mps=auto", "--mps-share=25", "--report=json", python_with("cupy")]
+    script = "import cupy; cupy.arange(4).sum(); print(cupy.cuda.runtime.deviceGetAttribute(133, 0))"
+    with leaving_no_mps():
+        runs = [node.start(*run, "-c", script, LD_PRELOAD=None) for _ in range(5)]
+        results = [Result(0, *process.communicate()) for process in runs]
+        assert node.run(*run, node.write("pool.py", POOL), LD_PRELOAD=None).warned(times=0).lines == ["6 6 6"]
+    assert [(result.lines, result.reports[0]["mps_share"]) for result in results] == [(["1"], 25)] * 5
+    assert sum(result.reports[0]["waited_seconds"] > 0.2 for result in results) == 3

@@ -1,4 +1,5 @@
 // Compiles only if shim/gpu/vendor.h agrees with NVIDIA's headers.
+#include "gpu/vendor_copies.h"
 #include "gpu/vendor_usage.h"
 
 #include <cstddef>
@@ -7,10 +8,14 @@
 #include <nvml.h>
 #include <type_traits>
 
-// What the calling convention sees of a type. void * stands for any handle or buffer.
+// What the calling convention sees of a type. void * stands for any handle, buffer or address.
 template <typename Ours, typename Theirs> constexpr bool alike()
 {
-    if constexpr (std::is_pointer_v<Ours> != std::is_pointer_v<Theirs>)
+    if constexpr (std::is_same_v<Ours, void *> && std::is_same_v<Theirs, CUdeviceptr>)
+        return sizeof(Ours) == sizeof(Theirs);
+    else if constexpr (std::is_same_v<Ours, const void *>)
+        return std::is_same_v<Ours, Theirs>;
+    else if constexpr (std::is_pointer_v<Ours> != std::is_pointer_v<Theirs>)
         return false;
     else if constexpr (std::is_same_v<Ours, void *>)
         return true;
@@ -34,8 +39,10 @@ NVML_FUNCTIONS(CHECK)
 OPTIONAL_DRIVER_FUNCTIONS(CHECK)
 OPTIONAL_NVML_FUNCTIONS(CHECK)
 USAGE_NVML_FUNCTIONS(CHECK)
+COPY_FUNCTIONS(CHECK)
 
 #define SAME(ours, theirs) static_assert(long(ours) == long(theirs), #ours)
+SAME(CU_IPC_LAZY_PEER_ACCESS, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
 SAME(CU_OK, CUDA_SUCCESS);
 SAME(CU_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY);
 SAME(CU_NOT_INITIALIZED, CUDA_ERROR_NOT_INITIALIZED);

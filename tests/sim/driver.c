@@ -59,6 +59,9 @@ int cuInit(unsigned flags)
     take_lock();
     if (!started_in) {
         result = sim_read_view(&view, true);
+        for (int i = 0; i < view.count; i++)
+            if (sim_lists("SIM_WRONG_GPU", view.devices[i]->gpu))
+                view.devices[i] = sim_machine()->devices;
         sim_record("init", NULL);
         started_in = result ? 0 : getpid();
     }

@@ -2,7 +2,7 @@
 #ifndef SIM_CUDA_H
 #define SIM_CUDA_H
 
-#include "gpu/vendor.h"
+#include "gpu/vendor_copies.h"
 
 #define MORE_DRIVER_FUNCTIONS(X) \
     X(cuDriverGetVersion, int *) \
@@ -12,11 +12,11 @@
 #define SIM_DECLARE(name, ...) int name(__VA_ARGS__);
 DRIVER_FUNCTIONS(SIM_DECLARE)
 MORE_DRIVER_FUNCTIONS(SIM_DECLARE)
+COPY_FUNCTIONS(SIM_DECLARE)
 NVML_FUNCTIONS(SIM_DECLARE)
 OPTIONAL_NVML_FUNCTIONS(SIM_DECLARE)
 
 int cuDevicePrimaryCtxReset_v2(int device);
-int cuMemAlloc_v2(void **memory, size_t size);
 int cuMemSetAccess(void *memory, size_t size, const struct rt_access *accesses, size_t count);
 int cuMemFree_v2(void *memory);
 int cuCtxCreate_v2(void **context, unsigned flags, int device);

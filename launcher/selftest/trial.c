@@ -1,0 +1,112 @@
+#include "trial.h"
+
+#include "util/clock.h"
+#include "util/text.h"
+
+#include <stdlib.h>
+#include <sys/socket.h>
+
+static bool receive(struct arena *arena, const struct trial *trial, struct tested_rank *rank,
+                    long long deadline, struct answer *answer)
+{
+    bool has_come = clock_await(rank->connection, deadline);
+    if (recv(rank->connection, answer, sizeof *answer, MSG_DONTWAIT) == sizeof *answer)
+        return true;
+    rank->failure =
+        has_come ? "it ended" : arena_printf(arena, "no answer in %d s", trial->timeout_s);
+    return false;
+}
+
+static long long deadline_of(const struct trial *trial)
+{
+    return clock_ms() + 1000LL * trial->timeout_s;
+}
+
+static bool ask(struct arena *arena, const struct trial *trial, struct tested_rank *rank,
+                struct order order, struct answer *answer)
+{
+    send(rank->connection, &order, sizeof order, MSG_NOSIGNAL);
+    return receive(arena, trial, rank, deadline_of(trial), answer);
+}
+
+static void fail_on_error(struct arena *arena, struct tested_rank *rank,
+                          const struct answer *answer)
+{
+    if (answer->error && rank->seat.needs_gpu)
+        rank->failure =
+            arena_printf(arena, "%.31s gave CUDA error %d", answer->call, answer->error);
+}
+
+static struct link link_of(const struct answer *answer, int which)
+{
+    return (struct link){answer->error             ? REFUSED
+                         : answer->has_wrong_bytes ? WRONG_BYTES
+                                                   : WORKED,
+                         answer->speeds[which], answer->error, false};
+}
+
+static bool takes_part(const struct tested_rank *rank)
+{
+    return !rank->failure && rank->seat.needs_gpu;
+}
+
+static bool stands_for_its_gpu(const struct trial *trial, int owner, int reader)
+{
+    for (int i = 0; i < owner; i++)
+        if (i != reader && trial->ranks[i].host->outcome == WORKED &&
+            takes_part(&trial->ranks[i]) &&
+            text_same(trial->ranks[i].seat.identity, trial->ranks[owner].seat.identity))
+            return false;
+    return owner != reader && takes_part(&trial->ranks[owner]) &&
+           trial->ranks[owner].host->outcome == WORKED;
+}
+
+static void read_neighbours(struct arena *arena, struct trial *trial, int reader)
+{
+    struct tested_rank *rank = &trial->ranks[reader];
+    struct answer answer;
+    for (int i = 0; i < trial->count && takes_part(rank); i++) {
+        const struct tested_rank *owner = &trial->ranks[i];
+        if (!stands_for_its_gpu(trial, i, reader))
+            continue;
+        if (owner->sharing_error)
+            rank->reads[i] = (struct link){REFUSED, .error = owner->sharing_error};
+        else if (ask(arena, trial, rank, (struct order){ORDER_READ, owner->shared}, &answer))
+            rank->reads[i] = link_of(&answer, 0);
+    }
+}
+
+static int by_local_rank(const void *a, const void *b)
+{
+    return ((const struct tested_rank *)a)->greeting.local -
+           ((const struct tested_rank *)b)->greeting.local;
+}
+
+void trial_run(struct arena *arena, struct trial *trial)
+{
+    struct tested_rank *end = trial->ranks + trial->count;
+    struct answer answer;
+    long long deadline = deadline_of(trial);
+    qsort(trial->ranks, trial->count, sizeof *trial->ranks, by_local_rank);
+    for (struct tested_rank *rank = trial->ranks; rank < end; rank++) {
+        rank->reads = arena_alloc(arena, trial->count, sizeof *rank->reads);
+        rank->seat.index = -1;
+        if (receive(arena, trial, rank, deadline, &answer)) {
+            rank->seat = answer.seat;
+            fail_on_error(arena, rank, &answer);
+        }
+    }
+    for (struct tested_rank *rank = trial->ranks; rank < end; rank++) {
+        if (!takes_part(rank) ||
+            !ask(arena, trial, rank, (struct order){.verb = ORDER_HOST_COPIES}, &answer))
+            continue;
+        fail_on_error(arena, rank, &answer);
+        for (int way = 0; way < COUNT_OF(rank->host); way++)
+            rank->host[way] = link_of(&answer, way);
+        rank->shared = answer.shared;
+        rank->sharing_error = answer.sharing_error;
+    }
+    for (int i = 0; i < trial->count; i++)
+        if (trial->ranks[i].host->outcome == WORKED)
+            read_neighbours(arena, trial, i);
+}
