@@ -3,6 +3,7 @@
 #include "core/survey.h"
 #include "doctor_launch.h"
 #include "doctor_load.h"
+#include "doctor_mask.h"
 #include "doctor_peers.h"
 #include "doctor_program.h"
 
@@ -212,6 +213,7 @@ int command_doctor(const struct invocation *invocation)
     struct record own = doctor_place_rank(&doctor);
     if (argv[0])
         doctor_check_program(&doctor);
+    doctor_check_mask(&doctor);
     struct records ranks = doctor_gather(&doctor, &own);
     if (!ranks.count)
         return 0;

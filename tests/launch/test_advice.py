@@ -82,3 +82,18 @@ def test_a_serial_programs_report_promises_no_mpi(node, build):
 def test_help_fits_a_screen_and_leads_with_examples(node, name):
     lines = node.command(name, "--help").ok().lines
     assert lines[0] == "Examples:" and len(lines) <= 24 and max(map(len, lines)) <= 80
+
+
+@pytest.mark.parametrize("file, soname, runtime, name", [
+    ("libmpi.so.12.2.2", "libmpi.so.12", "13", "MPICH 4.0"), ("libmpi.so.12.3.0", "libmpi.so.12", "13", None),
+    ("libnvshmem_host.so.2.9", "libnvshmem_host.so.2", "11.0", "NVSHMEM"),
+    ("libnvshmem_host.so.2.9", "libnvshmem_host.so.2", "13", None),
+    ("libtorch_cuda.so.1", "libtorch_cuda.so", "13", "PyTorch")])
+def test_doctor_names_a_library_that_a_mask_harms(node, build, file, soname, runtime, name):
+    library = build(file, "-shared", f"-Wl,-soname,{soname}", node.write("ipc.c", "int cudaIpcOpenMemHandle;"))
+    (node.directory / soname).symlink_to(library)
+    program = build.probe(None, runtime, "-Wl,--no-as-needed", library, f"-Wl,-rpath,{node.directory}")
+    said = " ".join(node.command("doctor", program).out.split())
+    assert (f"copies between ranks with {name}" if name else "ok mask none is seen") in said
+    assert ("risk mask" in said) == bool(name)
+    assert "risk   mask" not in node.command("doctor", "--method", "select", program).out
