@@ -1,6 +1,7 @@
 #include "apply.h"
 
 #include "affinity.h"
+#include "defaults.h"
 #include "mps/daemon.h"
 #include "mps_choice.h"
 #include "placement/exports.h"
@@ -42,34 +43,15 @@ static void bind_process(struct decision *decision)
         binding->numa.count = 0;
 }
 
-static bool was_set_by_us(const struct decision *decision, enum default_variable variable)
-{
-    const char *value = environment_get(default_variable_name(variable));
-    return value && text_same(value, decision->inherited.defaults[variable]);
-}
-
-/* Sets the variable, or with NULL takes back our earlier value. False if the user has set it. */
-static bool set_default(struct decision *decision, struct env_changes *changes,
-                        enum default_variable variable, const char *value)
-{
-    const char *name = default_variable_name(variable);
-    if (environment_get(name) && !was_set_by_us(decision, variable))
-        return false;
-    if (value || environment_get(name))
-        env_changes_set(changes, name, value);
-    decision->state.defaults[variable] = value;
-    return true;
-}
-
 static void set_nic(struct decision *decision, struct env_changes *changes)
 {
     struct binding *binding = &decision->placement.binding;
     bool is_cray = environment_get("CRAY_MPICH_VERSION") ||
                    string_list_find(&decision->node.names.libraries, "libmpi_gtl_cuda*");
     bool wants_near = decision->node.config.settings.of[KEY_NIC].word == LOCALITY_NEAR;
-    set_default(decision, changes, DEFAULT_CRAY,
+    default_set(decision, changes, DEFAULT_CRAY,
                 is_cray && wants_near && decision->placement.group.count ? "GPU" : NULL);
-    if (!set_default(decision, changes, DEFAULT_UCX, binding->ucx_devices) && binding->nics.count) {
+    if (!default_set(decision, changes, DEFAULT_UCX, binding->ucx_devices) && binding->nics.count) {
         if (wants_near)
             diagnostics_note(&decision->diagnostics, "skipped",
                              "nic is skipped: UCX_NET_DEVICES is set already", NULL);
@@ -93,8 +75,8 @@ static void set_default_device(struct decision *decision, struct env_changes *ch
     const char *ordinal =
         view->selects ? arena_printf(&decision->arena, "%d", view->ordinal) : NULL;
     for (enum default_variable variable = DEFAULT_ACC; variable <= DEFAULT_OMP; variable++)
-        if (decision->trigger == TRIGGER_RUN || was_set_by_us(decision, variable))
-            set_default(decision, changes, variable, ordinal);
+        if (decision->trigger == TRIGGER_RUN || default_is_ours(decision, variable))
+            default_set(decision, changes, variable, ordinal);
 }
 
 /* Our numbers count in PCI order. Anyone else's count as they would have without us. */
@@ -102,10 +84,10 @@ static void set_device_order(struct decision *decision, struct env_changes *chan
 {
     if (decision->node.set.source == SET_NODE && decision->placement.group.count &&
         decision->state.written) {
-        if (!set_default(decision, changes, DEFAULT_ORDER, "PCI_BUS_ID"))
+        if (!default_set(decision, changes, DEFAULT_ORDER, "PCI_BUS_ID"))
             env_changes_set(changes, default_variable_name(DEFAULT_ORDER), "PCI_BUS_ID");
     } else if (decision->role.owner == OWNER_PROGRAM) {
-        set_default(decision, changes, DEFAULT_ORDER, NULL);
+        default_set(decision, changes, DEFAULT_ORDER, NULL);
     }
 }
 
@@ -122,7 +104,7 @@ static void set_mps_share(struct decision *decision, struct env_changes *changes
     struct arena *arena = &decision->arena;
     const struct settings *settings = &decision->node.config.settings;
     int share = mps_share_of(arena, decision);
-    bool is_ours = set_default(decision, changes, DEFAULT_SHARE,
+    bool is_ours = default_set(decision, changes, DEFAULT_SHARE,
                                share == UNKNOWN ? NULL : arena_printf(arena, "%d", share));
     if (is_ours)
         decision->mps_share = share;

@@ -1,0 +1,15 @@
+/* Variables that are set only where the user has not. The inherited state tells ours from theirs.
+ */
+#ifndef GPUAFFINITY_DEFAULTS_H
+#define GPUAFFINITY_DEFAULTS_H
+
+#include "decision_data.h"
+
+/* Whether it has the value that `run`, or a rank above this process, gave it. */
+bool default_is_ours(const struct decision *decision, enum default_variable variable);
+
+/* Sets the variable, or with NULL takes back our earlier value. False if the user has set it. */
+bool default_set(struct decision *decision, struct env_changes *changes,
+                 enum default_variable variable, const char *value);
+
+#endif
