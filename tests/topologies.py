@@ -1,6 +1,11 @@
 """Made-up nodes in hwloc's XML, and an independent reading of any such file."""
 import itertools
+import os
 import xml.etree.ElementTree as ElementTree
+from pathlib import Path
+
+RECORDINGS = sorted(Path(os.environ["TEST_TOPOLOGIES"]).resolve().glob("*.xml")) \
+    if os.environ.get("TEST_TOPOLOGIES") else []
 
 
 def mask(numbers):

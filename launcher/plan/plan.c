@@ -198,6 +198,8 @@ static void decide_part(struct arena *arena, struct plan *plan, struct plan_part
             continue;
         planned->placement = placement_decide(arena, &part->node, &rank, &planned->launcher_cpus,
                                               store, (struct held_claim){0}, &planned->diagnostics);
+        if (environment_get("OMP_NUM_THREADS"))
+            planned->placement.binding.threads = 0;
         placement_check_strict(arena, &part->node, &planned->placement, &part->diagnostics);
         if (planned->placement.group.count)
             plan_mps(arena, part, planned, sharing_counts);

@@ -36,7 +36,7 @@ static inline bool plan_leaves_alone(const struct plan_part *part)
 /* Empty if nobody binds the rank. */
 static inline struct number_set plan_cpus_of(const struct planned_rank *rank)
 {
-    return rank->placement.binding.cpus.count ? rank->placement.binding.cpus : rank->launcher_cpus;
+    return placement_cpus(&rank->placement, rank->launcher_cpus);
 }
 
 #endif

@@ -19,12 +19,15 @@ static const char *why_not_in_force(struct arena *arena, const struct plan_part 
         return "the map overrides it";
     if (key == KEY_DEVICES && node->set.source == SET_INHERITED && node->set.usable.count == 1)
         return "the job has one GPU";
-    if (key >= KEY_CPUS && key <= KEY_NIC && settings->of[key].word != LOCALITY_KEEP &&
+    if (key >= KEY_CPUS && key <= KEY_THREADS && settings->of[key].word != LOCALITY_KEEP &&
         !node->locality.topology)
         return "locality is unavailable";
     if (key == KEY_NIC && settings->of[key].word != LOCALITY_KEEP &&
         environment_get("UCX_NET_DEVICES"))
         return "UCX_NET_DEVICES is set";
+    if (key == KEY_THREADS && settings->of[key].word != THREADS_KEEP &&
+        environment_get("OMP_NUM_THREADS"))
+        return "OMP_NUM_THREADS is set";
     if (key == KEY_MEMORY_POLICY && settings->of[KEY_MEMORY].word == LOCALITY_KEEP)
         return "memory is keep";
     if (key == KEY_MPS && settings->of[key].word != MPS_KEEP && node->set.under_mps)
@@ -102,9 +105,10 @@ static void show_ranks(struct text *text, const struct plan *plan, const struct 
 {
     struct arena *arena = text->arena;
     struct row {
-        const char *cells[7];
+        const char *cells[8];
     } *rows = arena_alloc(arena, plan->rank_count + 1, sizeof *rows);
-    rows[0] = (struct row){{"RANK", "PROGRAM", "GPU", "CPUS", "MEMORY", "NIC", "DECIDED BY"}};
+    rows[0] =
+        (struct row){{"RANK", "PROGRAM", "GPU", "CPUS", "THREADS", "MEMORY", "NIC", "DECIDED BY"}};
     for (const struct plan_part *part = plan->parts; part < plan->parts + plan->part_count;
          part++) {
         const char *reasons[2][2] = {{NULL}}; /* a part's ranks differ only in these two respects */
@@ -117,12 +121,14 @@ static void show_ranks(struct text *text, const struct plan *plan, const struct 
             if (!*reason)
                 *reason = plan_leaves_alone(part) ? "the program itself"
                                                   : placement_reason(arena, &part->node, placement);
-            rows[i + 1] =
-                (struct row){{arena_printf(arena, "%d", i), program,
-                              plan_leaves_alone(part) ? "any" : gpu_cell(arena, placement->group),
-                              number_set_format(arena, &drawn[i].cpus),
-                              number_set_format(arena, &placement->binding.numa),
-                              placement->binding.ucx_devices, *reason}};
+            rows[i + 1] = (struct row){
+                {arena_printf(arena, "%d", i), program,
+                 plan_leaves_alone(part) ? "any" : gpu_cell(arena, placement->group),
+                 number_set_format(arena, &drawn[i].cpus),
+                 placement->binding.threads ? arena_printf(arena, "%d", placement->binding.threads)
+                                            : NULL,
+                 number_set_format(arena, &placement->binding.numa), placement->binding.ucx_devices,
+                 *reason}};
         }
     }
     text_add(text, "\n");

@@ -22,6 +22,7 @@ enum key {
     KEY_CPUS,
     KEY_MEMORY,
     KEY_NIC,
+    KEY_THREADS,
     KEY_MEMORY_POLICY,
     KEY_EXPORT,
     KEY_CPU_EXPORT,
@@ -42,13 +43,15 @@ enum { CONTEXT_EARLY, CONTEXT_LAZY, CONTEXT_ALWAYS };
 enum { MPS_KEEP, MPS_AUTO, MPS_ALWAYS };
 enum { MPS_SHARE_ALL, MPS_SHARE_AUTO };
 enum { CPU_RANKS_NONE, CPU_RANKS_ALL };
-enum { LOCALITY_KEEP, LOCALITY_NEAR, CPUS_FILL = 2, MEMORY_LOCAL = 2 };
+enum { LOCALITY_KEEP, LOCALITY_NEAR, CPUS_FILL = 2, CPUS_NUMA, MEMORY_LOCAL = 2 };
+enum { THREADS_KEEP, THREADS_CORES, THREADS_CPUS };
 enum memory_policy { MEMORY_PREFER, MEMORY_BIND, MEMORY_INTERLEAVE };
 enum { REPORT_OFF, REPORT_TEXT, REPORT_JSON };
 enum method { METHOD_AUTO, METHOD_MASK, METHOD_SELECT };
 enum policy { POLICY_LOCAL_RANK, POLICY_BLOCK, POLICY_FIRST_FREE, POLICY_NEAREST, POLICY_MAP };
 
-#define EXPORT_LETTERS "lrgnjuh"
+#define EXPORT_LETTERS_BUT_CORES "lrgnjuh"
+#define EXPORT_LETTERS EXPORT_LETTERS_BUT_CORES "c"
 
 /* What a key takes besides its keywords. */
 enum form { FORM_WORD, FORM_LIST, FORM_COUNT, FORM_PERCENT, FORM_PATH, FORM_VARIABLE };
@@ -59,10 +62,10 @@ struct setting {
     char words[4][12];
     enum form form;
     enum list_syntax syntax;
-    char accepts[112];
+    char accepts[120];
     char meaning[80];
     /* The rest is for keys that the parsers treat specially. */
-    char placeholders[8]; /* the letters that may follow a % */
+    char placeholders[12]; /* the letters that may follow a % */
     bool is_switch; /* the first two keywords also go by yes, no, true, false, on, off, 1, 0 */
     int on_word;    /* which of those two means yes */
     bool flag_needs_no_value;

@@ -4,18 +4,13 @@
 #include "defaults.h"
 #include "mps/daemon.h"
 #include "mps_choice.h"
+#include "openmp.h"
 #include "placement/exports.h"
 #include "rank/posted_changes.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-static bool openmp_has_fixed_places(void)
-{
-    const char *bind = environment_get("OMP_PROC_BIND");
-    return bind ? !text_alike(bind, "false") : environment_get("OMP_PLACES") != NULL;
-}
 
 static void bind_process(struct decision *decision)
 {
@@ -33,7 +28,7 @@ static void bind_process(struct decision *decision)
                                                         &decision->node.config.settings, KEY_CPUS)),
                              "start each rank with 'gpuaffinity run'");
         if (too_late || !affinity_set(&decision->arena, &binding->cpus, &decision->diagnostics))
-            binding->cpus.count = 0;
+            binding->cpus.count = binding->threads = 0;
     }
     decision->state.cpus = binding->cpus.count ? cpus : NULL;
     if (binding->numa.count &&
@@ -163,6 +158,7 @@ static void fill_state(struct decision *decision)
     state->local = placement->rank.local;
     state->world = placement->rank.world;
     state->waited_ms = decision->waited_ms;
+    state->launcher_cpus = number_set_format(&decision->arena, &decision->cpus);
     state->original = decision->role.visible;
     state->written = placement->visible ? placement->visible : decision->role.visible;
     if (apply_leaves_list_to_script(decision)) {
@@ -200,6 +196,7 @@ void apply_placement(struct decision *decision)
     set_mps_share(decision, &changes);
     set_nic(decision, &changes);
     set_default_device(decision, &changes);
+    openmp_set_threads(decision, &changes);
     add_exports(decision, &changes);
     env_changes_set(&changes, STATE_VARIABLE,
                     inherited_state_encode(&decision->arena, decision->state));

@@ -4,6 +4,7 @@
 #include "affinity.h"
 #include "apply.h"
 #include "mps_choice.h"
+#include "openmp.h"
 #include "placement/claim_store.h"
 #include "placement/sharing.h"
 #include "rank/cpu_peers.h"
@@ -82,6 +83,18 @@ static struct role find_role(struct decision *decision, const struct occasion *o
     });
 }
 
+/* An OpenMP runtime that binds its threads has put the main thread on one core by now. */
+static struct number_set launcher_cpus(struct decision *decision)
+{
+    struct list list = {0};
+    const char *before = decision->inherited.launcher_cpus;
+    if (decision->role.follows_run && before && decision->node.locality.counts_cores &&
+        openmp_has_fixed_places() &&
+        !list_parse(&decision->arena, LIST_NUMBERS_PER_RANK, before, &list))
+        return list_numbers(&decision->arena, &list, list.entries[0]);
+    return affinity_get(&decision->arena);
+}
+
 static void survey_for_rank(struct decision *decision, const struct sources *sources)
 {
     struct node *node = &decision->node;
@@ -113,7 +126,7 @@ static void survey_for_rank(struct decision *decision, const struct sources *sou
         decision->role.visible =
             current_list(&decision->arena); /* the driver has read it for good */
     if (node->topology)
-        decision->cpus = affinity_get(&decision->arena);
+        decision->cpus = launcher_cpus(decision);
 }
 
 enum context_time decision_context_time(const struct decision *decision)
@@ -336,7 +349,10 @@ struct report decision_report(struct arena *arena, const struct decision *decisi
                            .diagnostics = &decision->diagnostics,
                            .pid = decision->pid,
                            .is_observed = decision->role.kind == ROLE_OBSERVED,
-                           .affinity = affinity_get(arena),
+                           .affinity =
+                               decision->state.defaults[DEFAULT_BIND] && decision->cpus.count
+                                   ? placement_cpus(&decision->placement, decision->cpus)
+                                   : affinity_get(arena),
                            .mps = decision->mps,
                            .mps_share = decision->mps_share,
                            .waited_ms = decision->waited_ms,

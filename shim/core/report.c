@@ -79,6 +79,9 @@ static void add_circumstances(struct text *text, const struct report *report)
                     : arena_printf(text->arena, "%d.%03d", report->waited_ms / 1000,
                                    report->waited_ms % 1000));
     number_member(text, ",\"mps_share\":", report->mps_share);
+    number_member(text, ",\"threads\":",
+                  report->placement->binding.threads ? report->placement->binding.threads
+                                                     : UNKNOWN);
 }
 
 /* What a cure depends on: which choices were made on purpose, and what a file cannot override. */
@@ -200,6 +203,9 @@ void report_text(struct text *text, const struct report *report)
                     report->waited_ms % 1000 / 100);
     if (binding->cpus.count)
         text_printf(text, ", CPUs %s", number_set_format(arena, &binding->cpus));
+    if (binding->threads)
+        text_printf(text, ", %d OpenMP thread%s", binding->threads,
+                    binding->threads == 1 ? "" : "s");
     if (binding->numa.count)
         text_printf(text, ", memory on NUMA node %s", number_set_format(arena, &binding->numa));
     for (int i = 0; i < binding->nics.count; i++)

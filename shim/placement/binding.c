@@ -2,16 +2,28 @@
 
 #include "cards.h"
 #include "partition.h"
+#include "threads.h"
 #include "util/text.h"
 
 #include <string.h>
 
+static bool names_cores(const struct list *exports)
+{
+    for (int i = 0; i < exports->item_count; i++)
+        if (!text_is_pattern(exports->items[i].name, EXPORT_LETTERS_BUT_CORES))
+            return true;
+    return false;
+}
+
 enum key locality_needed_by(const struct settings *settings, const struct gpu_groups *groups)
 {
-    for (enum key key = KEY_CPUS; key <= KEY_NIC; key++)
+    for (enum key key = KEY_CPUS; key <= KEY_THREADS; key++)
         if (settings->of[key].word != LOCALITY_KEEP)
             return key;
-    return groups->policy == POLICY_NEAREST ? KEY_POLICY : KEY_COUNT;
+    return groups->policy == POLICY_NEAREST      ? KEY_POLICY
+           : names_cores(&settings->exports)     ? KEY_EXPORT
+           : names_cores(&settings->cpu_exports) ? KEY_CPU_EXPORT
+                                                 : KEY_COUNT;
 }
 
 static bool drop_list(struct arena *arena, const struct locality *locality, enum key key,
@@ -90,11 +102,25 @@ static void lay_out_shares(struct arena *arena, struct locality *locality,
         ARENA_PUSH(arena, locality->shares, locality->share_count, (struct gpu_group){0});
 }
 
+static struct number_set *cores_for(struct arena *arena, const struct locality *locality,
+                                    const struct gpu_group *shares, int count)
+{
+    int word = locality->settings->of[KEY_CPUS].word;
+    return (word == CPUS_NUMA   ? partition_numa_nodes
+            : word == CPUS_FILL ? partition_cores_filling
+                                : partition_cores)(arena, locality->topology, shares, count);
+}
+
 bool locality_build(struct arena *arena, struct locality *locality, const struct topology *topology,
                     const struct settings *settings, const struct gpu_groups *groups,
                     const struct rank *rank, struct diagnostics *diagnostics)
 {
-    *locality = (struct locality){.topology = topology, .settings = settings};
+    *locality = (struct locality){.topology = topology,
+                                  .settings = settings,
+                                  .gpu_groups = groups->count,
+                                  .counts_cores = settings->of[KEY_THREADS].word != THREADS_KEEP ||
+                                                  names_cores(&settings->exports) ||
+                                                  names_cores(&settings->cpu_exports)};
     if (!topology)
         return true;
     locality->cpus = settings_list(arena, settings, KEY_CPUS);
@@ -108,14 +134,12 @@ bool locality_build(struct arena *arena, struct locality *locality, const struct
         !check_cards(arena, locality, diagnostics))
         return false;
 
-    bool fills = settings->of[KEY_CPUS].word == CPUS_FILL,
-         near_cpus = fills || settings->of[KEY_CPUS].word == LOCALITY_NEAR;
+    bool near_cpus = settings->of[KEY_CPUS].word >= LOCALITY_NEAR;
     bool near_nic = settings->of[KEY_NIC].word == LOCALITY_NEAR;
     if (near_cpus || near_nic)
         lay_out_shares(arena, locality, groups, rank);
     if (near_cpus)
-        locality->cores = (fills ? partition_cores_filling : partition_cores)(
-            arena, topology, locality->shares, locality->share_count);
+        locality->cores = cores_for(arena, locality, locality->shares, locality->share_count);
     if (near_nic)
         locality->cards = cards_for_gpus(arena, topology, locality->shares, locality->share_count);
     return true;
@@ -221,9 +245,7 @@ struct binding locality_bind(struct arena *arena, const struct locality *localit
 
     struct number_set cores = {0};
     if (locality->cores && share != UNKNOWN) {
-        cores = reach.count > group.count ? *(locality->settings->of[KEY_CPUS].word == CPUS_FILL
-                                                  ? partition_cores_filling
-                                                  : partition_cores)(arena, topology, &reach, 1)
+        cores = reach.count > group.count ? *cores_for(arena, locality, &reach, 1)
                                           : locality->cores[share];
         binding.cpus = topology_cpus_of(arena, topology, &cores);
     } else {
@@ -250,11 +272,14 @@ struct binding locality_bind(struct arena *arena, const struct locality *localit
     for (int i = listed.first; i < listed.first + listed.count; i++)
         add_card(arena, &binding, find_card(topology, locality->nics.items[i].name));
     const struct pci_device *card =
-        !locality->cards ? NULL
-        : !group.count ? cards_for_cores(arena, topology, &cores, rank->local > 0 ? rank->local : 0)
-        : share != UNKNOWN ? locality->cards[share]
-                           : NULL;
+        locality->cards && !group.count
+            ? cards_for_cores(arena, topology, &cores, rank->local > 0 ? rank->local : 0)
+            : NULL;
     if (card)
         add_card(arena, &binding, card);
+    for (int i = 0; locality->cards && share != UNKNOWN && i < locality->cards[share].count; i++)
+        add_card(arena, &binding, &topology->nics[locality->cards[share].items[i]]);
+    if (locality->counts_cores)
+        threads_count(arena, locality, rank, share, cpus, &binding);
     return binding;
 }

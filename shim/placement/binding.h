@@ -1,5 +1,5 @@
-/* Works out a rank's cores, NUMA nodes and network cards from the settings `cpus`, `memory` and
- * `nic`, the topology and the rank's GPUs. It binds nothing itself. Pure. */
+/* Works out a rank's cores, NUMA nodes and network cards from the settings `cpus`, `memory`,
+ * `nic` and `threads`, the topology and the rank's GPUs. It binds nothing itself. Pure. */
 #ifndef GPUAFFINITY_BINDING_H
 #define GPUAFFINITY_BINDING_H
 
@@ -16,7 +16,9 @@ struct locality {
     int share_count;
     int group_count, shares_per_group; /* 0 where share N is local rank N */
     struct number_set *cores;
-    const struct pci_device **cards;
+    struct number_set *cards; /* places in topology->nics */
+    int gpu_groups;
+    bool counts_cores; /* some setting needs the counts in struct binding */
 };
 
 /* Empty sets and NULL mean that the rank keeps what it has. */
@@ -24,6 +26,8 @@ struct binding {
     struct number_set cpus, numa;
     struct string_list nics;
     const char *ucx_devices; /* the cards with their ports */
+    int cores, threads;      /* its share of the cores, and for OpenMP; 0 where nothing asks */
+    bool has_own_cores;
 };
 
 /* The first setting that needs the topology, else KEY_COUNT. */

@@ -61,28 +61,41 @@ const struct pci_device *cards_for_cores(struct arena *arena, const struct topol
     return best.count ? &topology->nics[best.items[turn % best.count]] : NULL;
 }
 
-const struct pci_device **cards_for_gpus(struct arena *arena, const struct topology *topology,
-                                         const struct gpu_group *shares, int count)
+struct number_set *cards_for_gpus(struct arena *arena, const struct topology *topology,
+                                  const struct gpu_group *shares, int count)
 {
-    const struct pci_device **cards = arena_alloc(arena, count, sizeof(const struct pci_device *));
-    struct number_set *equals = arena_alloc(arena, count, sizeof *equals);
-    int *loads = arena_alloc(arena, topology->nic_count, sizeof *loads);
+    struct seeker {
+        int share, card;
+        struct number_set equals;
+    } *gpus = NULL;
+    int gpu_count = 0, *loads = arena_alloc(arena, topology->nic_count, sizeof *loads);
     for (int share = 0; share < count; share++)
-        if (shares[share].count)
-            equals[share] =
-                best_nics(arena, topology, topology_find(topology, shares[share].gpus[0]), NULL);
-
-    /* Ranks with fewer cards to choose from go first, so that the others can even the loads out. */
+        for (int i = 0; topology->nic_count && i < shares[share].count; i++)
+            ARENA_PUSH(
+                arena, gpus, gpu_count,
+                (struct seeker){share, 0,
+                                best_nics(arena, topology,
+                                          topology_find(topology, shares[share].gpus[i]), NULL)});
+    /* GPUs with fewer cards to choose from go first, so that the others can even the loads out. */
     for (int choices = 1; choices <= topology->nic_count; choices++) {
-        for (int share = 0; share < count; share++) {
-            if (equals[share].count != choices)
+        for (int gpu = 0; gpu < gpu_count; gpu++) {
+            const struct number_set *equals = &gpus[gpu].equals;
+            if (equals->count != choices)
                 continue;
-            int best = equals[share].items[0];
+            int best = equals->items[0];
             for (int i = 1; i < choices; i++)
-                best = loads[equals[share].items[i]] < loads[best] ? equals[share].items[i] : best;
-            loads[best]++;
-            cards[share] = &topology->nics[best];
+                best = loads[equals->items[i]] < loads[best] ? equals->items[i] : best;
+            loads[gpus[gpu].card = best]++;
         }
+    }
+    struct number_set *cards = arena_alloc(arena, count, sizeof *cards);
+    for (int gpu = 0; gpu < gpu_count; gpu++) {
+        struct number_set *own = &cards[gpus[gpu].share];
+        int i = 0;
+        while (i < own->count && own->items[i] != gpus[gpu].card)
+            i++;
+        if (i == own->count)
+            number_set_add(arena, own, gpus[gpu].card);
     }
     return cards;
 }

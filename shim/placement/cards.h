@@ -5,10 +5,10 @@
 
 #include "gpu/topology.h"
 
-/* For the GPUs of each rank that is expected: its card, or NULL if it has no GPU or the node no
- * card. */
-const struct pci_device **cards_for_gpus(struct arena *arena, const struct topology *topology,
-                                         const struct gpu_group *shares, int count);
+/* For each rank that is expected: the places in topology->nics of its GPUs' cards, each once, with
+ * the first GPU's first. */
+struct number_set *cards_for_gpus(struct arena *arena, const struct topology *topology,
+                                  const struct gpu_group *shares, int count);
 
 /* For a rank with no GPU, on these cores. `turn` spreads such ranks over equal cards. */
 const struct pci_device *cards_for_cores(struct arena *arena, const struct topology *topology,

@@ -22,7 +22,8 @@ struct string_list exports_expand(struct arena *arena, const struct node *node,
         cards.length ? cards.data : NULL,
         node->job,
         node->user,
-        node->names.host};
+        node->names.host,
+        placement->binding.cores ? number(arena, placement->binding.cores) : NULL};
     const struct list *lists[] = {&settings->exports, &settings->cpu_exports};
     struct string_list assignments = {0};
     for (int role = 0; role < (placement->group.count ? 1 : 2); role++) {

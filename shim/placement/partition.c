@@ -85,3 +85,35 @@ struct number_set *partition_cores(struct arena *arena, const struct topology *t
     }
     return result;
 }
+
+static struct number_set whole_nodes_near(struct arena *arena, const struct topology *topology,
+                                          struct gpu_group group)
+{
+    struct number_set nodes = {0}, cores = {0};
+    for (int i = 0; i < (group.count ? group.count : 1); i++) {
+        struct span span =
+            topology_span(topology, group.count ? (struct gpu_group){&group.gpus[i], 1} : group);
+        for (int core = span.first; core < span.first + span.count; core++)
+            number_set_add(arena, &nodes, topology->cores[core].numa);
+    }
+    number_set_sort(&nodes);
+    for (int core = 0; core < topology->core_count; core++)
+        if (number_set_contains(&nodes, topology->cores[core].numa))
+            number_set_add(arena, &cores, core);
+    return cores;
+}
+
+struct number_set *partition_numa_nodes(struct arena *arena, const struct topology *topology,
+                                        const struct gpu_group *shares, int count)
+{
+    struct number_set *cores = arena_alloc(arena, count, sizeof *cores), with_gpu = {0};
+    for (int share = 0; share < count; share++)
+        if (shares[share].count)
+            number_set_add(arena, &with_gpu, share);
+    for (int share = 0, turn = 0; share < count; share++) {
+        bool joins = !shares[share].count && with_gpu.count;
+        cores[share] = whole_nodes_near(
+            arena, topology, shares[joins ? with_gpu.items[turn++ % with_gpu.count] : share]);
+    }
+    return cores;
+}

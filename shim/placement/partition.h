@@ -15,4 +15,9 @@ struct number_set *partition_cores(struct arena *arena, const struct topology *t
 struct number_set *partition_cores_filling(struct arena *arena, const struct topology *topology,
                                            const struct gpu_group *shares, int count);
 
+/* Each gets all cores of the NUMA nodes nearest to its GPUs. Those with no GPU join the others in
+ * turn. */
+struct number_set *partition_numa_nodes(struct arena *arena, const struct topology *topology,
+                                        const struct gpu_group *shares, int count);
+
 #endif

@@ -42,6 +42,13 @@ struct placement placement_of_own_list(struct arena *arena, const struct node *n
                                        const struct rank *rank, const struct number_set *cpus,
                                        struct diagnostics *diagnostics);
 
+/* The CPUs that the rank ends up with. Empty if nobody binds it. */
+static inline struct number_set placement_cpus(const struct placement *placement,
+                                               struct number_set launcher_cpus)
+{
+    return placement->binding.cpus.count ? placement->binding.cpus : launcher_cpus;
+}
+
 /* Whether CUDA device `ordinal` is one of the rank's own GPUs. */
 bool placement_owns(const struct placement *placement, int ordinal);
 

@@ -27,7 +27,10 @@ const char *default_variable_name(enum default_variable variable)
                                                   "OMP_DEFAULT_DEVICE",
                                                   "CUDA_DEVICE_ORDER",
                                                   "CUDA_MPS_PIPE_DIRECTORY",
-                                                  "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"};
+                                                  "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
+                                                  "OMP_NUM_THREADS",
+                                                  "OMP_PLACES",
+                                                  "OMP_PROC_BIND"};
     return names[variable];
 }
 
@@ -104,6 +107,7 @@ static void all_fields(struct codec *codec, struct inherited_state *state)
     number_field(codec, &state->waited_ms);
     number_field(codec, &state->opens_pool);
     string_field(codec, &state->cpus);
+    string_field(codec, &state->launcher_cpus);
     for (int i = 0; i < DEFAULT_COUNT; i++)
         string_field(codec, &state->defaults[i]);
     number_field(codec, &state->warned);

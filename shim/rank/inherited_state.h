@@ -17,6 +17,9 @@ enum default_variable {
     DEFAULT_ORDER,
     DEFAULT_MPS,
     DEFAULT_SHARE,
+    DEFAULT_THREADS,
+    DEFAULT_PLACES,
+    DEFAULT_BIND,
     DEFAULT_COUNT
 };
 const char *default_variable_name(enum default_variable variable);
@@ -50,7 +53,7 @@ struct inherited_state {
     int slot;
     int waited_ms;  /* for that claim; UNKNOWN where there was no cap to wait for */
     int opens_pool; /* see pool.h */
-    const char *cpus;
+    const char *cpus, *launcher_cpus; /* after and before */
     const char *defaults[DEFAULT_COUNT];
     int warned;   /* a digest of the warnings that were printed */
     int reported; /* enum reported */

@@ -127,7 +127,7 @@ INCURABLE = {"library-load", "nvml-failed", "gpu-lost", "no-locality"}
 PROVEN_ELSEWHERE = {"not-forwarded": "test_hosts.py", "context-withheld": "test_guesses.py",
                     "wrapper-list": "test_guesses.py", "mps-full": "test_mps.py", "usage-failed": "test_usage.py",
                     "unused-gpus": "test_hours.py", "room-left": "test_hours.py",
-                    "pool-too-large": "test_pools.py",
+                    "pool-too-large": "test_pools.py", "openmp-threads": "test_threads.py",
                     **dict.fromkeys(["wrong-gpu", "no-ipc", "slow-link", "wrong-bytes", "rank-failed"],
                                     "test_selftest.py")}
 

@@ -7,10 +7,8 @@ from pathlib import Path
 
 import pytest
 from harness import COMMAND, LIBRARY, as_planned, as_rank, need_locality, runtime_flags, settings
-from topologies import Recording, addresses, made_up, numbers
+from topologies import RECORDINGS, Recording, addresses, made_up, numbers
 
-RECORDINGS = sorted(Path(os.environ["TEST_TOPOLOGIES"]).resolve().glob("*.xml")) \
-    if os.environ.get("TEST_TOPOLOGIES") else []
 NEAR = ["--cpus", "near", "--memory", "near", "--nic", "near"]
 
 

@@ -1,0 +1,12 @@
+/* How many cores are a rank's to use, where several ranks may be bound to the same ones. Pure. */
+#ifndef GPUAFFINITY_THREADS_H
+#define GPUAFFINITY_THREADS_H
+
+#include "binding.h"
+
+/* Fills the counts of `binding`. `share` is the rank's place in locality->shares, or UNKNOWN, and
+ * `launcher_cpus` is empty for a rank that nobody bound. */
+void threads_count(struct arena *arena, const struct locality *locality, const struct rank *rank,
+                   int share, const struct number_set *launcher_cpus, struct binding *binding);
+
+#endif
