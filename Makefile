@@ -101,7 +101,7 @@ dist:
 	tar -c --use-compress-program='gzip -n' -f $(BUILD)/$(DIST).tar.gz --transform 's,^,$(DIST)/,S' \
 		--format=gnu --sort=name --owner=0 --group=0 --numeric-owner --mode=u+w,go=rX \
 		--mtime=@$(SOURCE_DATE_EPOCH) --exclude=__pycache__ Makefile README.md COPYING .ci \
-		.clang-format .clang-tidy .flake8 .gitignore conf debian docs launcher rpm scripts shim tests
+		.clang-format .clang-tidy .flake8 .gitignore conf debian docs launcher rpm samples scripts shim tests
 
 clean:
 	rm -rf $(BUILD)

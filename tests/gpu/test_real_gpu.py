@@ -33,7 +33,7 @@ def test_conformance(node, build, runtime):
 @METHODS
 def test_a_kernel_built_with_plain_nvcc_gives_the_right_sum(node, build, mpi, method):
     mpicxx = shutil.which(mpi.cc[0].replace("mpicc", "mpicxx"))
-    program = build("sum", "-ccbin", mpicxx, ROOT / "tests/samples/sum.cu", compiler=["nvcc"], mpi=mpi)
+    program = build("sum", "-ccbin", mpicxx, ROOT / "samples/sum.cu", compiler=["nvcc"], mpi=mpi)
     result = node.launch(mpi, 2, program, **settings(method=method, report="text")).ok()
     assert result.lines == ["the sum is 500000500000, which is right"]
     assert result.err.count(f"method {method}, context made before MPI\n") == 2

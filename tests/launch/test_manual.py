@@ -11,7 +11,7 @@ TASKS = dict(re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", (ROOT / "docs/tasks.md")
 @only_for(lambda mpi: not mpi.prefix)
 @pytest.mark.parametrize("task", TASKS)
 def test_a_task_prints_what_the_page_shows(node, build, mpi, task):
-    hello, static = ROOT / "tests/samples/hello.c", runtime_flags("static")
+    hello, static = ROOT / "samples/hello.c", runtime_flags("static")
     (node.directory / "app").symlink_to(build.program(hello, *static, name="app", mpi=mpi))
     (node.directory / "picky").symlink_to(build.program(hello, "-include", "picks_local_rank.h", *static,
                                                         f"-I{ROOT}/tests/programs", name="picky", mpi=mpi))

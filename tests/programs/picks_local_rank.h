@@ -1,4 +1,4 @@
-/* Included ahead of tests/samples/hello.c, this makes it pick device "rank" and check that. */
+/* Included ahead of samples/hello.c, this makes it pick device "rank" and check that. */
 #include <cuda_runtime.h>
 #include <stdlib.h>
 
