@@ -25,8 +25,13 @@ starts, and can start NVIDIA's MPS, with no change to the program.
 
 %install
 %make_install %{places}
-mkdir %{buildroot}%{_sysconfdir}/gpuaffinity.conf.d
 rm %{buildroot}%{_datadir}/doc/gpuaffinity/COPYING
+
+%pre
+# In version 0.1.0 a site chose to preload by editing the modulefile, which this upgrade removes.
+if grep -qsE '^[[:space:]]*(pre|ap)pend-path[[:space:]]+LD_PRELOAD' %{_datadir}/modulefiles/gpuaffinity/*; then
+    touch %{_sysconfdir}/gpuaffinity.preload
+fi
 
 %files
 %license COPYING

@@ -1,4 +1,5 @@
-/* An ordinary MPI + CUDA program: it starts MPI, never picks a GPU, and says where it ended up. */
+/* An ordinary MPI + CUDA program: it starts MPI, never picks a GPU, and says where it ended up.
+ * Built with -DPICKY, it picks the GPU with its rank's number, as many programs do. */
 #include <cuda_runtime.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -11,6 +12,10 @@ int main(int argc, char **argv)
 
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+#ifdef PICKY
+    if (cudaSetDevice(rank) != cudaSuccess)
+        return 1;
+#endif
     cudaError_t error = cudaMalloc(&buffer, 1024);
     if (error == cudaSuccess) {
         cudaGetDevice(&device);

@@ -214,8 +214,7 @@ def test_the_roll_out_of_the_manual_on_an_installed_tree(node, build, mpi, tmp_p
     node.write("opt/etc/gpuaffinity.conf.d/site-wide-preload.conf", (
         root / "share/doc/gpuaffinity/conf/examples/site-wide-preload.conf").read_text().replace(
             "/var/spool/gpuaffinity", str(spool)))
-    modulefile, = root.glob("share/modulefiles/gpuaffinity/*")
-    modulefile.write_text(modulefile.read_text().replace("# prepend-path LD_PRELOAD", "prepend-path LD_PRELOAD"))
+    node.write("opt/etc/gpuaffinity.preload", "")
     node.wrapper = ["sh", "-c", 'eval "$(modulecmd sh load gpuaffinity)" && exec "$@"', "sh"]
     node.env.update(MODULEPATH=root / "share/modulefiles", LD_PRELOAD=None)
     jobs = {"crowds": "init check work", "picks": "init check set=local work", "zero": "init check set=0 work"}

@@ -1,10 +1,11 @@
 """From a tarball or a clone to an installed tree that works with its sources gone, and moved."""
 import os
+import re
 import shutil
 
 import pytest
 from harness import DRIVER, NVML, ROOT, need, need_locality
-from source_tree import make, sh, unpack
+from source_tree import after_module_load, as_last_release, choose_to_preload, make, sh, unpack
 
 
 def files(directory):
@@ -60,6 +61,31 @@ def test_a_modulefile_that_was_copied_into_a_sites_tree(node, tmp_path_factory):
     script = 'eval "$(modulecmd sh load gpuaffinity)" && command -v gpuaffinity && echo $LOADEDMODULES'
     result = node.run("sh", "-c", script, MODULEPATH=node.directory / "site/modules/all").ok()
     assert result.lines == [f"{root}/bin/gpuaffinity", node.command("--version").out.strip().replace(" ", "/")]
+
+
+def test_the_installed_manual_links_only_to_what_is_installed(prefix):
+    manual = prefix / "share/doc/gpuaffinity"
+    links = [page.parent / link for page in manual.rglob("*.md")
+             for link in re.findall(r"\]\(([^)#]+)", page.read_text())]
+    assert [link for link in links if not link.exists()] == [] and any("samples" in link.parts for link in links)
+    assert (prefix / "etc/gpuaffinity.conf.d").is_dir()
+
+
+def test_an_upgrade_keeps_the_sites_files_and_its_choice_to_preload(node, tmp_path_factory):
+    need("modulecmd")
+    old, new = as_last_release(unpack(tmp_path_factory.mktemp("old"))), unpack(tmp_path_factory.mktemp("new"))
+    root = node.directory / "opt"
+    install = ["install", f"PREFIX={root}", "DESTDIR=/", "HWLOC=no", "JANSSON=no"]
+    make(*install, cwd=old)
+    node.write("opt/etc/gpuaffinity.conf", "map = 2\n")
+    node.write("opt/etc/gpuaffinity.conf.d/site.conf", "export = SITE=kept\n")
+    choose_to_preload(root / "share/modulefiles/gpuaffinity/0.1.0")
+    for _ in range(2):
+        make(*install, cwd=new)
+        assert after_module_load(node, root) == ["gpuaffinity/0.2.0", "libgpuaffinity.so", "2", "kept"]
+    (root / "etc/gpuaffinity.preload").unlink()
+    make(*install, cwd=new)
+    assert after_module_load(node, root) == ["gpuaffinity/0.2.0", "2", "kept"]
 
 
 def test_odd_paths_no_hwloc_and_an_edited_site_file(node, tmp_path_factory):

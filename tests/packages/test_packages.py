@@ -1,28 +1,51 @@
 """Both packages, built from the tarball with the distribution's flags. This installs and removes one."""
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import MPS_CONTROL, need, settings
-from source_tree import make, sh, unpack
+from source_tree import after_module_load, as_last_release, choose_to_preload, make, sh, unpack
 
 
-@pytest.fixture(scope="module")
-def deb(tmp_path_factory):
+def package_of(source):
     need("dpkg-buildpackage", "dh")
-    source = unpack(tmp_path_factory.mktemp("deb"))
     sh("dpkg-buildpackage", "--no-sign", "--build=binary", cwd=source)
-    package, = source.parent.glob(source.name.replace("-", "_") + "_*.deb")
+    package, = source.parent.glob("gpuaffinity_*.deb")
     return package
 
 
 @pytest.fixture(scope="module")
-def installed(deb):
+def deb(tmp_path_factory):
+    return package_of(unpack(tmp_path_factory.mktemp("deb")))
+
+
+@pytest.fixture
+def purged_afterwards():
     if os.geteuid() or not subprocess.run(["dpkg", "--status", "gpuaffinity"], capture_output=True).returncode:
         pytest.skip("this needs root, on a machine where the package is not installed")
-    sh("dpkg", "--install", deb, cwd="/")
     yield
+    Path("/etc/gpuaffinity.conf.d/upgrade-test.conf").unlink(missing_ok=True)
     sh("dpkg", "--purge", "gpuaffinity", cwd="/")
+    assert list(Path("/etc").glob("gpuaffinity*")) == []
+
+
+@pytest.fixture
+def installed(deb, purged_afterwards):
+    sh("dpkg", "--install", deb, cwd="/")
+
+
+def test_an_upgrade_keeps_the_sites_files_and_its_choice_to_preload(node, deb, purged_afterwards, tmp_path_factory):
+    need("modulecmd")
+    old = package_of(as_last_release(unpack(tmp_path_factory.mktemp("old"))))
+    for preloads in ([], ["libgpuaffinity.so"]):
+        sh("dpkg", "--install", "--force-confold", old, cwd="/")
+        Path("/etc/gpuaffinity.conf").write_text("map = 2\n")
+        Path("/etc/gpuaffinity.conf.d/upgrade-test.conf").write_text("export = SITE=kept\n")
+        if preloads:
+            choose_to_preload(Path("/usr/share/modulefiles/gpuaffinity/0.1.0"))
+        sh("dpkg", "--install", "--force-confold", deb, cwd="/")
+        assert after_module_load(node, "/usr") == ["gpuaffinity/0.2.0", *preloads, "2", "kept"]
 
 
 def test_lintian_finds_no_error(deb):

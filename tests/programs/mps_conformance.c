@@ -94,7 +94,9 @@ int main(void)
     release_clients();
     for (int waited = 0; waited < PATIENCE_MS && answers(); waited++)
         usleep(1000);
-    EXPECT(!answers() && access("control", F_OK) == 0 && try_client(0) == NO_CLIENT);
+    EXPECT(!answers());
+    EXPECT(access("control", F_OK) == 0);
+    EXPECT(try_client(0) == NO_CLIENT);
 
     shell("rm -r \"$CUDA_MPS_PIPE_DIRECTORY\"");
     return failures || puts("conforms") < 0;
