@@ -15,7 +15,7 @@ EXPORTS = {
     *(f"cuCtxCreate_v{form}" for form in (2, 3, 4)),
     *FOLDED_IN_DRIVER,
     *(p + name for p in ("", "P") for name in ("MPI_Init", "MPI_Init_thread", "MPI_Session_init", "MPI_Abort",
-                                                 "MPI_Finalize")),
+                                               "MPI_Finalize")),
     *(f"{name}@libcudart.so.{version}" for version, calls in FOLDED.items() for name in calls),
 }
 

@@ -79,7 +79,8 @@ def test_a_job_belongs_to_the_period_in_which_it_ended(node, line, flags, jobs):
 
 
 @pytest.mark.parametrize("flags, words", [
-    *((["--since", date], "no date") for date in ("2026-02-30", "yesterday", "7", "7y", "26-03-01", "2026-03-01T25:00")),
+    *((["--since", date], "no date")
+      for date in ("2026-02-30", "yesterday", "7", "7y", "26-03-01", "2026-03-01T25:00")),
     (["--since=1d", "--until=2d"], "not before"), (["--format=xml"], "csv or prometheus"),
     (["--json", "--format=csv"], "two formats")], ids=str)
 def test_a_bad_date_or_format(node, flags, words):
@@ -99,7 +100,7 @@ def test_names_stay_text_in_csv_and_prometheus(node, line, by):
     need("promtool")
     text = summarize(node, lines, "--by", by, "--format", "prometheus").ok().out
     node.run("promtool", "check", "metrics", input=text).silent()
-    assert [sample.split()[-1] for sample in text.splitlines() if sample.startswith("gpuaffinity_gpu_s")] == ["14400"] * 5
+    assert [row.split()[-1] for row in text.splitlines() if row.startswith("gpuaffinity_gpu_s")] == ["14400"] * 5
 
 
 def findings_of(node, build, mpi, ranks, **variables):

@@ -72,7 +72,8 @@ def test_each_ranks_script_confines_its_inner_launcher(node, build, mpi):
 @only_system_mpich  # which can run inside itself
 def test_so_does_a_script_that_a_rank_starts_and_that_sets_the_list_to_what_it_was(node, build, mpi):
     node.use(mpi)
-    script = node.script("task", f"export CUDA_VISIBLE_DEVICES=1\n{inner_launcher(node, mpi)} -n 2 {build.probe()} work")
+    script = node.script("task",
+                         f"export CUDA_VISIBLE_DEVICES=1\n{inner_launcher(node, mpi)} -n 2 {build.probe()} work")
     assert node.run(build.probe(), "count", f"system={script}", **as_rank(1)).ok().lines == ["count 1"]
     assert node.gpus("work") == "1 1"
 
