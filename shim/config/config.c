@@ -197,9 +197,14 @@ struct cure_place config_cure_place(struct arena *arena, const struct config *co
                                     const char *program)
 {
     struct text overrides = text_new(arena);
-    for (enum key key = 0; key < KEY_COUNT; key++)
-        if (config->settings.of[key].origin.layer >= LAYER_VARIABLE)
-            text_join(&overrides, " ", config->settings.of[key].origin.name);
+    const struct value *of = config->settings.of;
+    for (enum key key = 0; key < KEY_COUNT; key++) {
+        bool is_implied =
+            (key == KEY_POLICY && of[key].origin.name == of[KEY_MAX_PER_GPU].origin.name) ||
+            (key == KEY_REPORT && of[key].origin.name == of[KEY_USAGE].origin.name);
+        if (of[key].origin.layer >= LAYER_VARIABLE && !is_implied)
+            text_join(&overrides, " ", of[key].origin.name);
+    }
     return (struct cure_place){
         program, config->named_file ? config->named_file : config_user_file_name(arena),
         overrides.data};

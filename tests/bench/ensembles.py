@@ -18,7 +18,7 @@ def seconds_of(node, script, **variables):
 
 
 def openmm():
-    prefix, steps = os.environ["BENCH_OPENMM"], int(os.environ.get("BENCH_STEPS", 40000))
+    prefix, steps = os.environ["BENCH_OPENMM"], int(os.environ.get("BENCH_STEPS", 60000))
     found = {"BENCH_OPENMM": prefix, "PYTHONPATH": f"{prefix}/lib/python3.12/site-packages",
              "OPENMM_PLUGIN_DIR": f"{prefix}/lib/plugins"}
     run = f"python3 {HERE}/openmm_run.py"

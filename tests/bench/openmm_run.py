@@ -21,4 +21,5 @@ else:
     context.setPositions(pdb.positions)
     context.setVelocitiesToTemperature(300)
     Path("system.xml").write_text(openmm.XmlSerializer.serialize(system))
-    Path("state.xml").write_text(openmm.XmlSerializer.serialize(context.getState(getPositions=True, getVelocities=True)))
+    state = context.getState(getPositions=True, getVelocities=True)
+    Path("state.xml").write_text(openmm.XmlSerializer.serialize(state))

@@ -228,6 +228,7 @@ def test_plan_shows_both_settings(node, probe, with_mps_control):
     assert "there is no MPS" in node.command("plan", "-n", 1, "--mps-share", 50).out
     (ran,) = node.command("run", "--report=json", *flags, probe, "work", **as_rank(0, 1)).reports
     assert node.command("plan", "-n", 1, "--json", "--report=json", *flags).reports == [as_planned(ran)]
+    assert ran["overrides"] == "--max-per-gpu --mps --mps-share --report"
 
 
 @pytest.mark.parametrize("key, value, words", [
