@@ -280,6 +280,6 @@ struct binding locality_bind(struct arena *arena, const struct locality *localit
     for (int i = 0; locality->cards && share != UNKNOWN && i < locality->cards[share].count; i++)
         add_card(arena, &binding, &topology->nics[locality->cards[share].items[i]]);
     if (locality->counts_cores)
-        threads_count(arena, locality, rank, share, cpus, &binding);
+        threads_count(locality, rank, share, cpus, &binding);
     return binding;
 }

@@ -43,13 +43,14 @@ static int count_sharers(struct arena *arena, const struct locality *locality,
     return (int)(((long long)ranks * cores->count - 1) / locality->topology->core_count + 1);
 }
 
-void threads_count(struct arena *arena, const struct locality *locality, const struct rank *rank,
-                   int share, const struct number_set *launcher_cpus, struct binding *binding)
+void threads_count(const struct locality *locality, const struct rank *rank, int share,
+                   const struct number_set *launcher_cpus, struct binding *binding)
 {
     struct arena scratch = {0};
-    struct number_set cpus = binding->cpus.count    ? binding->cpus
-                             : launcher_cpus->count ? *launcher_cpus
-                                                    : topology_all_cpus(arena, locality->topology);
+    struct number_set cpus = binding->cpus.count ? binding->cpus
+                             : launcher_cpus->count
+                                 ? *launcher_cpus
+                                 : topology_all_cpus(&scratch, locality->topology);
     struct number_set cores = topology_cores_of(&scratch, locality->topology, &cpus);
     int sharers = count_sharers(&scratch, locality, rank, share, binding, &cores),
         word = locality->settings->of[KEY_THREADS].word;

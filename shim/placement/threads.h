@@ -6,7 +6,7 @@
 
 /* Fills the counts of `binding`. `share` is the rank's place in locality->shares, or UNKNOWN, and
  * `launcher_cpus` is empty for a rank that nobody bound. */
-void threads_count(struct arena *arena, const struct locality *locality, const struct rank *rank,
-                   int share, const struct number_set *launcher_cpus, struct binding *binding);
+void threads_count(const struct locality *locality, const struct rank *rank, int share,
+                   const struct number_set *launcher_cpus, struct binding *binding);
 
 #endif

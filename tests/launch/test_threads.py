@@ -99,4 +99,5 @@ def test_on_a_recorded_node(node, xml):
         sharers = sum(bool(cpus & numbers(other["cpus"])) for other in singles)
         assert report["threads"] == max(1, sum(core <= cpus for core in recording.cores) // sharers)
     for pair, report in enumerate(plan(node, xml, count // 2, "--nic=near", "--gpus-per-rank=2")):
-        assert set(report["nics"] or []) == {card for one in singles[2 * pair:2 * pair + 2] for card in one["nics"] or []}
+        assert set(report["nics"] or []) == {
+            card for one in singles[2 * pair:2 * pair + 2] for card in one["nics"] or []}
