@@ -40,6 +40,6 @@ def summary_of_usage():
     path = simulated.directory / "usage.json"
     with open(path, "w") as file:
         file.writelines(of_many_nodes(reports, 250_000))
-    ours, jq = interleave(3, timed(COMMAND, "summary", path), timed("jq", ".rank", path))
+    ours, jq = interleave(5, timed(COMMAND, "summary", path), timed("jq", ".rank", path))
     show("summary of a million ranks with end lines, against jq", "s", ours, jq)
     print(f"the same, resident {max(sample[1] for sample in ours):.0f} MiB")
