@@ -6,7 +6,9 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BUILD, COMMAND, MPS_CONTROL, ROOT, TIMEOUT, only_for, processes, settings, wait_until
+from harness import (BUILD, COMMAND, MPS_CONTROL, ROOT, TIMEOUT, only_for, only_system_mpich, processes, settings,
+                     wait_until)
+from manual import follow, tasks_for
 
 SLURM_CONF = """
 ClusterName=test
@@ -172,3 +174,9 @@ def test_mpi_under_srun_and_one_rank_at_fault_stops_the_step(node, build, mpi):
     faulty = node.script("faulty", f'[ $SLURM_PROCID = 1 ] && export GPUAFFINITY_MAP=x\nexec {build.probe(mpi)} init')
     result = node.run("srun", "-n3", faulty, timeout=30)
     assert result.status != 0 and "rank 1: error: GPUAFFINITY_MAP" in result.err
+
+
+@only_system_mpich
+@pytest.mark.parametrize("task", tasks_for("slurm"))
+def test_the_manual(node, mpi, task):
+    follow(node, mpi, task)
