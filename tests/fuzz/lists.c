@@ -47,7 +47,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     slurm_gpu_binding(&arena, 1, 4, 2);
     slurm_local_size(&arena, &diagnostics);
     environ = real_environment;
-    script_scan_text(&arena, text, &(struct script_habits){0});
+    script_scan_command(&arena, (const char *[]){"python3", "-c", text, NULL},
+                        &(struct script_habits){0});
 
     struct inherited_state state = {.host = text}, decoded;
     if (!inherited_state_decode(&arena, inherited_state_encode(&arena, state), &decoded) ||
