@@ -51,8 +51,8 @@ static void add_json(struct text *text, const struct sampled_rank *rank, const c
     clock_gettime(CLOCK_REALTIME, &now);
     text_append(text, rank->lead, strlen(rank->lead) - strlen("}\n"));
     const char *time = report_time(text->arena, now.tv_sec);
-    memcpy(strstr(text->data, time_member) + strlen(time_member), time,
-           strlen(time)); /* NOLINT: within the line */
+    /* NOLINTNEXTLINE(bugprone-not-null-terminated-result): it lies within the line */
+    memcpy(strstr(text->data, time_member) + strlen(time_member), time, strlen(time));
     text_printf(text, ",\"time_ms\":%ld,\"ended\":", now.tv_nsec / 1000000);
     text_json(text, ended);
     figure_json(text, "seconds", seconds, 3);

@@ -262,6 +262,7 @@ int usage_sampler_run(int listener, const char *name)
 {
     static struct sampler sampler;
     sampler = (struct sampler){.listener = listener, .start_ms = clock_ms()};
+    sampler.ranks = arena_grow(&sampler.arena, NULL, 0, sizeof *sampler.ranks);
     /* Schedulers signal every process of a job, and this one must outlive the ranks. */
     sigset_t blocked;
     sigfillset(&blocked);
