@@ -2,7 +2,6 @@
 
 #include "cards.h"
 #include "partition.h"
-#include "threads.h"
 #include "util/text.h"
 
 #include <string.h>
@@ -279,7 +278,6 @@ struct binding locality_bind(struct arena *arena, const struct locality *localit
         add_card(arena, &binding, card);
     for (int i = 0; locality->cards && share != UNKNOWN && i < locality->cards[share].count; i++)
         add_card(arena, &binding, &topology->nics[locality->cards[share].items[i]]);
-    if (locality->counts_cores)
-        threads_count(locality, rank, share, cpus, &binding);
+    binding.share = share;
     return binding;
 }

@@ -26,7 +26,9 @@ struct binding {
     struct number_set cpus, numa;
     struct string_list nics;
     const char *ucx_devices; /* the cards with their ports */
-    int cores, threads;      /* its share of the cores, and for OpenMP; 0 where nothing asks */
+    int share;               /* its place in locality->shares, or UNKNOWN */
+    /* threads.h fills these in. */
+    int cores, threads; /* its share of the cores, and for OpenMP; 0 where nothing asks */
     bool has_own_cores;
 };
 

@@ -1,5 +1,6 @@
 #include "placement.h"
 
+#include "threads.h"
 #include "util/text.h"
 
 #include <string.h>
@@ -103,6 +104,7 @@ struct placement placement_of_own_list(struct arena *arena, const struct node *n
         placement.ordinals[i] = i;
     placement.binding = locality_bind(arena, &node->locality, rank, placement.group,
                                       placement.group, placement.claim, cpus, diagnostics);
+    threads_count(&node->locality, rank, cpus, &placement.binding);
     return placement;
 }
 
@@ -131,6 +133,7 @@ struct placement placement_decide(struct arena *arena, const struct node *node,
     placement.binding = locality_bind(arena, &node->locality, rank, placement.group,
                                       has_node_to_itself ? node->groups.pool : placement.group,
                                       placement.claim, cpus, diagnostics);
+    threads_count(&node->locality, rank, cpus, &placement.binding);
     return placement;
 }
 

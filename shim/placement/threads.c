@@ -16,7 +16,7 @@ static int processes_per_gpu(const struct locality *locality, const struct rank 
 }
 
 static int count_sharers(struct arena *arena, const struct locality *locality,
-                         const struct rank *rank, int share, const struct binding *binding,
+                         const struct rank *rank, const struct binding *binding,
                          const struct number_set *cores)
 {
     int per_gpu = processes_per_gpu(locality, rank), sharers = 0;
@@ -26,7 +26,7 @@ static int count_sharers(struct arena *arena, const struct locality *locality,
     int ranks = has_unseen_peers       ? per_gpu * locality->gpu_groups
                 : rank->local_size > 0 ? rank->local_size
                                        : 1;
-    if (binding->cpus.count && locality->cores && share != UNKNOWN) {
+    if (binding->cpus.count && locality->cores && binding->share != UNKNOWN) {
         for (int i = 0; i < locality->share_count; i++)
             sharers += overlap(cores, &locality->cores[i]) ? per_gpu : 0;
         return sharers < ranks ? sharers : ranks;
@@ -43,16 +43,18 @@ static int count_sharers(struct arena *arena, const struct locality *locality,
     return (int)(((long long)ranks * cores->count - 1) / locality->topology->core_count + 1);
 }
 
-void threads_count(const struct locality *locality, const struct rank *rank, int share,
+void threads_count(const struct locality *locality, const struct rank *rank,
                    const struct number_set *launcher_cpus, struct binding *binding)
 {
+    if (!locality->topology || !locality->counts_cores)
+        return;
     struct arena scratch = {0};
     struct number_set cpus = binding->cpus.count ? binding->cpus
                              : launcher_cpus->count
                                  ? *launcher_cpus
                                  : topology_all_cpus(&scratch, locality->topology);
     struct number_set cores = topology_cores_of(&scratch, locality->topology, &cpus);
-    int sharers = count_sharers(&scratch, locality, rank, share, binding, &cores),
+    int sharers = count_sharers(&scratch, locality, rank, binding, &cores),
         word = locality->settings->of[KEY_THREADS].word;
     sharers = sharers > 1 ? sharers : 1;
     binding->has_own_cores = sharers == 1;

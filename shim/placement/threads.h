@@ -4,9 +4,9 @@
 
 #include "binding.h"
 
-/* Fills the counts of `binding`. `share` is the rank's place in locality->shares, or UNKNOWN, and
- * `launcher_cpus` is empty for a rank that nobody bound. */
-void threads_count(const struct locality *locality, const struct rank *rank, int share,
+/* Fills the counts of `binding`, if a setting needs them. `launcher_cpus` is empty for a rank that
+ * nobody bound. */
+void threads_count(const struct locality *locality, const struct rank *rank,
                    const struct number_set *launcher_cpus, struct binding *binding);
 
 #endif

@@ -29,7 +29,8 @@ static int own_gpu(void)
 /* A fault names two GPUs for the link between them, or one for its link to the host. */
 static bool has_fault(const char *variable, int other)
 {
-    bool names_pair = getenv(variable) && strchr(getenv(variable), ',');
+    const char *gpus = getenv(variable);
+    bool names_pair = gpus && strchr(gpus, ',');
     return sim_lists(variable, own_gpu()) &&
            (other < 0 ? !names_pair : other != own_gpu() && sim_lists(variable, other));
 }
@@ -37,6 +38,8 @@ static bool has_fault(const char *variable, int other)
 static int copy(void *target, const void *source, size_t size, int other)
 {
     static const void *last_target, *last_source;
+    if (!target || !source)
+        return 1;
     while (sim_lists("SIM_HANGS", own_gpu()))
         pause();
     if (sim_lists("SIM_CRASHES", own_gpu()))
