@@ -6,6 +6,7 @@
 #include "fork_gate.h"
 #include "rank/job_abort.h"
 #include "rank/pool.h"
+#include "util/startup.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -17,7 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
-static struct decision *_Atomic decided;
+STARTUP_DATA static struct decision *_Atomic decided;
 static atomic_bool is_bystander;
 static _Thread_local bool choosing;
 _Thread_local int process_foreign_calls;
@@ -27,8 +28,8 @@ const struct device_view *_Atomic process_view = &no_view;
 static atomic_bool has_given_way;
 
 /* Of the CUDA_VISIBLE_DEVICES that the process started with. */
-static unsigned long long first_list_hash;
-static bool knows_first_list; /* another library's constructor may run before ours */
+STARTUP_DATA static unsigned long long first_list_hash;
+STARTUP_DATA static bool knows_first_list; /* another library's constructor may run before ours */
 
 __attribute__((constructor)) static void remember_first_list(void)
 {
@@ -200,7 +201,7 @@ bool process_has_given_way(void)
     return has_given_way;
 }
 
-const struct decision *process_decision(void)
+STARTUP_CODE const struct decision *process_decision(void)
 {
     return decided;
 }

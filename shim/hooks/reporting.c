@@ -217,6 +217,8 @@ bool reporting_at_end(void)
 
 __attribute__((destructor)) static void report_at_exit(void)
 {
+    if (!process_decision())
+        return;
     struct diagnostics diagnostics = {0};
     update(AT_EXIT, UNKNOWN);
     if (!reporting_at_end())

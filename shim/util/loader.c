@@ -1,5 +1,7 @@
 #include "loader.h"
 
+#include "startup.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
@@ -14,15 +16,15 @@
 #error "gpuaffinity supports x86-64 and aarch64"
 #endif
 
-dlsym_function *loader_libc_dlsym(void)
+STARTUP_CODE dlsym_function *loader_libc_dlsym(void)
 {
-    static dlsym_function *_Atomic cached;
+    STARTUP_DATA static dlsym_function *_Atomic cached;
     if (!cached)
         cached = (dlsym_function *)dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC);
     return cached;
 }
 
-void *loader_symbol(void *handle, const char *name)
+STARTUP_CODE void *loader_symbol(void *handle, const char *name)
 {
     /* RTLD_NEXT counts from the caller, which a tail call would move out of this library. */
     void *volatile symbol = loader_libc_dlsym()(handle, name);

@@ -1,5 +1,7 @@
 #include "text.h"
 
+#include "startup.h"
+
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
@@ -152,7 +154,7 @@ bool text_same(const char *a, const char *b)
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
-unsigned long long text_hash(const char *string)
+STARTUP_CODE unsigned long long text_hash(const char *string)
 {
     unsigned long long hash = string ? 0xcbf29ce484222325 : 0;
     for (; string && *string; string++)
