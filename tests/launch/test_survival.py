@@ -35,7 +35,8 @@ def test_mpi_init_reaches_the_definition_in_its_callers_scope(node, build, mpi, 
     serial = build.library("interposer.c", "-DSTART_MPI", stub, name="libserial.so")
     parallel = build.library("interposer.c", "-DSTART_MPI", "-O0", name="libparallel.so", mpi=mpi)
     code = f"ctypes.CDLL('{stub}'); real = ctypes.CDLL('{parallel}'); exit(real.start() or real.MPI_Finalize())"
-    node.launch(mpi, 2, sys.executable, "-c", f"import ctypes; {code}", **settings(enable=enable)).silent()
+    node.launch(mpi, 2, sys.executable, "-c", f"import ctypes; {code}",
+                **settings(enable=enable, context="always")).silent()
     assert node.gpus("context", mpi) == ("0 1" if enable == "yes" else "")
     node.forget()
     assert python(node, f"ctypes.CDLL('{serial}').start()", **settings(enable=enable)).ok().lines == ["the stub"]
