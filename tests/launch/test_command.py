@@ -20,7 +20,7 @@ def test_run_becomes_the_command(node):
 
 
 @pytest.mark.parametrize("argv, status, words", [
-    ([], 125, ["run, devices, plan, doctor or summary"]),
+    ([], 125, ["run, devices, plan, doctor, summary or selftest"]),
     (["mpirun"], 125, ["'mpirun' is no subcommand"]),
     (["run"], 125, ["needs a command"]),
     (["run", "--polcy", "block", "true"], 125, ["--polcy", "--policy"]),
@@ -288,7 +288,7 @@ def test_job_scripts(node, build, mpi, job):
 
 @pytest.mark.parametrize("line, expected", [
     ("pl", "plan"), ("plan --to", "--topology"), ("run --cpu", "--cpu-export --cpu-ranks --cpus"),
-    ("run --policy ''", "local-rank block first-free nearest"), ("run --cpus = n", "near"), ("run --map ''", ""),
+    ("run --policy ''", "local-rank block first-free nearest"), ("run --cpus = ne", "near"), ("run --map ''", ""),
 ])
 def test_completion(node, line, expected):
     need("bash")
