@@ -143,8 +143,10 @@ def test_the_line_of_usage_survives_the_time_limit(node, build, ignored):
                      build.probe(), **settings(usage="yes", report="json", report_file="report"))
     wait_until(lambda: len(node.events("work")) == 2)
     node.run("sh", "-c", "scontrol update job=$(squeue -ho %i) EndTime=now+1").ok()
-    assert job.wait(TIMEOUT) and "TIME LIMIT" in job.stderr.read()
-    wait_until(lambda: not processes(node, "helper"))
+    job.wait(TIMEOUT)  # srun may leave before the tasks do, with any status
+    wait_until(lambda: not processes(node, "helper") and not processes(node, "pause="))
+    number = json.loads((node.directory / "report").read_text().splitlines()[0])["job"]
+    wait_until(lambda: "JobState=TIMEOUT" in node.run("scontrol", "show", "job", number.split(".")[0]).out)
     ends = [line for line in map(json.loads, (node.directory / "report").read_text().splitlines()) if "ended" in line]
     assert sorted((end["rank"], end["ended"], end["usage"][0]["busy_percent"]) for end in ends) == [
         (0, "killed", 60), (1, "killed", 60)]
