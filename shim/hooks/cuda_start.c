@@ -38,7 +38,8 @@ static void warn_of_late_list(const struct decision *decision, const char *list)
                          " to %s after gpuaffinity had started CUDA for MPI, so that has no effect",
                          list ? text_quote(&arena, list) : "nothing"),
             (struct cure){.settings = "context = lazy",
-                          .advice = "set the variable before MPI starts"});
+                          .advice = "set the variable before MPI starts",
+                          .wrapper = decision_wrapper(decision)});
     arena_free(&arena);
     process_deliver(&diagnostics);
 }
@@ -66,8 +67,12 @@ void cuda_start(void)
 
 void cuda_start_finish(int result)
 {
+    /* MPI looks for a GPU in any rank, so its failure counts once the program wants one too. */
+    static atomic_bool has_found_no_device;
     if (result == CU_OK)
         driver_has_read_list = true;
     else if (result == CU_NO_DEVICE)
+        has_found_no_device = true;
+    if (has_found_no_device)
         refusal_of_no_device();
 }

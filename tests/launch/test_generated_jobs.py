@@ -26,12 +26,14 @@ WRAPPERS = {
 ALL = [job for job in itertools.product(PICKS, KINDS, WRAPPERS, [None, "3,2,1,0"], [None, "asks", "starts"])
        if job[0] != "import-after" or job[1] == "python"]
 WANTED = os.environ.get("TEST_JOBS", "150")
+# MPI starts the driver with a wrapper's list, and the program sets its own too late.
+HARDEST = [("list-after", "python", "picks", "3,2,1,0", "starts"), ("import-after", "python", "unseen", None, "starts")]
 MOST_CURES = 2
 
 
 @only_system_mpich  # the quickest to start; the stand-in plays the three kinds of MPI
 @pytest.mark.parametrize("picks, kind, wrapper, inherited, mpi_kind",
-                         ALL if WANTED == "all" else random.Random(17).sample(ALL, int(WANTED)))
+                         ALL if WANTED == "all" else random.Random(17).sample(ALL, int(WANTED)) + HARDEST)
 def test_a_job_that_was_right(node, build, mpi, record_property, picks, kind, wrapper, inherited, mpi_kind):
     steps = PICKS[picks].format("retain" if kind == "driver" else "set")
     job = Job(steps.replace("check work", "check retain=0") if kind == "driver" else steps, "", **KINDS[kind],
