@@ -51,7 +51,8 @@ test:
 	@$(MAKE) --no-print-directory -s check-unit
 	@$(MAKE) --no-print-directory -s check-launch
 
-UNITS := $(call objects,$(wildcard tests/unit/*.c) launcher/common/memory_claim_store.c shim/hooks/fold.c)
+UNITS := $(call objects,$(wildcard tests/unit/*.c) shim/hooks/fold.c \
+	$(addprefix launcher/,common/memory_claim_store.c common/figures.c helper/usage_tally.c))
 $(BUILD)/units: $(UNITS) $(CORE)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(shell pkg-config --libs check) $(GLIBC_LIBS) -o $@
 

@@ -2,7 +2,7 @@
 import sys
 
 import pytest
-from cures import paste
+from cures import blocks_of, paste
 from harness import as_rank, only_system_mpich, settings
 from working_jobs import LOCAL, SPREAD, Job
 
@@ -98,3 +98,15 @@ def test_a_wrong_guess_of_a_wrapper_names_the_wrappers_section(node, build, mpi,
 
 def test_a_wrapper_that_takes_the_gpu_away_on_purpose_is_no_mistake(node, build):
     node.command("run", "env", "CUDA_VISIBLE_DEVICES=-1", build.probe(), "count", **as_rank(1)).warned(times=0)
+
+
+@only_system_mpich
+def test_summary_has_the_same_cure_for_an_assignment_that_never_runs(node, build, mpi, with_summary):
+    job = python("init check dead work")
+
+    def findings():
+        result = job.launch(node, build, mpi, "preload", SIM_MPI="asks", **settings(report="json")).ok()
+        return blocks_of(node.command("summary", "-", input=result.err).ok().out)
+
+    assert "context = always" in paste(node, findings()["no-context"])
+    assert findings() == {} and node.gpus("mpi", mpi) == SPREAD

@@ -100,3 +100,8 @@ def test_with_no_gpu_it_fails_and_says_why(node, variables):
 @pytest.mark.parametrize("flags", [["--timeout", "0"], ["-n", "0"], ["--map", "9"], ["--policy", "best"]], ids=str)
 def test_bad_flags(node, flags):
     node.command("selftest", *flags).stopped(flags[1])
+
+
+def test_the_workers_read_the_file_that_was_named(node):
+    answer = selftest(node, "--config", node.write("mine.conf", "map = 3,1\n"))
+    assert answer["passed"] and node.gpus("work", "PMI_RANK") == "3 1"

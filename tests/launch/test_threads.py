@@ -101,3 +101,13 @@ def test_on_a_recorded_node(node, xml):
     for pair, report in enumerate(plan(node, xml, count // 2, "--nic=near", "--gpus-per-rank=2")):
         assert set(report["nics"] or []) == {
             card for one in singles[2 * pair:2 * pair + 2] for card in one["nics"] or []}
+
+
+def test_the_report_in_text_names_cores_and_threads(node, program):
+    result = node.run(*RUN, "--report=text", "--cpus=near", program, **as_rank(0, 2)).warned(times=0)
+    assert result.lines == ["1,"] and ", CPUs 1, 1 OpenMP thread\n" in result.err
+
+
+def test_plan_says_that_the_users_threads_stay(node, program):
+    out = node.command("plan", "-n", 2, "--env", "OMP_NUM_THREADS=3").ok().out
+    assert "not in force: OMP_NUM_THREADS is set" in " ".join(out.split())
