@@ -108,6 +108,6 @@ def test_the_report_in_text_names_cores_and_threads(node, program):
     assert result.lines == ["1,"] and ", CPUs 1, 1 OpenMP thread\n" in result.err
 
 
-def test_plan_says_that_the_users_threads_stay(node, program):
-    out = node.command("plan", "-n", 2, "--env", "OMP_NUM_THREADS=3").ok().out
+def test_plan_says_that_the_users_threads_stay(node):
+    out = node.command("plan", "-n", 2, "--threads=cores", "--env", "OMP_NUM_THREADS=3").ok().out
     assert "not in force: OMP_NUM_THREADS is set" in " ".join(out.split())
