@@ -212,6 +212,9 @@ class Node:
     def command(self, *argv, **variables):
         return self.run(COMMAND, *argv, **{"LD_PRELOAD": None, **variables})
 
+    def summary(self, text, *flags, **variables):
+        return self.command("summary", *flags, "-", input=text, **variables)
+
     def start_daemon(self, gpus, directory="mps"):
         """Someone else's MPS daemon for these GPUs. Returns its pipe directory."""
         pipes = self.directory / directory

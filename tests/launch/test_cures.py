@@ -137,7 +137,7 @@ def each(cases):
 
 
 def summary_of(node, result, *flags):
-    return node.command("summary", *flags, "-", input=result.err, **settings(map=None)).ok().out
+    return node.summary(result.err, *flags, **settings(map=None)).ok().out
 
 
 def test_each_finding_and_warning_has_a_case():

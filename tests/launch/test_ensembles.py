@@ -214,9 +214,9 @@ def test_summary_shows_an_ensemble_as_one_job(node, probe, build, mpi, with_summ
     loop = f"for i in 1 2 3 4 5; do sleep 0.5 | {COMMAND} run {launcher} {program} work pause=200 & done; wait"
     results = [node.run("sh", "-c", loop, **settings(report="json")).ok() for _ in range(2)]
     assert max(report["waited_seconds"] for report in results[0].reports) > 0.05
-    jobs = node.command("summary", "--json", "-", input=results[0].err + results[1].err).ok().reports
+    jobs = node.summary(results[0].err + results[1].err, "--json").ok().reports
     assert [(job["runs"], job["findings"]) for job in jobs] == [(5, [])] * 2
-    assert "5 runs on 1 node" in node.command("summary", "-", input=results[0].err).out
+    assert "5 runs on 1 node" in node.summary(results[0].err).out
 
 
 def test_plan_shows_both_settings(node, probe, with_mps_control):

@@ -13,10 +13,6 @@ def reporting(node, with_summary):
     node.write(".config/gpuaffinity.conf", "report = json\n")
 
 
-def summary(node, text, *flags):
-    return node.command("summary", *flags, "-", input=text)
-
-
 def named(node, build, mpi, *names):
     return [node.write(name, build.probe(mpi, "static").read_bytes(), 0o755) for name in names]
 
@@ -41,7 +37,7 @@ def test_the_three_commands_agree(node, build, mpi, config, ranks, core, codes):
                         HWLOC_XMLFILE=node.write("node.xml", made_up([1, 0], cores=1, threads=1)))
         bind, planned_binding = ["taskset", "-c", core], ["--rank-cpus", core]
     program = build.probe(mpi)
-    real = advice_in(summary(node, node.launch(mpi, ranks, *bind, program, "init", "work").ok().err).out)
+    real = advice_in(node.summary(node.launch(mpi, ranks, *bind, program, "init", "work").ok().err).out)
     assert set(real) == codes
     assert advice_in(node.command("plan", "-n", ranks, *planned_binding, program).ok().out) == real
     assert advice_in(node.launch(mpi, ranks, *bind, COMMAND, "doctor", program).ok().out) == real
@@ -59,7 +55,7 @@ def test_a_core_for_each_rank_is_not_crowded(node, mpi):
 @only_system_mpich
 def test_a_built_in_rule_is_no_finding(node, build, mpi):
     result = node.launch(mpi, 4, *named(node, build, mpi, "relion_refine_mpi"), "init", "leader", "set=local-1", "work")
-    assert summary(node, result.ok().err, "--strict").ok().lines[-1] == "Nothing is wrong."
+    assert node.summary(result.ok().err, "--strict").ok().lines[-1] == "Nothing is wrong."
 
 
 @only_system_mpich
@@ -72,31 +68,31 @@ def test_of_two_programs_the_one_that_crowds_is_blamed(node, build, mpi):
         return node.launch(mpi, 2, good, "init", "check", "set=local", "work", ":", "-n", 2, bad, "init", "work").ok()
 
     reports = launch().err
-    rows = summary(node, reports, "--json", "--by", "program").reports
+    rows = node.summary(reports, "--json", "--by", "program").reports
     assert [row["program"] for row in rows if "idle-gpus" in json.dumps(row["findings"])] == ["bad"]
-    paste(node, summary(node, reports, "--by", "program").out)
+    paste(node, node.summary(reports, "--by", "program").out)
     assert (launch().warnings, node.gpus("work", mpi)) == ([], "0 1 2 3")
 
 
 def test_each_launch_of_a_job_is_judged_alone(node, build, mpi):
     first, second = (node.launch(mpi, 4, build.probe(mpi), "init", "work", PBS_JOBID=7).ok() for _ in range(2))
     assert len({report["launch"] for report in first.reports + second.reports}) == 2
-    assert blocks_of(summary(node, first.err + second.err).out) == {}
+    assert blocks_of(node.summary(first.err + second.err).out) == {}
     half = "".join(second.err.splitlines(True)[:2])
-    assert "missing-ranks (2)" in summary(node, first.err + half).out
+    assert "missing-ranks (2)" in node.summary(first.err + half).out
 
 
 def test_launches_of_an_older_release_are_told_apart_by_their_repeated_ranks(node, build):
     reports = [node.run(build.probe(), "work", **as_rank(local % 4), PBS_JOBID=7).reports[0] for local in range(8)]
     text = "".join(json.dumps({key: value for key, value in report.items() if key != "launch"}) + "\n"
                    for report in reports)
-    assert [(job["ranks"], job["findings"]) for job in summary(node, text, "--json").reports] == [(4, [])]
+    assert [(job["ranks"], job["findings"]) for job in node.summary(text, "--json").reports] == [(4, [])]
 
 
 def test_separate_runs_of_one_job_are_counted_as_they_were(node, build):
     text = "".join(node.run(build.probe(), "work", PBS_JOBID=7, **settings(policy="first-free")).ok().err
                    for _ in range(9))
-    row, = summary(node, text, "--json", "--by", "program").reports
+    row, = node.summary(text, "--json", "--by", "program").reports
     assert (row["jobs"], row["ranks"], row["gpus"], row["findings"]) == (1, 9, 4, [])
 
 

@@ -106,7 +106,7 @@ def test_summary_has_the_same_cure_for_an_assignment_that_never_runs(node, build
 
     def findings():
         result = job.launch(node, build, mpi, "preload", SIM_MPI="asks", **settings(report="json")).ok()
-        return blocks_of(node.command("summary", "-", input=result.err).ok().out)
+        return blocks_of(node.summary(result.err).ok().out)
 
     assert "context = always" in paste(node, findings()["no-context"])
     assert findings() == {} and node.gpus("mpi", mpi) == SPREAD

@@ -127,7 +127,7 @@ def test_summary_finds_the_ranks_that_the_library_did_not_reach(node, build, mpi
 
     def findings(*start):
         output = node.run(*start, *job, **settings(report="json")).ok().err
-        return node.command("summary", "--json", "-", input=output).ok().reports[0]["findings"]
+        return node.summary(output, "--json").ok().reports[0]["findings"]
     finding, = findings()
     assert finding["code"] == "missing-ranks" and finding["cure"].startswith("gpuaffinity run ")
     assert findings(COMMAND, "run") == []

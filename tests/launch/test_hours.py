@@ -28,7 +28,7 @@ def line(node, build):
 
 
 def summarize(node, lines, *flags, **variables):
-    return node.command("summary", *flags, "-", input="".join(json.dumps(line) + "\n" for line in lines), **variables)
+    return node.summary("".join(json.dumps(line) + "\n" for line in lines), *flags, **variables)
 
 
 def figures(row):

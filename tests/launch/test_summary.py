@@ -19,10 +19,6 @@ def reporting(node, with_summary):
     node.env.update(settings(report="json"))
 
 
-def summarize(node, text, *flags):
-    return node.command("summary", *flags, "-", input=text)
-
-
 @pytest.fixture
 def good(node, build):
     """The reports of a node on which nothing is wrong."""
@@ -31,8 +27,8 @@ def good(node, build):
 
 def test_a_good_job_has_none(node, build, mpi):
     output = node.launch(mpi, 4, build.probe(mpi), "init", "work").ok().err
-    assert summarize(node, output, "--strict").warned(times=0).lines[-1] == "Nothing is wrong."
-    lacking = summarize(node, "".join(output.splitlines(True)[1:]), "--strict")
+    assert node.summary(output, "--strict").warned(times=0).lines[-1] == "Nothing is wrong."
+    lacking = node.summary("".join(output.splitlines(True)[1:]), "--strict")
     assert lacking.status == 1 and "missing-ranks (1)" in lacking.out
 
 
@@ -42,7 +38,7 @@ def test_512_ranks_fit_a_screen_and_the_odd_node_stands_out(node, good):
     for place in range(4 * 76, 4 * 77):
         lines[place] = json.dumps({**json.loads(lines[place]), "gpus": odd}) + "\n"
     random.Random(1).shuffle(lines)
-    shown = summarize(node, "".join(lines)).warned(times=0).lines
+    shown = node.summary("".join(lines)).warned(times=0).lines
     assert len(shown) <= 24 and max(map(len, shown)) <= 80 and "512 ranks on 128 nodes" in shown[0]
     assert [line.split()[:3] for line in shown[3:5]] == [["gpu[001-076,078-128]", "127", "4"], ["!", "gpu077", "1"]]
     assert [line.split()[:3] for line in shown if "Cure" in line or "idle-gpus" in line][0] == [
@@ -62,16 +58,16 @@ def test_reports_are_picked_out_of_a_jobs_whole_output(node, good):
 def test_a_line_torn_at_any_place_is_counted_and_costs_no_other(node, good):
     lines = list(of_many_nodes(good, 1))
     ends = range(len('{"host":'), len(lines[0]) - 1)
-    result = summarize(node, "".join(lines[0][:end] + lines[end % 4] for end in ends), "--json")
+    result = node.summary("".join(lines[0][:end] + lines[end % 4] for end in ends), "--json")
     assert result.warned(f"skipped {len(ends)} torn reports", "standard input:1,").reports[0]["ranks"] == 4
 
 
 def test_what_cannot_be_read_is_named(node, build, good):
-    summarize(node, "").warned("no JSON report", "report = json")
+    node.summary("").warned("no JSON report", "report = json")
     text = node.run(build.probe(), "work", **as_rank(0), **settings(report="text")).err
-    assert "report in text" in summarize(node, text).warned("report = json").err
+    assert "report in text" in node.summary(text).warned("report = json").err
     whole = "".join(of_many_nodes(good, 1))
-    assert "4 ranks" in summarize(node, "x" * (3 << 20) + "\n" + whole).warned("more than 1 MiB", "input:1").out
+    assert "4 ranks" in node.summary("x" * (3 << 20) + "\n" + whole).warned("more than 1 MiB", "input:1").out
     node.command("summary", "absent").stopped("absent", "No such file")
     node.command("summary", "--by", "node", "-").stopped("--by", "job, program, user or host")
 
@@ -99,7 +95,7 @@ def as_csv(reports):
 def test_reports_that_another_tool_saved_again_read_the_same(node, good, save):
     crowded = [{**report, "gpus": good[0]["gpus"], "program": 'a}"{\\'} for report in good]
     reports = list(map(json.loads, of_many_nodes(crowded, 3)))
-    expected = summarize(node, as_lines(reports), "--json").warned(times=0).reports
+    expected = node.summary(as_lines(reports), "--json").warned(times=0).reports
     assert expected[0]["ranks"] == 12 and expected[0]["findings"]
     assert node.command("summary", "--json", node.write("saved", save(reports))).warned(times=0).reports == expected
 
@@ -131,7 +127,7 @@ def test_reports_of_the_first_release(node):
     pinned = {job["job"]: job["objects"]
               for job in map(json.loads, (RELEASES / "a8f142b/jobs.jsonl").read_text().splitlines())}
     old = pinned["gpuaffinity plan --json --host n1 --topology node.xml -n 4 --rank-cpus 0-1:2-3:4-5:6-7"]
-    job, = summarize(node, "".join(json.dumps(report) + "\n" for report in old), "--json").warned(times=0).reports
+    job, = node.summary("".join(json.dumps(report) + "\n" for report in old), "--json").warned(times=0).reports
     assert (job["job"], job["ranks"], [finding["code"] for finding in job["findings"]]) == (None, 4, ["far"])
 
 
@@ -141,7 +137,7 @@ def test_control_characters_never_reach_the_terminal(node, good, by):
     text = "".join(json.dumps({**report, **names, "gpus": good[0]["gpus"]}) + "\n" for report in good)
     shown = node.command("summary", "--by", by, node.write("reports/\x1b.json", text + '{"host":"')).ok()
     assert "2J" in shown.out and not set(shown.out + shown.err) & set("\x1b\x07\x9b\r")
-    assert summarize(node, text, "--json", "--by", by).reports[0][by] == names[by]
+    assert node.summary(text, "--json", "--by", by).reports[0][by] == names[by]
 
 
 def test_a_centres_jobs_are_ranked_by_idle_gpus(node, good):
