@@ -4,7 +4,7 @@
 # make dist       a tarball of the sources
 # tests/tests.mk has demo, check, test, bench and lint.
 
-VERSION := 0.2.0
+VERSION := 0.3.0
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
@@ -100,7 +100,7 @@ dist:
 	@mkdir -p $(BUILD)
 	tar -c --use-compress-program='gzip -n' -f $(BUILD)/$(DIST).tar.gz --transform 's,^,$(DIST)/,S' \
 		--format=gnu --sort=name --owner=0 --group=0 --numeric-owner --mode=u+w,go=rX \
-		--mtime=@$(SOURCE_DATE_EPOCH) --exclude=__pycache__ Makefile README.md COPYING .ci \
+		--mtime=@$(SOURCE_DATE_EPOCH) --exclude=__pycache__ Makefile README.md CHANGELOG.md COPYING .ci \
 		.clang-format .clang-tidy .flake8 .gitignore conf debian docs launcher rpm samples scripts shim tests
 
 clean:

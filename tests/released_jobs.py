@@ -50,6 +50,9 @@ JOBS = [
     *(f"{RANK} {variables} probe {steps}" for variables, steps in (
         ("GPUAFFINITY_ENABLE=observe", "set=2 work"), ("GPUAFFINITY_METHOD=select", "work set=3 work"),
         ("CUDA_VISIBLE_DEVICES=0,1,2", "list=2 work"))),
+    *(f"{PLAN} --gpus 4 {flags}" for flags in (
+        "-n 6 --max-per-gpu 2", "-n 8 --mps auto --mps-share auto", "-n 2 --mps always --mps-share 25")),
+    f"{PLAN} --topology node.xml -n 4 --cpus numa --threads cores --export A=%c",
     "gpuaffinity summary absent",
     "gpuaffinity summary --by nothing conf",
 ]
@@ -58,6 +61,7 @@ LAUNCHES = {
     "good": (4, "work", {}), "observed": (4, "work", {"enable": "observe"}), "shared": (6, "work", {}),
     "map": (2, "work", {"map": "0"}), "moved": (3, "set=0 work", {"method": "select"}),
     "io-rank": (5, "work", {"cpu_ranks": "0"}), "pairs": (3, "work", {"gpus_per_rank": 3}),
+    "usage": (2, "work", {"usage": "yes"}),
 }
 DEPENDS_ON_THE_MACHINE = {"pid": 1, "time": "2026-01-01T00:00:00Z", "user": "user", "version": "any", "node_cpus": 8}
 

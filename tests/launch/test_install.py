@@ -82,10 +82,10 @@ def test_an_upgrade_keeps_the_sites_files_and_its_choice_to_preload(node, tmp_pa
     choose_to_preload(root / "share/modulefiles/gpuaffinity/0.1.0")
     for _ in range(2):
         make(*install, cwd=new)
-        assert after_module_load(node, root) == ["gpuaffinity/0.2.0", "libgpuaffinity.so", "2", "kept"]
+        assert after_module_load(node, root) == ["gpuaffinity/0.3.0", "libgpuaffinity.so", "2", "kept"]
     (root / "etc/gpuaffinity.preload").unlink()
     make(*install, cwd=new)
-    assert after_module_load(node, root) == ["gpuaffinity/0.2.0", "2", "kept"]
+    assert after_module_load(node, root) == ["gpuaffinity/0.3.0", "2", "kept"]
 
 
 def test_odd_paths_no_hwloc_and_an_edited_site_file(node, tmp_path_factory):

@@ -19,7 +19,7 @@ def old_fields(new, old):
 
 
 def test_there_are_pinned_jobs():
-    assert {pinned.values[0].name for pinned in PINNED} == {"a8f142b", "aea4d90"} and len(PINNED) > 200
+    assert {pinned.values[0].name for pinned in PINNED} == {"a8f142b", "aea4d90", "872a351"} and len(PINNED) > 300
 
 
 @pytest.mark.parametrize("release, pinned", PINNED)
@@ -32,4 +32,4 @@ def test_the_packages_have_the_commands_version(node):
     version = node.command("--version").out.split()[1]
     assert (ROOT / "debian/changelog").read_text().startswith(f"gpuaffinity ({version})")
     assert f"Version:        {version}\n" in (ROOT / "rpm/gpuaffinity.spec").read_text()
-    assert f'"version":"{version}"' not in (RELEASES / "aea4d90/reports/good.json").read_text()
+    assert f'"version":"{version}"' not in (RELEASES / "872a351/reports/good.json").read_text()
