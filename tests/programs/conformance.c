@@ -170,6 +170,41 @@ static void set_device_makes_the_context_from_version_12_on(void)
     REQUIRE(current_context(NULL) && is_active() == (version >= 12000));
 }
 
+static void a_primary_context_lives_until_its_last_release_and_its_handle_longer(void)
+{
+    void *context = NULL, *again = NULL;
+    int device = -1;
+    REQUIRE(cuInit(0) == CU_OK && cuDevicePrimaryCtxRetain(&context, 0) == CU_OK);
+    REQUIRE(cuDevicePrimaryCtxRetain(&again, 0) == CU_OK && again == context);
+    REQUIRE(cuDevicePrimaryCtxRelease_v2(0) == CU_OK && is_active());
+    REQUIRE(cuDevicePrimaryCtxRelease_v2(0) == CU_OK && !is_active());
+    REQUIRE(cuCtxPushCurrent_v2(context) == CU_OK && cuCtxGetDevice(&device) == CU_OK && !device);
+    REQUIRE(cuCtxPopCurrent_v2(&again) == CU_OK && !current_context(NULL) && !is_active());
+    REQUIRE(cuDevicePrimaryCtxRetain(&again, 0) == CU_OK && again == context);
+}
+
+static void the_runtime_retains_a_context_that_it_finds_current(void)
+{
+    void *context = NULL;
+    REQUIRE(cuInit(0) == CU_OK && cuDevicePrimaryCtxRetain(&context, 0) == CU_OK);
+    REQUIRE(cuCtxSetCurrent(context) == CU_OK && cudaMalloc(&context, 64) == cudaSuccess);
+    REQUIRE(cuDevicePrimaryCtxRelease_v2(0) == CU_OK && is_active());
+}
+
+static void calls_that_name_a_device_work_on_device_0(void)
+{
+    void *source = NULL, *target = NULL;
+    struct cudaPointerAttributes attributes = {.device = -1};
+    int can = -1;
+    REQUIRE(cudaSetDeviceFlags(0) == cudaSuccess && is_active());
+    REQUIRE(!cudaMalloc(&source, 64) && !cudaMalloc(&target, 64));
+    REQUIRE(cudaMemcpyPeer(target, 0, source, 0, 64) == cudaSuccess);
+    REQUIRE(cudaPointerGetAttributes(&attributes, target) == cudaSuccess && attributes.device == 0);
+    REQUIRE(cudaDeviceGetDefaultMemPool(&target, 0) == cudaSuccess);
+    REQUIRE(cudaDeviceCanAccessPeer(&can, 0, 0) == cudaSuccess && !can);
+    REQUIRE(cudaDeviceEnablePeerAccess(0, 0) == 217);
+}
+
 #define RUN(test) run(#test, test)
 
 int main(void)
@@ -210,6 +245,9 @@ int main(void)
     RUN(asking_the_runtime_makes_no_context);
     RUN(runtime_adopts_the_primary_context_and_survives_a_reset);
     RUN(set_device_makes_the_context_from_version_12_on);
+    RUN(a_primary_context_lives_until_its_last_release_and_its_handle_longer);
+    RUN(the_runtime_retains_a_context_that_it_finds_current);
+    RUN(calls_that_name_a_device_work_on_device_0);
     printf("conformance: %d passed, %d failed\n", passed, failed);
     return failed != 0;
 }

@@ -1,11 +1,9 @@
 /* A program that does what its arguments say, in order, such as `probe init set=local work`. It
  * prints what was refused, and goes on. Built with or without MPI, on any CUDA runtime. */
-#include "gpu/vendor.h"
+#include "probe_cuda.h"
 
 #include <assert.h>
-#include <cuda_runtime.h>
 #include <dirent.h>
-#include <dlfcn.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
@@ -21,55 +19,6 @@
 #endif
 
 static char *program;
-/* MPICH makes stdout unbuffered, and a launcher splices the lines that ranks write in pieces. */
-static FILE *out;
-static int checks; /* whether a refusal ends the program */
-
-static void expect(const char *call, int result)
-{
-    if (result != 0)
-        fprintf(out, "refused %s %d\n", call, result);
-    if (result != 0 && checks)
-        exit(3);
-}
-
-static int number(const char *text)
-{
-    return text ? (int)strtol(text, NULL, 10) : 0;
-}
-
-static int device_count(void)
-{
-    int count = 0;
-    expect("cudaGetDeviceCount", cudaGetDeviceCount(&count));
-    return count;
-}
-
-static int local_rank(void)
-{
-    const char *local = getenv("OMPI_COMM_WORLD_LOCAL_RANK");
-    local = local ? local : getenv("MPI_LOCALRANKID");
-    return number(local ? local : getenv("SLURM_LOCALID"));
-}
-
-static int device_named(const char *name)
-{
-    int rank = local_rank(), device = 0;
-    if (strcmp(name, "reversed") == 0)
-        return device_count() - 1 - rank % (device_count() + !device_count());
-    if (strcmp(name, "local-1") == 0)
-        return rank - 1;
-    if (strcmp(name, "local") == 0)
-        return rank;
-    if (strcmp(name, "local%count") == 0) {
-        int count = device_count();
-        return count ? rank % count : 0;
-    }
-    if (strcmp(name, "current") != 0)
-        return number(name);
-    expect("cudaGetDevice", cudaGetDevice(&device));
-    return device;
-}
 
 static void print_threads(void)
 {
@@ -161,69 +110,6 @@ static void finish_mpi(void)
 #define finish_mpi() (void)program
 #endif
 
-static int cuda_step(const char *step, const char *value)
-{
-    static char properties[4096];
-    void *memory = NULL;
-    if (strcmp(step, "work") == 0) {
-        expect("cudaMalloc", cudaMalloc(&memory, 64));
-        if (memory)
-            cudaFree(memory);
-    } else if (strcmp(step, "set") == 0) {
-        expect("cudaSetDevice", cudaSetDevice(device_named(value)));
-    } else if (strcmp(step, "ask") == 0) {
-        expect("cudaGetDeviceProperties", cudaGetDeviceProperties(properties, device_named(value)));
-        expect("cudaDeviceGetAttribute", cudaDeviceGetAttribute(&(int){0}, 1, device_named(value)));
-    } else if (strcmp(step, "pci") == 0) {
-        expect("cudaDeviceGetPCIBusId", cudaDeviceGetPCIBusId(properties, 32, device_named(value)));
-    } else if (strcmp(step, "look_up_set") == 0) { /* as through ctypes */
-        void *runtime = dlopen("libcudart.so.13", RTLD_NOW);
-        expect(step, ((int (*)(int))dlsym(runtime, "cudaSetDevice"))(device_named(value)));
-    } else if (strcmp(step, "everywhere") == 0) {
-        for (int device = 0, count = device_count(); device < count; device++)
-            expect(step, cudaSetDevice(device) || cudaMalloc(&memory, 64));
-    } else if (strcmp(step, "peer") == 0) {
-        int can = 0;
-        expect(step, cudaDeviceCanAccessPeer(&can, local_rank(), local_rank() ^ 1) || !can);
-    } else if (strcmp(step, "insist") == 0) {
-        expect("count", device_count() != number(value));
-    } else if (strcmp(step, "count") == 0) {
-        fprintf(out, "count %d\n", device_count());
-    } else if (strcmp(step, "reset") == 0) {
-        expect("cudaDeviceReset", cudaDeviceReset());
-    } else {
-        return 0;
-    }
-    return 1;
-}
-
-#define DRIVER(name, types, ...) \
-    ((int(*) types)dlsym(dlopen("libcuda.so.1", RTLD_NOW), #name))(__VA_ARGS__)
-
-/* Each works on a device through the driver alone, in a context that is retained, pushed or
- * created. */
-static int driver_step(const char *step, const char *value)
-{
-    void *context = NULL;
-    int device = 0, is_pushed = strcmp(step, "push") == 0, is_created = strcmp(step, "create") == 0;
-    if (!is_pushed && !is_created && strcmp(step, "retain") != 0)
-        return 0;
-    int result = DRIVER(cuInit, (unsigned), 0);
-    if (!result)
-        result = DRIVER(cuDeviceGet, (int *, int), &device, device_named(value));
-    if (!result)
-        result = is_created ? DRIVER(cuCtxCreate_v2, (void **, unsigned, int), &context, 0, device)
-                            : DRIVER(cuDevicePrimaryCtxRetain, (void **, int), &context, device);
-    if (!result && !is_created)
-        result = is_pushed ? DRIVER(cuCtxPushCurrent_v2, (void *), context)
-                           : DRIVER(cuCtxSetCurrent, (void *), context);
-    struct rt_access access = {{RT_LOCATION_DEVICE, device_named(value)}, 3};
-    if (!result && getenv("SIM_RECORD")) /* as JAX does; the real driver would want memory */
-        result = DRIVER(cuMemSetAccess, (void *, size_t, void *, size_t), NULL, 0, &access, 1);
-    expect(step, result ? result : DRIVER(cuMemAlloc_v2, (void **, size_t), &context, 64));
-    return 1;
-}
-
 static void abort_in_handler(int signal_number)
 {
     (void)signal_number;
@@ -257,8 +143,8 @@ static int process_step(const char *step, const char *value)
         fprintf(out, "%s=%s\n", value, getenv(value) ? getenv(value) : "(unset)");
     } else if (strcmp(step, "list") == 0) {
         char own[16];
-        snprintf(own, sizeof own, "%d", local_rank());
-        setenv("CUDA_VISIBLE_DEVICES", strcmp(value, "local") == 0 ? own : value, 1);
+        snprintf(own, sizeof own, "%d", *value == 'r' ? 3 - local_rank() % 4 : local_rank());
+        setenv("CUDA_VISIBLE_DEVICES", *value == 'l' || *value == 'r' ? own : value, 1);
     } else if (strcmp(step, "check") == 0) {
         checks = 1;
     } else if (strcmp(step, "exit") == 0) {
@@ -298,7 +184,8 @@ static int process_step(const char *step, const char *value)
     return 1;
 }
 
-/* `thread` runs the remaining steps on a new thread, and `fork` in a child that outlives us. */
+/* `thread` runs the remaining steps on a new thread, and `fork` in a child that outlives us. NULL
+ * unless a step has told this rank to do no more. */
 static void *run_steps(void *steps)
 {
     for (char **word = steps; *word; word++) {
@@ -311,14 +198,15 @@ static void *run_steps(void *steps)
             pthread_join(thread, NULL);
             break;
         }
-        if (strcmp(step, "leader") == 0) { /* local rank 0 stops here */
-            if (!local_rank())
-                break;
+        if (strcmp(step, "leader") == 0 || strcmp(step, "first") == 0) {
+            /* Local rank 0 stops at `leader`, and all but the first few ranks at `first`. */
+            if (*step == 'l' ? !local_rank() : local_rank() >= number(value))
+                return steps;
         } else if (strcmp(step, "fork") == 0) {
             if (fork())
                 break;
-        } else if (!mpi_step(step, value) && !cuda_step(step, value) && !driver_step(step, value) &&
-                   !process_step(step, value)) {
+        } else if (!mpi_step(step, value) && !cuda_step(step, value) && !device_step(step, value) &&
+                   !driver_step(step, value) && !process_step(step, value)) {
             fprintf(stderr, "probe: no such step: %s\n", step);
             exit(2);
         }
@@ -330,9 +218,10 @@ static void *run_steps(void *steps)
 /* For an interpreter. NULL is the last step. */
 void take_step(char *step)
 {
+    static int has_stopped;
     if (!out)
         setlinebuf(out = fdopen(STDOUT_FILENO, "w"));
-    run_steps((char *[]){step, NULL});
+    has_stopped = has_stopped || run_steps((char *[]){step, NULL});
     if (!step)
         finish_mpi();
 }

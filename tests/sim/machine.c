@@ -51,8 +51,10 @@ int sim_failure(const char *function)
     return value_of("SIM_FAIL", function);
 }
 
-const char *sim_name(void)
+const char *sim_name(const struct sim_device *device)
 {
+    if (getenv("SIM_LAST_IS_FASTEST") && device->gpu == machine.devices[machine.count - 1].gpu)
+        return "Faster simulated GPU";
     return setting("SIM_NAME", "Simulated GPU");
 }
 
@@ -126,9 +128,9 @@ void sim_record(const char *event, const char *gpu)
         abort();
 }
 
-bool sim_occupy(const struct sim_device *device, bool exclusively)
+bool sim_occupy(const struct sim_device *device, bool exclusively, int *descriptor)
 {
-    int lock = open_in_record(device->uuid, O_RDWR); /* held until the process ends */
+    int lock = *descriptor = open_in_record(device->uuid, O_RDWR);
     if (lock < 0 ||
         fcntl(lock, F_OFD_SETLK, &(struct flock){.l_type = exclusively ? F_WRLCK : F_RDLCK}) == 0)
         return true;

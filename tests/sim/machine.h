@@ -37,10 +37,11 @@ int sim_failure(const char *function);
 /* Appends a line of JSON to the node's own record. `gpu` may be NULL. */
 void sim_record(const char *event, const char *gpu);
 
-/* Marks the device as holding a context of this process. False if it is exclusive and taken. */
-bool sim_occupy(const struct sim_device *device, bool exclusively);
+/* Marks the device as holding a context of this process, until the descriptor is closed. False if
+ * it is exclusive and taken. */
+bool sim_occupy(const struct sim_device *device, bool exclusively, int *descriptor);
 bool sim_is_occupied(const struct sim_device *device);
 
-const char *sim_name(void);
+const char *sim_name(const struct sim_device *device);
 
 #endif

@@ -79,7 +79,8 @@ int nvmlDeviceGetUUID(void *handle, char *text, unsigned size)
 int nvmlDeviceGetName(void *handle, char *text, unsigned size)
 {
     ENTER();
-    snprintf(text, size, "%s%s", sim_name(), device_of(handle)->instance < 0 ? "" : " MIG 1g.10gb");
+    snprintf(text, size, "%s%s", sim_name(device_of(handle)),
+             device_of(handle)->instance < 0 ? "" : " MIG 1g.10gb");
     return 0;
 }
 

@@ -2,26 +2,43 @@
  * and calls it in the same order, so it also runs on a real driver. */
 #include "include/cuda.h"
 #include "include/cuda_runtime.h"
+#include "include/unhooked.h"
+#include "machine.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
 
 #ifndef RUNTIME_VERSION
 #define RUNTIME_VERSION 13000
 #endif
 
-enum { INSUFFICIENT_DRIVER = 35, INVALID_DEVICE = 101 };
+enum { INSUFFICIENT_DRIVER = 35, NOT_PRIMARY = 49, INVALID_DEVICE = 101 };
 
-#define FUNCTIONS(X)                \
-    DRIVER_FUNCTIONS(X)             \
-    X(cuDevicePrimaryCtxReset, int) \
-    X(cuMemAlloc, void **, size_t)  \
-    X(cuMemFree, void *)            \
-    X(simPrimaryContext, void **, int)
+#define FUNCTIONS(X)                             \
+    DRIVER_FUNCTIONS(X)                          \
+    MORE_DRIVER_FUNCTIONS(X)                     \
+    X(cuDevicePrimaryCtxReset, int)              \
+    X(cuDevicePrimaryCtxSetFlags, int, unsigned) \
+    X(cuMemAlloc, void **, size_t)               \
+    X(cuMemFree, void *)
 
 static struct {
     FUNCTIONS(VENDOR_MEMBER)
+    __typeof__(cuMemPrefetchAsync_v2) *prefetch_to_location;
 } driver;
+
+/* NVIDIA's runtime has these through private tables, where no hook sees them. */
+static __typeof__(cuCtxGetCurrent) *private_current;
+static __typeof__(cuCtxGetApiVersion) *private_version;
+static __typeof__(simPrimaryContext) *private_primary;
+
+static struct device {
+    void *_Atomic primary;
+    atomic_bool is_ready;
+    char name[256];
+    struct cu_uuid uuid;
+} devices[SIM_MOST_DEVICES];
 static int start_result = INSUFFICIENT_DRIVER, device_count;
 
 static void start_once(void)
@@ -37,9 +54,23 @@ static void start_once(void)
     /* 11.3 is the oldest version whose forms of these functions are the declared ones. */
 #define LOOK_UP(name, ...) look_up(#name, (void **)&driver.name, 11030, 0, NULL);
     FUNCTIONS(LOOK_UP)
+    if (RUNTIME_VERSION >= 13000)
+        look_up("cuMemPrefetchAsync", (void **)&driver.prefetch_to_location, 12020, 0, NULL);
+    private_current = unhooked(handle, "cuCtxGetCurrent");
+    private_version = unhooked(handle, "cuCtxGetApiVersion");
+    private_primary = unhooked(handle, "simPrimaryContext");
+    dlerror();
+
     start_result = driver.cuInit(0);
     if (start_result == CU_OK)
         start_result = driver.cuDeviceGetCount(&device_count);
+    for (int i = 0, device = 0; i < device_count && !driver.cuDeviceGet(&device, i); i++) {
+        void *primary = NULL;
+        driver.cuDeviceGetName(devices[i].name, sizeof devices[i].name, device);
+        driver.cuDeviceGetUuid(&devices[i].uuid, device);
+        if (private_primary && !private_primary(&primary, device))
+            devices[i].primary = primary;
+    }
 }
 
 static int start_for(int device)
@@ -51,24 +82,59 @@ static int start_for(int device)
                                                   : INVALID_DEVICE;
 }
 
-static int use_primary_context(int device)
+/* The device whose primary context this is, or -1. */
+static int device_of(const void *context)
+{
+    for (int i = device_count - 1; context && i >= 0; i--)
+        if (devices[i].primary == context)
+            return i;
+    return -1;
+}
+
+static int current_device(void)
 {
     void *context = NULL;
-    int result = (driver.simPrimaryContext ? driver.simPrimaryContext
-                                           : driver.cuDevicePrimaryCtxRetain)(&context, device);
-    return result ? result : driver.cuCtxSetCurrent(context);
+    return private_current(&context) ? -1 : device_of(context);
+}
+
+static int make_ready(int device)
+{
+    void *context = NULL;
+    if (devices[device].is_ready &&
+        !driver.cuCtxGetApiVersion(devices[device].primary, &(unsigned){0}))
+        return CU_OK;
+    int result = driver.cuDevicePrimaryCtxRetain(&context, device);
+    if (!private_primary) /* a real driver gives the handle in no other way */
+        devices[device].primary = context;
+    devices[device].is_ready = !result;
+    return result;
+}
+
+static int use_primary_context(int device)
+{
+    int result = devices[device].primary ? CU_OK : make_ready(device);
+    return result ? result : driver.cuCtxSetCurrent(devices[device].primary);
 }
 
 /* Adopts the thread's context, or gives it device 0's, and makes sure that it exists. */
 static int need_context(void)
 {
     void *context = NULL;
-    int device = 0, result = start_for(0);
+    int result = start_for(0), device = result ? -1 : current_device();
+    if (result || (device >= 0 && devices[device].is_ready &&
+                   !private_version(devices[device].primary, &(unsigned){0})))
+        return result;
+    result = driver.cuCtxGetCurrent(&context);
+    device = context ? device_of(context) : 0;
+    if (!result && context && !private_primary && !driver.cuCtxGetDevice(&device))
+        devices[device].primary = context;
+    if (!result && !context)
+        result = use_primary_context(0);
+    if (!result && device >= 0)
+        result = make_ready(device);
     if (!result)
         result = driver.cuCtxGetCurrent(&context);
-    if (!result)
-        result = context ? driver.cuCtxGetDevice(&device) : use_primary_context(0);
-    return result ? result : driver.cuDevicePrimaryCtxRetain(&context, device);
+    return result ? result : driver.cuCtxGetDevice(&device);
 }
 
 cudaError_t cudaRuntimeGetVersion(int *version)
@@ -100,11 +166,15 @@ cudaError_t cudaGetDevice(int *device)
     return result;
 }
 
-/* The real properties start with the name too. */
 cudaError_t cudaGetDeviceProperties(void *properties, int device)
 {
+    struct cudaDeviceProp *out = properties;
     int result = start_for(device);
-    return result ? result : driver.cuDeviceGetName(properties, 256, device);
+    if (!result) {
+        memcpy(out->name, devices[device].name, sizeof out->name);
+        memcpy(out->uuid, &devices[device].uuid, sizeof out->uuid);
+    }
+    return result;
 }
 
 __attribute__((alias("cudaGetDeviceProperties"))) cudaError_t cudaGetDeviceProperties_v2(void *,
@@ -126,14 +196,74 @@ cudaError_t cudaDeviceGetPCIBusId(char *text, int size, int device)
 
 cudaError_t cudaDeviceCanAccessPeer(int *can, int device, int peer)
 {
-    *can = device != peer;
-    return start_for(device) ? start_for(device) : start_for(peer);
+    int result = start_for(device) ? start_for(device) : start_for(peer);
+    return result ? result : driver.cuDeviceCanAccessPeer(can, device, peer);
+}
+
+cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags)
+{
+    int result = start_for(peer) ? start_for(peer) : need_context();
+    if (!result)
+        result = make_ready(peer);
+    return result ? result : driver.cuCtxEnablePeerAccess(devices[peer].primary, flags);
+}
+
+cudaError_t cudaMemcpyPeer(void *target, int target_device, const void *source, int source_device,
+                           size_t size)
+{
+    int result = start_for(target_device) ? start_for(target_device) : start_for(source_device);
+    result = result ? result : need_context();
+    result = result ? result : make_ready(target_device);
+    result = result ? result : make_ready(source_device);
+    return result ? result
+                  : driver.cuMemcpyPeer(target, devices[target_device].primary, (void *)source,
+                                        devices[source_device].primary, size);
+}
+
+cudaError_t cudaDeviceGetDefaultMemPool(void **pool, int device)
+{
+    int result = start_for(device);
+    return result ? result : driver.cuDeviceGetDefaultMemPool(pool, device);
+}
+
+cudaError_t cudaMemPrefetchAsync(const void *memory, size_t size, size_t place, size_t flags,
+                                 void *stream)
+{
+    struct rt_location location;
+    memcpy(&location, &place, sizeof location);
+    int result = need_context();
+    if (result)
+        return result;
+    return RUNTIME_VERSION >= 13000
+               ? driver.prefetch_to_location((void *)memory, size, location, flags, stream)
+               : driver.cuMemPrefetchAsync((void *)memory, size, (int)place, (void *)flags);
+}
+
+cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *memory)
+{
+    int result = start_for(0);
+    return result ? result
+                  : driver.cuPointerGetAttributes(1, &(int){CU_POINTER_DEVICE},
+                                                  &(void *){&attributes->device}, (void *)memory);
+}
+
+cudaError_t cudaSetDeviceFlags(unsigned flags)
+{
+    int result = need_context();
+    return result                 ? result
+           : current_device() < 0 ? NOT_PRIMARY
+                                  : driver.cuDevicePrimaryCtxSetFlags(current_device(), flags);
 }
 
 cudaError_t cudaDeviceReset(void)
 {
-    int device = 0, result = cudaGetDevice(&device);
-    return result ? result : driver.cuDevicePrimaryCtxReset(device);
+    void *context = NULL;
+    int result = start_for(0) ? start_for(0) : driver.cuCtxGetCurrent(&context);
+    int device = device_of(context);
+    if (result || device < 0)
+        return result;
+    devices[device].is_ready = false;
+    return driver.cuDevicePrimaryCtxReset(device);
 }
 
 cudaError_t cudaMalloc(void **memory, size_t size)

@@ -4,10 +4,16 @@
 
 #include "gpu/vendor_copies.h"
 
-#define MORE_DRIVER_FUNCTIONS(X) \
-    X(cuDriverGetVersion, int *) \
-    X(cuDeviceGet, int *, int)   \
-    X(cuDevicePrimaryCtxGetState, int, unsigned *, int *)
+#define MORE_DRIVER_FUNCTIONS(X)                            \
+    X(cuDriverGetVersion, int *)                            \
+    X(cuDeviceGet, int *, int)                              \
+    X(cuDevicePrimaryCtxGetState, int, unsigned *, int *)   \
+    X(cuDeviceCanAccessPeer, int *, int, int)               \
+    X(cuDeviceGetDefaultMemPool, void **, int)              \
+    X(cuCtxEnablePeerAccess, void *, unsigned)              \
+    X(cuMemcpyPeer, void *, void *, void *, void *, size_t) \
+    X(cuMemPrefetchAsync, void *, size_t, int, void *)      \
+    X(cuPointerGetAttributes, unsigned, int *, void **, void *)
 
 #define SIM_DECLARE(name, ...) int name(__VA_ARGS__);
 DRIVER_FUNCTIONS(SIM_DECLARE)
@@ -16,7 +22,11 @@ COPY_FUNCTIONS(SIM_DECLARE)
 NVML_FUNCTIONS(SIM_DECLARE)
 OPTIONAL_NVML_FUNCTIONS(SIM_DECLARE)
 
+int cuDevicePrimaryCtxRelease_v2(int device);
 int cuDevicePrimaryCtxReset_v2(int device);
+int cuDevicePrimaryCtxSetFlags_v2(int device, unsigned flags);
+int cuMemPrefetchAsync_v2(void *memory, size_t size, struct rt_location location, unsigned flags,
+                          void *stream);
 int cuMemSetAccess(void *memory, size_t size, const struct rt_access *accesses, size_t count);
 int cuMemFree_v2(void *memory);
 int cuCtxCreate_v2(void **context, unsigned flags, int device);
@@ -26,6 +36,7 @@ int cuGetProcAddress(const char *name, void **function, int version, unsigned lo
 int cuGetProcAddress_v2(const char *name, void **function, int version, unsigned long flags,
                         int *status);
 
+/* The real runtime gets this handle through a private table, without making the context. */
 int simPrimaryContext(void **context, int device);
 const char *simCurrentGpu(void);
 
