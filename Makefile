@@ -68,7 +68,7 @@ $(BUILD)/obj/%.o: %.S
 $(BUILD)/obj/shim/config/config.o: conf/built-in.conf
 
 # Link-time optimisation does not look into asm statements, and drops what only they name.
-$(call objects,shim/config/config.c shim/hooks/cuda_runtime.c): FILE_FLAGS := -fno-lto
+$(call objects,shim/config/config.c): FILE_FLAGS := -fno-lto
 
 # Every process maps this library, and fewer segments make that cheaper.
 $(LIBRARY): $(HOOKS) $(CORE) shim/hooks/exports.map

@@ -111,7 +111,7 @@ def as_rank(local, size=4, world=None, world_size=None):
 def as_planned(report):
     """Without what only a real run can know."""
     unknown = ["pid", "launcher", "time", "job", "user", "program", "node_cpus", "context_ready", "launch",
-               "ensemble", "waited_seconds"]
+               "ensemble", "waited_seconds", "redirected"]
     return {**report, **dict.fromkeys(unknown), "affinity": report["cpus"]}
 
 
@@ -255,6 +255,15 @@ class Node:
             processes.setdefault(event["pid"], []).append(event["gpu"] or "none")
         return " ".join("+".join(gpus if kind == "context" else dict.fromkeys(gpus))
                         for gpus in processes.values())
+
+    def contexts_left(self, by):
+        """For each rank that made a context, the GPUs on which it has one in the end."""
+        left = {}
+        for event in sorted(self.events("context") + self.events("destroy"), key=lambda event: (
+                int(event[by.rank_variable]), event["event"])):
+            gpus = left.setdefault(event["pid"], [])
+            gpus.append(event["gpu"]) if event["event"] == "context" else gpus.remove(event["gpu"])
+        return " ".join("+".join(gpus) or "none" for gpus in left.values())
 
     def expect(self, gpus, by=None, before_mpi=True):
         """Each rank worked on its GPU, in the one context it has, current when MPI started."""

@@ -8,8 +8,10 @@ VERSIONS = {"ALL": ["11.0", "12", "13"], "UP_TO_12": ["11.0", "12"], "FROM_12": 
 ROWS = re.findall(r'X\((\w+), (\w+), "(.*?)"\)', (ROOT / "shim/hooks/runtime_calls.h").read_text())
 FOLDED = {version: {name: letters for name, runtimes, letters in ROWS if version in VERSIONS[runtimes]}
           for version in VERSIONS["ALL"]}
-FOLDED_IN_DRIVER = dict(re.findall(r'X\((\w+), "(.*?)"\)', (ROOT / "shim/hooks/driver_calls.h").read_text()))
-LETTERS = {r"^int \w*[dD]ev\w*$": "d", r"device_arr": "V", r"cudaMemLocation \w+$": "l", r"\*prefetchLocs": "B",
+DRIVER_ROWS = re.findall(r'X\((\w+), \w+, "(.*?)", \d+\)', (ROOT / "shim/hooks/driver_calls.h").read_text())
+FOLDED_IN_DRIVER = dict(DRIVER_ROWS)
+LETTERS = {r"^CUdevice \w+$": "d", r"^CUdevice \*": "r", r"^CUcontext (src|dst|peer)": "x", "MEMCPY3D_PEER": "X",
+           r"^int \w*[dD]ev\w*$": "d", r"device_arr": "V", r"cudaMemLocation \w+$": "l", r"\*prefetchLocs": "B",
            r"cudaMemLocation \*": "L", r"cudaMemAccessDesc": "A", r"cudaMemPoolProps": "P",
            r"const cudaMemAllocationProp": "M",
            r"cudaMemcpy3DPeerParms": "C", r"cudaMemAllocNodeParams \*nodeParams": "G",

@@ -114,8 +114,8 @@ fuzz-%: $(BUILD)/fuzz/%
 	$< -seed=1 -dict=tests/fuzz/words.dict -artifact_prefix=$<- -verbosity=0 -print_final_stats=1 \
 		$(FUZZ_FLAGS) $<-corpus
 
-# dlsym's entry in assembly is one module with its C half.
+# Each file in assembly is one module with its C half.
 lint: $(HOOKS) $(LAUNCHER) $(CORE)
-	sh scripts/check-calls $(filter-out %/dlsym_entry.o,$(HOOKS)) $(CORE)
+	sh scripts/check-calls $(filter-out %/dlsym_entry.o %/stubs.o,$(HOOKS)) $(CORE)
 	sh scripts/check-calls $(LAUNCHER) $(CORE)
 	sh scripts/lint $(BUILD)

@@ -4,10 +4,7 @@
 #include "late_reporter.h"
 #include "mps_keeper.h"
 #include "usage_sampler.h"
-#include "util/clock.h"
-#include "util/file.h"
 #include "util/helper.h"
-#include "util/node_socket.h"
 #include "util/procfs.h"
 #include "util/text.h"
 
@@ -15,7 +12,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { LONGEST_LISTING_S = 30, LONGEST_SIGN_S = 60, REMINDER_MS = 3000 };
+enum { LONGEST_LISTING_S = 30, LONGEST_SIGN_S = 60 };
 
 /* Sends the UUIDs of the devices that the driver shows. */
 static int list_devices(int connection)
@@ -30,16 +27,6 @@ static int list_devices(int connection)
     for (int i = 0; i < gpus.count && gpus.items[i].uuid; i++)
         text_join(&uuids, ",", gpus.items[i].uuid);
     return send(connection, uuids.data, uuids.length + 1, MSG_NOSIGNAL) < 0;
-}
-
-/* Prints the line, once on the node, unless `lifeline` is closed soon. */
-static int remind(int lifeline, const char *sign, const char *line)
-{
-    if (clock_await(lifeline, clock_ms() + REMINDER_MS) || node_socket_bind(sign, SOCK_DGRAM) < 0)
-        return 0;
-    file_write(STDERR_FILENO, line);
-    close(STDERR_FILENO);
-    return (int)read(lifeline, &(char){0}, 1);
 }
 
 /* `sign` goes last, since a run that starts now waits for it before it counts the claims. */
@@ -72,8 +59,6 @@ int helper_main(char **words)
         return list_devices(numbers[0]);
     if (text_same(task, "usage") && count == 1 && text_count == 1)
         return usage_sampler_run(numbers[0], words[0]);
-    if (text_same(task, "remind") && count == 1 && text_count == 2)
-        return remind(numbers[0], words[0], words[1]);
     if (text_same(task, "mps") && count == 2 && text_count == 1)
         return mps_keeper_run(numbers[0], numbers[1], words[0]);
     if (text_same(task, "hold") && count == 3)

@@ -170,7 +170,7 @@ static void fill_state(struct decision *decision)
     if (!placement->group.count)
         return;
     state->view = (struct device_view){placement->group.count, placement->ordinals[0],
-                                       placement->method == METHOD_SELECT, 0};
+                                       placement->method == METHOD_SELECT, 0, 0};
     state->gpu.index = placement->group.gpus[0]->index;
     state->gpu.pci = placement->group.gpus[0]->pci;
     state->gpu.uuid = placement->group.gpus[0]->uuid;

@@ -143,7 +143,7 @@ enum context_time decision_context_time(const struct decision *decision)
     /* A spawned worker learns its device number from its parent, once MPI has started. */
     if (placement->rank.is_spawned && decision->state.view.selects)
         return CONTEXT_IF_MPI_ASKS;
-    return process_names_is_interpreter(&decision->node.names) ? CONTEXT_AT_FIRST_CALL
+    return process_names_is_interpreter(&decision->node.names) ? CONTEXT_ON_DEMAND
                                                                : CONTEXT_BEFORE_MPI;
 }
 
@@ -200,9 +200,10 @@ void decision_prepare(struct decision *decision, const struct occasion *occasion
     if (kind == ROLE_RANK &&
         survey_excuse_site(arena, &node->config, decision->role.visible, diagnostics))
         survey_for_rank(decision, sources);
-    else if (kind == ROLE_CHILD)
+    else if (kind == ROLE_CHILD) {
+        decision->command = helper_find(arena, sources->library_directory);
         driver_open(arena, &node->driver, diagnostics);
-    else if (kind == ROLE_TOO_LATE && decision->placement.rank.launcher)
+    } else if (kind == ROLE_TOO_LATE && decision->placement.rank.launcher)
         diagnostics_warn(
             diagnostics, SCOPE_NODE, "too-late",
             "CUDA was started before a GPU could be chosen, so ranks are left where they are",

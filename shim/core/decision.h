@@ -31,8 +31,9 @@ void decision_deliver_unspoken(struct decision *decision);
 enum context_time {
     CONTEXT_NEVER,
     CONTEXT_BEFORE_MPI,
-    CONTEXT_AT_FIRST_CALL, /* from MPI_Init on, whether MPI or the program makes that call */
+    CONTEXT_ON_DEMAND, /* if MPI calls the driver as it starts, or later if anyone asks for it */
     CONTEXT_IF_MPI_ASKS,
+    CONTEXT_IF_NEEDED, /* only for a runtime that would make one itself */
 };
 /* When the context is ours to make. */
 enum context_time decision_context_time(const struct decision *decision);

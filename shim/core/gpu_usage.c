@@ -6,8 +6,8 @@ static const struct gpu *expected_gpu(const struct node *node, const struct plac
                                       int device)
 {
     static const struct gpu unknown = {.index = UNKNOWN};
-    if (device < placement->shown.count)
-        return placement->shown.gpus[device];
+    if (placement_gpu_at(placement, device))
+        return placement_gpu_at(placement, device);
     return !placement->shown.count && device < node->set.usable.count
                ? &node->set.usable.items[device]
                : &unknown;
@@ -62,6 +62,8 @@ bool gpu_usage_add(struct gpu_usage *usage, const struct gpu *gpu, int device, b
 {
     struct device_list used = {0};
     for (int i = -1; i < usage->used.count; i++) {
+        if (i >= 0 && usage->used.devices[i] == device)
+            continue;
         gpu_group_add(&usage->arena, &used.group,
                       i < 0 ? copy_of(&usage->arena, gpu) : usage->used.group.gpus[i]);
         ARENA_PUSH(&usage->arena, used.devices, used.count,
@@ -111,11 +113,12 @@ static struct number_set near_cpus(struct arena *arena, const struct node *node,
 }
 
 void gpu_usage_add_notes(struct arena *arena, const struct gpu_usage *usage,
-                         const struct report *report, struct diagnostics *diagnostics)
+                         const struct report *report, bool has_left_mpi,
+                         struct diagnostics *diagnostics)
 {
     const struct placement *placement = report->placement;
     if (usage->has_left && placement->group.count)
-        diagnostics_note(diagnostics, "moved",
+        diagnostics_note(diagnostics, has_left_mpi ? "moved" : "own-choice",
                          arena_printf(arena, "the program picked this GPU itself, in place of %s",
                                       gpu_label(arena, placement->group.gpus[0])),
                          NULL);

@@ -42,6 +42,7 @@ struct gpu_group gpu_usage_name(struct gpu_usage *usage, const struct placement 
 
 /* Notes a rank that has left its GPU, or runs far from the one that it uses. */
 void gpu_usage_add_notes(struct arena *arena, const struct gpu_usage *usage,
-                         const struct report *report, struct diagnostics *diagnostics);
+                         const struct report *report, bool has_left_mpi,
+                         struct diagnostics *diagnostics);
 
 #endif

@@ -51,10 +51,8 @@ static void add_circumstances(struct text *text, const struct report *report)
 {
     const struct node *node = report->node;
     bool is_real = report->pid != UNKNOWN;
-    string_member(text, ",\"event\":",
-                  report->event == EVENT_END     ? "end"
-                  : report->event == EVENT_MOVED ? "moved"
-                                                 : "start");
+    static const char events[][12] = {"start", "moved", "redirected", "end"};
+    string_member(text, ",\"event\":", events[report->event]);
     string_member(text, ",\"version\":", VERSION);
     string_member(text, ",\"time\":", is_real ? report_time(text->arena, time(NULL)) : NULL);
     string_member(text, ",\"job\":", node->job);
@@ -82,6 +80,10 @@ static void add_circumstances(struct text *text, const struct report *report)
     number_member(text, ",\"threads\":",
                   report->placement->binding.threads ? report->placement->binding.threads
                                                      : UNKNOWN);
+    text_printf(text, ",\"redirected\":%s",
+                !is_real                ? "null"
+                : report->is_redirected ? "true"
+                                        : "false");
 }
 
 /* What a cure depends on: which choices were made on purpose, and what a file cannot override. */
@@ -189,6 +191,8 @@ void report_text(struct text *text, const struct report *report)
                                     : placement_reason(arena, report->node, placement));
     if (is_placed(report))
         text_printf(text, ", method %s", word_of(report, KEY_METHOD, placement->method));
+    if (report->is_redirected)
+        text_add(text, ", redirected from device 0");
     if (report->gpus.count)
         text_printf(text, ", %s", context_phrase(report));
     if (report->mps == MPS_FOUND)

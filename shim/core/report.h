@@ -10,7 +10,12 @@
 /* What had become of the context when the report was made. */
 enum progress { CONTEXT_NOT_YET, CONTEXT_NOT_ASKED_FOR, CONTEXT_CAME_FIRST, CONTEXT_MISSED_MPI };
 
-enum report_event { EVENT_START, EVENT_MOVED /* an earlier line named other GPUs */, EVENT_END };
+enum report_event {
+    EVENT_START,
+    EVENT_MOVED, /* an earlier line named other GPUs */
+    EVENT_REDIRECTED,
+    EVENT_END
+};
 
 enum mps_state { MPS_OFF, MPS_FOUND, MPS_STARTED };
 
@@ -23,7 +28,7 @@ struct report {
     struct gpu_group gpus; /* the placement's, or what the driver says instead */
     enum progress progress;
     enum report_event event;
-    bool is_observed;
+    bool is_observed, is_redirected;
     struct number_set affinity;
     enum mps_state mps;
     int mps_share, waited_ms; /* or UNKNOWN */

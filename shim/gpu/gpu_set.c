@@ -11,7 +11,7 @@ enum { LONGEST_LIST = 1024 };
 static void add(struct arena *arena, struct gpu_set *set, struct gpu gpu, const char *entry)
 {
     gpu.entry = entry;
-    set->device_count++;
+    gpu.device = set->device_count++;
     if (gpu.compute_mode != COMPUTE_PROHIBITED && !gpu.is_lost)
         ARENA_PUSH(arena, set->usable.items, set->usable.count, gpu);
 }

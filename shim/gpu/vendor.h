@@ -64,6 +64,9 @@ struct nv_memory {
     X(cuDeviceGetName, char *, int, int)      \
     X(cuDeviceGetAttribute, int *, int, int)  \
     X(cuDevicePrimaryCtxRetain, void **, int) \
+    X(cuDevicePrimaryCtxRelease_v2, int)      \
+    X(cuCtxPushCurrent_v2, void *)            \
+    X(cuCtxPopCurrent_v2, void **)            \
     X(cuCtxGetApiVersion, void *, unsigned *) \
     X(cuCtxGetCurrent, void **)               \
     X(cuCtxSetCurrent, void *)                \
@@ -142,6 +145,16 @@ struct rt_peer_copy {
     int source_device;
     size_t target[8];
     int target_device;
+    size_t extent[3];
+};
+
+/* The driver's CUDA_MEMCPY3D_PEER. */
+struct cu_peer_copy {
+    struct {
+        size_t place[8];
+        void *context;
+        size_t shape[2];
+    } sides[2];
     size_t extent[3];
 };
 

@@ -1,139 +1,178 @@
 #include "context.h"
 
-#include "crowding.h"
+#include "placement/sharing.h"
 #include "process.h"
-#include "refusal.h"
 #include "reporting.h"
 
 #include <errno.h>
-#include <stdatomic.h>
+#include <unistd.h>
 
-/* The state below answers two questions under select.
- *
- * Which device does a thread with no context get? The "home" device: the rank's own, until the
- * program picks another (picked_device). Only a CUDA runtime may cause that context to be made;
- * other callers get it once it exists (context_exists), and only on a thread that never had one
- * (thread_had_context). After one failure to make it, we stop trying (adoption_failed).
- *
- * Has the program left the GPU that MPI started on (mpi_device)? Each new context that it makes
- * current is checked (last_followed and last_pushed skip repeats).
- */
-static atomic_int picked_device = UNKNOWN, mpi_device = UNKNOWN;
-static void *_Atomic last_followed, *_Atomic last_pushed;
-static atomic_bool mpi_made_context, context_exists, adoption_failed;
-
-static _Thread_local bool thread_had_context;
-
-static int home_device(void)
+int context_own_device(void)
 {
-    return picked_device == UNKNOWN ? process_view->ordinal : picked_device;
-}
-
-static bool make_current(const struct driver *driver, int device, void **context,
-                         struct diagnostics *diagnostics)
-{
-    thread_had_context = true;
-    int result = DRIVER_CALL(driver, cuDevicePrimaryCtxRetain, context, device);
-    return !crowding_explains(result, diagnostics) &&
-           driver_check(diagnostics, SCOPE_RANK, "cuDevicePrimaryCtxRetain", result) &&
-           DRIVER_TRY(diagnostics, SCOPE_RANK, driver, cuCtxSetCurrent, *context);
-}
-
-int context_make(int device, struct diagnostics *diagnostics)
-{
-    process_close_pool();
-    device = device == UNKNOWN ? home_device() : device;
-    return make_current(&process_decision()->node.driver, device, &(void *){NULL}, diagnostics)
-               ? device
-               : UNKNOWN;
-}
-
-void context_keep_for_mpi(int device)
-{
-    if (atomic_compare_exchange_strong(&mpi_device, &(int){UNKNOWN}, device))
-        context_exists = true;
+    return process.late_device ? slot_device(process.late_device) : process_view->ordinal;
 }
 
 int context_home(void)
 {
-    return process_view->selects && process_call_is_programs() ? home_device() : UNKNOWN;
+    return process.picked_device ? slot_device(process.picked_device) : context_own_device();
+}
+
+/* Whether a context failed with this result for the job's other ranks. If so it adds the warning.
+ */
+static bool is_crowded_out(int result, struct diagnostics *diagnostics)
+{
+    const struct decision *decision = process_decision();
+    if (!decision || decision->role.kind != ROLE_RANK || !process_view->gpu_count)
+        return false;
+    if (result == CU_MPS_MAX_CLIENTS && decision->mps == MPS_STARTED) {
+        diagnostics_advise(
+            diagnostics, SCOPE_SOME_RANKS, "mps-full",
+            "the MPS daemon has no room for this process on its GPU (CUDA error 808)",
+            (struct cure){.settings = "mps = keep", .advice = "run fewer processes per GPU"});
+        return true;
+    }
+
+    struct arena arena = {0};
+    bool is_shared = result == CU_DEVICE_UNAVAILABLE && rank_has_peers(&decision->placement.rank) &&
+                     sharing_count(&arena, &decision->node, &decision->placement) != 1;
+    arena_free(&arena);
+    if (is_shared && !decision->placement.claim.is_taken) /* which has had its warning */
+        diagnostics_advise(
+            diagnostics, SCOPE_SOME_RANKS, "exclusive-taken",
+            "the GPU is in exclusive mode, and another rank of the job has taken it (CUDA error "
+            "46)",
+            (struct cure){.settings = "mps = auto", .advice = "run one rank per GPU"});
+    return is_shared;
+}
+
+void context_note_refusal(int result)
+{
+    int saved_errno = errno;
+    struct diagnostics diagnostics = {0};
+    if (process_call_is_programs() && is_crowded_out(result, &diagnostics))
+        process_deliver(&diagnostics);
+    errno = saved_errno;
+}
+
+void *context_retain(int device, struct diagnostics *diagnostics)
+{
+    void *context = NULL;
+    int result = OWN_CALL(cuDevicePrimaryCtxRetain, &context, device);
+    if (is_crowded_out(result, diagnostics) ||
+        !driver_check(diagnostics, SCOPE_RANK, "cuDevicePrimaryCtxRetain", result))
+        return NULL;
+    process.context_exists = true;
+    return context;
+}
+
+static void *make_current(int device, struct diagnostics *diagnostics)
+{
+    void *context = context_retain(device, diagnostics);
+    thread.has_had_context = true;
+    return context && driver_check(diagnostics, SCOPE_RANK, "cuCtxSetCurrent",
+                                   OWN_CALL(cuCtxSetCurrent, context))
+               ? context
+               : NULL;
+}
+
+int context_make_early(int device, struct diagnostics *diagnostics)
+{
+    process_close_pool();
+    device = device == UNKNOWN ? context_home() : device;
+    if (!make_current(device, diagnostics))
+        return UNKNOWN;
+    process.unused_context = process.has_used_gpu ? 0 : slot_of(device);
+    return device;
 }
 
 void *context_adopt(bool may_create)
 {
-    int device = context_home(), saved_errno = errno;
-    if (device == UNKNOWN || (!may_create && !context_exists) || adoption_failed)
+    if ((!may_create && !process.context_exists) || process.adoption_failed)
         return NULL;
+    int device = context_home(), saved_errno = errno;
     struct diagnostics diagnostics = {0};
-    void *context = NULL;
-    process_foreign_calls++;
-    if (make_current(&process_decision()->node.driver, device, &context, &diagnostics)) {
-        context_exists = true;
-    } else {
-        adoption_failed = true;
-        context = NULL;
-    }
+    void *context = make_current(device, &diagnostics);
+    process.adoption_failed = !context;
+    process.unused_context = 0;
     process_deliver(&diagnostics);
     reporting_at_driver(device);
-    process_foreign_calls--;
     errno = saved_errno;
     return context;
 }
 
-void *context_offer(void *current)
+/* Someone holds on to this device's context now. */
+static void note_taken(int device)
 {
-    thread_had_context |= current != NULL;
-    return thread_had_context ? current : context_adopt(false);
+    if (!atomic_compare_exchange_strong(&process.unused_context, &(int){slot_of(device)}, 0) ||
+        !thread.mpi_depth)
+        return;
+    /* A rank with several GPUs is meant to move between them, and a job's only rank has no peer. */
+    const struct placement *placement = &process_decision()->placement;
+    if (placement->group.count == 1 && !rank_is_alone(&placement->rank))
+        process.mpi_device = slot_of(device);
 }
 
-/* The device of the context that was just made current, where anything depends on it. */
-static int device_to_follow(void)
+void context_note_found(void)
 {
     int device = UNKNOWN;
-    const struct driver *driver =
-        process_view->selects ? &process_decision()->node.driver : reporting_driver(true);
-    process_foreign_calls++;
-    int result = driver ? DRIVER_CALL(driver, cuCtxGetDevice, &device) : CU_NOT_FOUND;
-    process_foreign_calls--;
-    return result == CU_OK ? device : UNKNOWN;
+    thread.has_had_context = true;
+    if (process.unused_context && OWN_CALL(cuCtxGetDevice, &device) == CU_OK)
+        note_taken(device);
 }
 
-void context_follow(void *context, bool is_pushed)
+static void note_work(int device)
 {
-    void *_Atomic *last = is_pushed ? &last_pushed : &last_followed;
-    thread_had_context = true;
-    /* cudaSetDevice comes here on every call, nearly always with the same context. */
-    if (context == *last || !process_decision() || !process_call_is_programs())
-        return;
-    int saved_errno = errno, device = device_to_follow();
-    *last = context;
-    if (device != UNKNOWN && process_view->selects) {
-        picked_device = is_pushed ? picked_device : device;
-        crowding_note_move(device, mpi_device);
-    }
-    if (device != UNKNOWN)
-        reporting_at_use(device);
-    errno = saved_errno;
+    process.has_used_gpu = true;
+    if (slot_of(device) == process.mpi_device)
+        process.has_worked_beside_mpi = true;
+    reporting_at_use(device);
 }
 
 void context_note_use(int device)
 {
-    if (!process_call_is_programs()) {
-        mpi_made_context = true;
-        return;
-    }
+    note_taken(device);
     /* A new context may lie at the address of one that was destroyed. */
-    last_followed = last_pushed = NULL;
-    refusal_note_use();
-    crowding_note_use(device);
-    reporting_at_use(device);
+    process.last_set = process.last_pushed = NULL;
+    if (process_call_is_programs())
+        note_work(device);
 }
 
-void context_note_found(void *context)
+void context_give_up_unused(int device)
 {
-    if (mpi_made_context && process_call_is_programs()) {
-        mpi_made_context = false;
-        refusal_note_use();
-        context_follow(context, true);
-    }
+    int unused = process.unused_context;
+    if (!unused || unused == slot_of(device) ||
+        !atomic_compare_exchange_strong(&process.unused_context, &unused, 0))
+        return;
+    int saved_errno = errno;
+    process.context_exists = false;
+    OWN_CALL(cuDevicePrimaryCtxRelease_v2, slot_device(unused));
+    errno = saved_errno;
+}
+
+void context_note_pick(int device, bool is_pushed, bool is_created)
+{
+    process.has_picked = true;
+    if (!is_pushed)
+        process.picked_device = slot_of(device);
+    context_give_up_unused(is_created ? UNKNOWN : device);
+    note_work(device);
+}
+
+/* Only now is it known that the program never came back to that GPU. */
+__attribute__((destructor)) static void warn_if_mpi_was_left_behind(void)
+{
+    const struct decision *decision = process_decision();
+    if (!decision || decision->pid != getpid() || decision->role.kind != ROLE_RANK ||
+        !process_has_left_mpi())
+        return;
+    struct arena arena = {0};
+    struct diagnostics diagnostics = {0};
+    diagnostics_advise(&diagnostics, SCOPE_SOME_RANKS, "moved",
+                       arena_printf(&arena,
+                                    "MPI took a context on device %d, where the program never "
+                                    "worked, which can break or slow GPU transfers",
+                                    slot_device(process.mpi_device)),
+                       (struct cure){.settings = "context = lazy"});
+    arena_free(&arena);
+    process_deliver(&diagnostics);
 }

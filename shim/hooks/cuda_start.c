@@ -1,78 +1,99 @@
 #include "cuda_start.h"
 
-#include "fold.h"
+#include "context.h"
 #include "process.h"
 #include "refusal.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-atomic_bool cuda_start_was_seen, cuda_start_was_too_early;
-static atomic_bool driver_has_read_list;
+enum { NOT_IN_LIST = -2 };
 
-static bool names_what_it_has(struct arena *arena, const struct decision *decision,
-                              const char *list)
+/* The started driver's number for the GPU at this place of the list; UNKNOWN if it is hidden. */
+static int device_in_list(const char *list, int place)
 {
+    const struct decision *decision = process_decision();
     const struct gpu_set *before = &decision->node.set;
+    struct arena arena = {0};
     struct diagnostics ignored = {0};
-    struct gpu_set asked =
-        gpu_set_build(arena, list, before->node_is_known ? &before->node : NULL, false, &ignored);
-    struct gpu_group shown = decision->placement.shown;
+    struct gpu_list asked =
+        gpu_set_build(&arena, list, before->node_is_known ? &before->node : NULL, false, &ignored)
+            .usable;
+    int device = !list ? UNKNOWN
+                 : place < asked.count
+                     ? placement_device_of(&decision->placement, &asked.items[place])
+                     : NOT_IN_LIST;
     diagnostics_free(&ignored);
-    for (int i = 0; asked.usable.count == shown.count && i < shown.count; i++)
-        if (!text_same(gpu_identity(&asked.usable.items[i]), gpu_identity(shown.gpus[i])))
-            return false;
-    return asked.usable.count == shown.count;
+    arena_free(&arena);
+    return device;
 }
 
-static void warn_of_late_list(const struct decision *decision, const char *list)
+static void warn_of_late_list(const char *list)
 {
     struct arena arena = {0};
     struct diagnostics diagnostics = {0};
-    if (!names_what_it_has(&arena, decision, list) &&
-        !atomic_exchange(&cuda_start_was_too_early, true))
-        diagnostics_prescribe(
-            &diagnostics, SCOPE_RANK, "list-too-late",
-            arena_printf(&arena,
-                         "the program changed " VISIBLE_VARIABLE
-                         " to %s after gpuaffinity had started CUDA for MPI, so that has no effect",
-                         list ? text_quote(&arena, list) : "nothing"),
-            (struct cure){.settings = "context = lazy",
-                          .advice = "set the variable before MPI starts",
-                          .wrapper = decision_wrapper(decision)});
+    diagnostics_advise(
+        &diagnostics, SCOPE_SOME_RANKS, "list-too-late",
+        arena_printf(&arena,
+                     "the program changed " VISIBLE_VARIABLE
+                     " to %s after gpuaffinity had started CUDA for MPI, and does not get the GPUs "
+                     "that this names",
+                     list ? text_quote(&arena, list) : "nothing"),
+        (struct cure){.settings = "context = lazy",
+                      .advice = "set the variable before MPI starts"});
     arena_free(&arena);
     process_deliver(&diagnostics);
 }
 
-void cuda_start(void)
+void cuda_start_check_late_device(int device)
+{
+    const char *list = process.late_list;
+    if (list && device_in_list(list, device) != device && device != context_own_device() &&
+        atomic_exchange(&process.late_list, NULL))
+        warn_of_late_list(list);
+}
+
+static bool follow_late_list(const char *list)
+{
+    int first = device_in_list(list, 0);
+    if (first == NOT_IN_LIST)
+        return false;
+    if (!process_view->selects || first == UNKNOWN) {
+        if (first || (!process_view->selects && device_in_list(list, 1) == UNKNOWN))
+            warn_of_late_list(list);
+        return true;
+    }
+    process.late_list = strdup(list); /* never freed: other threads may be reading it */
+    process.late_device = slot_of(first);
+
+    /* The thread's next call that needs a context then gets that GPU's. */
+    int current = UNKNOWN;
+    if (OWN_CALL(cuCtxGetDevice, &current) == CU_OK && current != first) {
+        OWN_CALL(cuCtxSetCurrent, NULL);
+        thread.has_had_context = false;
+        context_give_up_unused(first);
+    }
+    return true;
+}
+
+bool cuda_start(void)
 {
     const struct decision *decision = process_decide(TRIGGER_CUDA);
     process_close_pool();
     if (!decision || !process_call_is_programs())
-        return;
+        return true;
     int saved_errno = errno;
     const char *list = getenv(VISIBLE_VARIABLE);
-    bool is_placed = decision->role.kind == ROLE_RANK || decision->role.kind == ROLE_CHILD;
+    bool has_gpu = true,
+         is_placed = decision->role.kind == ROLE_RANK || decision->role.kind == ROLE_CHILD;
     if (is_placed && !text_same(list, decision->state.written)) {
-        if (!driver_has_read_list && !driver_was_started_by_us())
+        if (!process.driver_has_read_list && !driver_was_started_by_us())
             process_give_way();
-        else if (!cuda_start_was_seen && driver_was_started_by_us())
-            warn_of_late_list(decision, list);
+        else if (!process.has_started_cuda && driver_was_started_by_us())
+            has_gpu = follow_late_list(list);
     }
-    refusal_watch();
-    fold_on_collision = refusal_of_folding;
-    cuda_start_was_seen = true;
+    if (has_gpu && !atomic_exchange(&process.has_started_cuda, true))
+        refusal_watch();
     errno = saved_errno;
-}
-
-void cuda_start_finish(int result)
-{
-    /* MPI looks for a GPU in any rank, so its failure counts once the program wants one too. */
-    static atomic_bool has_found_no_device;
-    if (result == CU_OK)
-        driver_has_read_list = true;
-    else if (result == CU_NO_DEVICE)
-        has_found_no_device = true;
-    if (has_found_no_device)
-        refusal_of_no_device();
+    return has_gpu;
 }

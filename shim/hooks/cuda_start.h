@@ -1,22 +1,15 @@
 /* What happens when the program starts CUDA: the rank is placed, and a CUDA_VISIBLE_DEVICES that
- * the program has set since then either wins or, if it comes too late, gets a warning. All of
- * these keep errno. */
+ * the program has set since then wins. If we have started the driver already, the first GPU of that
+ * list becomes its device 0. All of these keep errno. */
 #ifndef GPUAFFINITY_CUDA_START_H
 #define GPUAFFINITY_CUDA_START_H
 
-#include <stdatomic.h>
 #include <stdbool.h>
 
-/* Before a call that starts the driver, or may. */
-void cuda_start(void);
+/* Before a call that starts the driver, or may. False if a late list leaves the program no GPU. */
+bool cuda_start(void);
 
-/* After a cuInit, whoever called it. */
-void cuda_start_finish(int result);
-
-/* Whether the program itself has started CUDA in a process that has a decision. */
-extern atomic_bool cuda_start_was_seen;
-
-/* Whether the program was told that its own list came too late. */
-extern atomic_bool cuda_start_was_too_early;
+/* The program asks for a device above 0 after such a list. Warns if it means another GPU by it. */
+void cuda_start_check_late_device(int device);
 
 #endif

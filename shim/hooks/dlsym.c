@@ -1,12 +1,27 @@
 /* Functions that are looked up at run time: by static CUDA runtimes, ctypes and MPI libraries. */
-#include "hook.h"
+#include "fork_gate.h"
+#include "hook_table.h"
+#include "next.h"
+#include "state.h"
 #include "util/loader.h"
 
 #include <dlfcn.h>
 
-static any_handler *lookup_handler(const char *name)
+/* The row that suits the shared runtime which `real` is in, or NULL. */
+static const struct hook *runtime_hook(const char *name, void *real)
 {
-    return name[0] == 'c' ? driver_handler(name) : mpi_handler(name);
+    fork_gate_enter();
+    void *runtime = loader_object_at(real);
+    int major = 0, matches = 0;
+    for (int each = 11; runtime && hook_symbol_version(each); each++)
+        if (dlvsym(runtime, name, hook_symbol_version(each)) == real && ++matches)
+            major = each;
+    if (runtime)
+        dlclose(runtime);
+    fork_gate_leave();
+    dlerror();
+    /* A library with no versions matches them all, and its arguments are anyone's guess. */
+    return matches == 1 ? hook_named(name, major) : NULL;
 }
 
 /* glibc's, or that of another preloaded library that hooks dlsym. dlsym_entry.S reads it too. */
@@ -30,10 +45,8 @@ static void *hooked_dlsym(void *handle, const char *name)
         if (!found)
             return loader_symbol(RTLD_NEXT, name);
     }
-    any_handler *handler = lookup_handler(name);
-    if (found && !handler)
-        handler = runtime_handler(name, found);
-    return handler ? thunk_for(handler, found) : found;
+    const struct hook *hook = hook_named(name, 0);
+    return hook_thunk(found && hook->runtime ? runtime_hook(name, found) : hook, found, false);
 }
 
 dlsym_function *dlsym_route(void *handle, const char *name);
@@ -42,9 +55,7 @@ dlsym_function *dlsym_route(void *handle, const char *name)
 {
     /* Old runtimes fetch every function there is, even this one, which no compute program wants. */
     if (is_named(name, "cuVDPAUGetDevice"))
-        has_old_runtime = true;
+        process.has_old_runtime = true;
     /* Whoever asks for RTLD_NEXT is a wrapper too, and would loop if it got ours. */
-    return handle != RTLD_NEXT && (lookup_handler(name) || runtime_has_handler(name))
-               ? hooked_dlsym
-               : next_dlsym();
+    return handle != RTLD_NEXT && hook_named(name, 0) ? hooked_dlsym : next_dlsym();
 }

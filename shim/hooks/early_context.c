@@ -1,20 +1,12 @@
 #include "early_context.h"
 
 #include "context.h"
-#include "next.h"
+#include "hook.h"
 #include "process.h"
 #include "reporting.h"
 
 #include <errno.h>
 #include <stdlib.h>
-
-static atomic_bool is_waiting; /* MPI has been started, and the context waits for its first user */
-static atomic_bool was_withheld; /* from MPI, on a guess from the script's text */
-static _Thread_local struct {
-    int depth;
-    bool is_watched, has_asked; /* whether MPI calls the driver is noted, and its result */
-    int device;
-} mpi_start;
 
 /* The device of this thread's context, or UNKNOWN if it has none that works. */
 static int device_of_thread(const struct driver *driver, bool *is_live,
@@ -56,10 +48,8 @@ static int prepare_for_mpi(const struct decision *decision, bool may_make,
         return UNKNOWN;
     bool is_live = false;
     int device = device_of_thread(&node->driver, &is_live, diagnostics);
-    device = is_live ? device : may_make ? context_make(device, diagnostics) : UNKNOWN;
-    if (device != UNKNOWN)
-        context_keep_for_mpi(device);
-    return device;
+    process.context_exists |= is_live;
+    return is_live ? device : may_make ? context_make_early(device, diagnostics) : UNKNOWN;
 }
 
 /* For a process that we have given no GPU. */
@@ -73,105 +63,96 @@ static int observe_for_mpi(void)
     return is_live ? device : UNKNOWN;
 }
 
-static bool has_started_driver(const struct decision *decision)
+static void enter_mpi(const struct decision *decision)
 {
-    return DRIVER_CALL(&decision->node.driver, cuDeviceGetCount, &(int){0}) == CU_OK;
-}
-
-bool early_context_enter_mpi(const void *real)
-{
-    if (!is_in_real_mpi(real))
-        return false;
-    const struct decision *decision = process_decide(TRIGGER_MPI);
-    process_foreign_calls++;
-    if (mpi_start.depth++ || !decision)
-        return true;
-
-    int saved_errno = errno;
     struct diagnostics diagnostics = {0};
     enum context_time time =
         process_view->gpu_count ? decision_context_time(decision) : CONTEXT_NEVER;
-    /* Once the driver has read the list, there is nothing to wait for. */
-    bool is_due = time == CONTEXT_BEFORE_MPI ||
-                  (time == CONTEXT_AT_FIRST_CALL && has_started_driver(decision));
-    int device = process_view->gpu_count ? prepare_for_mpi(decision, is_due, &diagnostics)
-                                         : observe_for_mpi();
-    is_waiting = time != CONTEXT_NEVER && !is_due && device == UNKNOWN;
-    mpi_start.is_watched = !is_due && device == UNKNOWN &&
-                           (is_waiting || process_names_is_interpreter(&decision->node.names));
-    mpi_start.has_asked = false;
-    mpi_start.device = device;
-    if (!mpi_start.is_watched)
+    process_own_calls++;
+    int device = process_view->gpu_count
+                     ? prepare_for_mpi(decision, time == CONTEXT_BEFORE_MPI, &diagnostics)
+                     : observe_for_mpi();
+    process_own_calls--;
+    bool is_missing = time != CONTEXT_BEFORE_MPI && device == UNKNOWN;
+    process.context_waits =
+        is_missing && (time == CONTEXT_ON_DEMAND || time == CONTEXT_IF_MPI_ASKS);
+    thread.mpi_is_watched = is_missing && (time != CONTEXT_NEVER ||
+                                           process_names_is_interpreter(&decision->node.names));
+    thread.mpi_has_asked = false;
+    thread.mpi_start_device = device;
+    if (!thread.mpi_is_watched)
         nvml_close(&diagnostics);
     process_deliver(&diagnostics);
-    if (!mpi_start.is_watched)
+    if (!thread.mpi_is_watched)
         reporting_at_mpi(device, true);
-    errno = saved_errno;
-    return true;
 }
 
-int early_context_leave_mpi(bool was_entered, int result)
+/* An MPI that visits every device may leave device 0's context current, which is nobody's pick. */
+static void leave_device_0(void)
 {
-    if (!was_entered)
-        return result;
-    if (!--mpi_start.depth && mpi_start.is_watched) {
-        int saved_errno = errno;
-        struct diagnostics diagnostics = {0};
-        mpi_start.is_watched = false;
-        if (decision_context_time(process_decision()) == CONTEXT_IF_MPI_ASKS)
-            is_waiting = false;
+    int device = UNKNOWN;
+    if (process_view->selects && context_home() && OWN_CALL(cuCtxGetDevice, &device) == CU_OK &&
+        !device) {
+        OWN_CALL(cuCtxSetCurrent, NULL);
+        thread.has_had_context = false;
+    }
+}
+
+static void leave_mpi(const struct decision *decision)
+{
+    struct diagnostics diagnostics = {0};
+    leave_device_0();
+    if (thread.mpi_is_watched) {
+        enum context_time time = decision_context_time(decision);
+        thread.mpi_is_watched = false;
+        if (time == CONTEXT_IF_MPI_ASKS)
+            process.context_waits = false;
+        if (time == CONTEXT_IF_NEEDED && thread.mpi_has_asked)
+            diagnostics_note(&diagnostics, "exclusive-mode",
+                             "MPI got no context, since an idle one would lock others out of a "
+                             "GPU in exclusive mode",
+                             NULL);
         nvml_close(&diagnostics);
         process_deliver(&diagnostics);
-        reporting_at_mpi(mpi_start.device, mpi_start.has_asked);
-        errno = saved_errno;
+        reporting_at_mpi(thread.mpi_start_device, thread.mpi_has_asked);
     }
-    process_foreign_calls--;
-    if (!mpi_start.depth)
-        process_deliver_unspoken();
+    process_deliver_unspoken();
+}
+
+/* Calls nest, as when a profiler's MPI_Init calls PMPI_Init. */
+int on_mpi_start(const struct call *call)
+{
+    if (!is_in_real_mpi(call->real))
+        return call_real(call);
+    const struct decision *decision = process_decide(TRIGGER_MPI);
+    bool is_outermost = !thread.mpi_depth++ && decision;
+    int saved_errno = errno;
+    if (is_outermost)
+        enter_mpi(decision);
+    errno = saved_errno;
+    int result = call_real(call);
+    saved_errno = errno;
+    if (is_outermost)
+        leave_mpi(decision);
+    thread.mpi_depth--;
+    errno = saved_errno;
     return result;
 }
 
-static void withhold(const struct decision *decision)
+void early_context_at_call(void)
 {
-    struct arena arena = {0};
-    struct diagnostics diagnostics = {0};
-    if (mpi_start.depth && !atomic_exchange(&was_withheld, true))
-        script_note_main(&arena, decision->node.names.program, &diagnostics);
-    process_deliver(&diagnostics);
-    arena_free(&arena);
-}
-
-static void make_on_demand(const struct decision *decision)
-{
-    struct diagnostics diagnostics = {0};
-    if (was_withheld)
-        diagnostics_advise(&diagnostics, SCOPE_SOME_RANKS, "context-withheld",
-                           "MPI got no CUDA context, which can slow GPU transfers: the script's "
-                           "text sets " VISIBLE_VARIABLE ", but the list never changed",
-                           (struct cure){.settings = "context = always"});
-    process_foreign_calls++;
-    mpi_start.device = prepare_for_mpi(decision, true, &diagnostics);
-    process_deliver(&diagnostics);
-    if (!mpi_start.depth)
-        reporting_at_driver(mpi_start.device);
-    process_foreign_calls--;
-}
-
-void early_context_at_call(bool starts_driver)
-{
-    if (mpi_start.is_watched && !process_is_choosing())
-        mpi_start.has_asked = true;
-    if (!is_waiting || process_is_choosing())
+    if (!thread.mpi_is_watched || process_call_is_ours())
         return;
-    const struct decision *decision = process_decide(TRIGGER_CUDA); /* anew in a pool's worker */
-    bool is_programs_start = starts_driver && process_call_is_programs();
-    if (!decision || process_has_given_way() ||
-        !text_same(getenv(VISIBLE_VARIABLE), decision->state.written))
+    const struct decision *decision = process_decision();
+    thread.mpi_has_asked = true;
+    if (process_has_given_way() || !text_same(getenv(VISIBLE_VARIABLE), decision->state.written) ||
+        !atomic_exchange(&process.context_waits, false))
         return;
     int saved_errno = errno;
-    if (decision->script.assigns && !is_programs_start)
-        withhold(decision);
-    else if (atomic_exchange(&is_waiting, false))
-        make_on_demand(decision);
+    struct diagnostics diagnostics = {0};
+    process_own_calls++;
+    thread.mpi_start_device = prepare_for_mpi(decision, true, &diagnostics);
+    process_own_calls--;
+    process_deliver(&diagnostics);
     errno = saved_errno;
 }

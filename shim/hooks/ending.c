@@ -1,7 +1,6 @@
-/* The ways of ending that run no exit handler. Programs take them from signal handlers, with a
+/* The ways of exiting that run no exit handler. Programs take them from signal handlers, with a
  * broken heap and after vfork, so nothing here allocates, locks or loads. */
 #include "hook.h"
-#include "refusal.h"
 #include "reporting.h"
 #include "util/loader.h"
 
@@ -9,54 +8,25 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static struct {
-    void (*abort)(void);
-    void (*exit)(int status);
-    void (*fail)(const char *, const char *, unsigned, const char *);
-} next;
+static void (*next_exit)(int status);
 
 __attribute__((constructor)) static void find_next(void)
 {
-    next.abort = loader_symbol(RTLD_NEXT, "abort");
-    next.exit = loader_symbol(RTLD_NEXT, "_exit");
-    next.fail = loader_symbol(RTLD_NEXT, "__assert_fail");
-}
-
-/* Another library's constructor may run before ours. */
-#define CALL_NEXT(member, ...)    \
-    do {                          \
-        if (!next.member)         \
-            find_next();          \
-        next.member(__VA_ARGS__); \
-        __builtin_unreachable();  \
-    } while (0)
-
-EXPORTED void abort(void)
-{
-    refusal_explain();
-    CALL_NEXT(abort, );
+    next_exit = loader_symbol(RTLD_NEXT, "_exit");
 }
 
 /* NOLINTBEGIN: these are glibc's names */
-EXPORTED _Noreturn void __assert_fail(const char *assertion, const char *file, unsigned line,
-                                      const char *function);
-void __assert_fail(const char *assertion, const char *file, unsigned line, const char *function)
-{
-    refusal_explain();
-    CALL_NEXT(fail, assertion, file, line, function);
-}
-
 EXPORTED void(_exit)(int status)
 {
-    refusal_at_exit(status);
     reporting_at_end();
-    CALL_NEXT(exit, status);
+    if (!next_exit) /* another library's constructor may run before ours */
+        find_next();
+    next_exit(status);
+    __builtin_unreachable();
 }
 
 EXPORTED void _Exit(int status)
 {
-    refusal_at_exit(status);
-    reporting_at_end();
-    CALL_NEXT(exit, status);
+    _exit(status);
 }
 /* NOLINTEND */

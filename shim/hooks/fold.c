@@ -4,28 +4,17 @@
 
 #include <string.h>
 
-enum { LONGEST_ARRAY = 1 << 20, MOST_NUMBERS = 8 };
+enum { LONGEST_ARRAY = 1 << 20 };
 
 struct folding {
     const struct device_view *view;
+    int zero;
     struct arena copies;
-    int numbers[MOST_NUMBERS], count; /* the different ones in this call so far */
 };
 
-void (*_Atomic fold_on_collision)(void);
-
-static int fold_number(struct folding *folding, int number)
+static int fold_number(const struct folding *folding, int number)
 {
-    int folded = fold_device(folding->view, number);
-    for (int i = 0; i < folding->count; i++) {
-        if (folding->numbers[i] == number)
-            return folded;
-        if (fold_device(folding->view, folding->numbers[i]) == folded && fold_on_collision)
-            fold_on_collision();
-    }
-    if (folding->count < MOST_NUMBERS)
-        folding->numbers[folding->count++] = number;
-    return folded;
+    return number ? fold_device(folding->view, number) : folding->zero;
 }
 
 /* Makes the argument point to a copy. NULL, with no change, for what the runtime will refuse. */
@@ -60,7 +49,7 @@ static void fold_device_list(struct folding *folding, word *argument)
     int count = (int)argument[1], kept = 0,
         *devices = copy_of(folding, argument, count, sizeof(int));
     for (int i = 0; devices && i < count; i++) {
-        int device = fold_device(folding->view, devices[i]), earlier = 0;
+        int device = fold_number(folding, devices[i]), earlier = 0;
         while (earlier < kept && devices[earlier] != device)
             earlier++;
         if (earlier == kept)
@@ -69,19 +58,12 @@ static void fold_device_list(struct folding *folding, word *argument)
     }
 }
 
-/* These are only hints, so two that come to mean one GPU do no harm. */
-static void fold_hint(const struct folding *folding, struct rt_location *hint)
-{
-    if (hint->type == RT_LOCATION_DEVICE)
-        hint->id = fold_device(folding->view, hint->id);
-}
-
 static void fold_copy_attributes(struct folding *folding, word *argument, size_t count)
 {
     struct rt_copy_attributes *copies = copy_of(folding, argument, count, sizeof *copies);
     for (size_t i = 0; copies && i < count; i++) {
-        fold_hint(folding, &copies[i].source);
-        fold_hint(folding, &copies[i].target);
+        fold_location(folding, &copies[i].source);
+        fold_location(folding, &copies[i].target);
     }
 }
 
@@ -91,7 +73,7 @@ static void fold_batch_copies(struct folding *folding, word *argument, size_t co
     for (size_t i = 0; copies && i < count; i++)
         for (int side = 0; side < COUNT_OF(copies->sides); side++)
             if (copies[i].sides[side].type == RT_OPERAND_POINTER)
-                fold_hint(folding, &copies[i].sides[side].hint);
+                fold_location(folding, &copies[i].sides[side].hint);
 }
 
 static void fold_pointer(struct folding *folding, char letter, word *argument)
@@ -124,12 +106,14 @@ static void fold_pointer(struct folding *folding, char letter, word *argument)
     }
 }
 
-int fold_call(const struct device_view *view, const char *letters, void *real, word *arguments)
+int fold_call(const struct device_view *view, int zero, const struct call *call)
 {
-    struct folding folding = {.view = view};
+    if (!zero && !view->fold_below && view->fold_local <= 0)
+        return call_real(call);
+    struct folding folding = {.view = view, .zero = zero};
     struct rt_allocation_node *callers_node = NULL;
-    word *argument = arguments;
-    for (; *letters; letters++, argument++) {
+    word *argument = call->arguments;
+    for (const char *letters = call->hook->letters; *letters; letters++, argument++) {
         if (*letters == 'd') {
             *argument = (word)fold_number(&folding, (int)*argument);
         } else if (*letters == 'l') {
@@ -142,9 +126,7 @@ int fold_call(const struct device_view *view, const char *letters, void *real, w
             fold_pointer(&folding, *letters, argument);
         }
     }
-    int result = ((int (*)(WORD_PARAMETERS))real)(arguments[0], arguments[1], arguments[2],
-                                                  arguments[3], arguments[4], arguments[5],
-                                                  arguments[6], arguments[7], arguments[8]);
+    int result = call_real(call);
     if (callers_node) /* the one field that the runtime writes */
         callers_node->memory = ((struct rt_allocation_node *)argument[-1])->memory;
     if (folding.copies.blocks)

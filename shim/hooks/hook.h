@@ -1,10 +1,10 @@
-/* What the wrappers have in common. A function is reached in two ways: a program that is linked to
- * it calls our exported wrapper, and one that looks it up at run time gets a thunk. Both call the
- * same handler, which takes the real function and then that function's own arguments. */
+/* What the hooks have in common. A function is reached in two ways: a program that is linked to it
+ * calls our exported stub, and one that looks it up at run time gets a thunk. Both lead to the
+ * handler that the function's row names, with a struct call. */
 #ifndef GPUAFFINITY_HOOK_H
 #define GPUAFFINITY_HOOK_H
 
-#include "next.h"
+#include "hook_rows.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -13,30 +13,44 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-/* Any handler, with its type forgotten. */
-typedef void any_handler(void);
+/* Every hooked function returns an int and takes at most nine integers or pointers. All nine are
+ * passed on whatever their types; both ABIs let a function ignore the surplus. */
+typedef uintptr_t word;
+enum { WORD_COUNT = 9 };
 
-#define UNPARENTHESIZE(...) __VA_ARGS__
+#define HANDLER_NUMBER(name) HANDLER_##name,
+enum handler { HANDLERS(HANDLER_NUMBER) };
 
-/* Exports `name`. With nothing to wrap, as behind a weak reference, it returns `missing`. */
-#define WRAPPER(name, parameters, handler, arguments, missing)             \
-    EXPORTED int name parameters;                                          \
-    int name parameters                                                    \
-    {                                                                      \
-        static void *_Atomic global;                                       \
-        void *real = NEXT(global, #name, NULL);                            \
-        return real ? handler(real, UNPARENTHESIZE arguments) : (missing); \
-    }
+/* Arrays, not pointers: a table without relocations costs a bystander nothing to load. */
+struct hook {
+    char name[44];
+    char letters[7]; /* see fold.h */
+    unsigned char handler;
+    unsigned char runtime; /* the major version of the shared runtime that has it, or 0 */
+    unsigned short since;  /* the CUDA version from which cuGetProcAddress gives this form */
+};
 
-/* The handler for a name that is looked up at run time, or NULL. These and is_named call nothing in
- * libc: sanitizers use dlsym before their own interceptors work. */
-any_handler *driver_handler(const char *name);
-any_handler *mpi_handler(const char *name);
-bool runtime_has_handler(const char *name);
+struct call {
+    const struct hook *hook;
+    void *real;
+    const void *caller;
+    word *arguments;
+    /* The caller got the function through cuGetProcAddress, as runtimes do and others hardly ever.
+     */
+    bool by_runtime;
+};
 
-/* For such a name: the handler that suits the runtime which `real` is in, or NULL. */
-any_handler *runtime_handler(const char *name, void *real);
+static inline int call_real(const struct call *call)
+{
+    const word *w = call->arguments;
+    return ((int (*)(word, word, word, word, word, word, word, word, word))call->real)(
+        w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8]);
+}
 
+#define HANDLER_DECLARATION(name) int on_##name(const struct call *call);
+HANDLERS(HANDLER_DECLARATION)
+
+/* Calls nothing in libc: sanitizers use dlsym before their own interceptors work. */
 static inline bool is_named(const char *name, const char *wanted)
 {
     for (; *name == *wanted; name++, wanted++)
@@ -44,24 +58,5 @@ static inline bool is_named(const char *name, const char *wanted)
             return true;
     return false;
 }
-
-/* Inside one of those functions: answers with `handler` if the name is `wanted`. */
-#define HANDLE(name, wanted, handler) \
-    if (is_named(name, #wanted))      \
-    return (any_handler *)(handler)
-
-/* Every hooked function returns an int and takes at most nine integers or pointers. Code that
- * serves many passes on nine whatever their types; both ABIs let a function ignore the surplus. */
-typedef uintptr_t word;
-enum { WORD_COUNT = 9 };
-#define WORD_PARAMETERS \
-    word w0, word w1, word w2, word w3, word w4, word w5, word w6, word w7, word w8
-#define WORD_ARGUMENTS w0, w1, w2, w3, w4, w5, w6, w7, w8
-
-/* A function that calls handler(real, ...), or `real` itself if it is NULL or one of ours. */
-void *thunk_for(any_handler *handler, void *real);
-
-/* Whether a runtime from before CUDA 11.3 is loaded, which gets every function through dlsym. */
-extern atomic_bool has_old_runtime;
 
 #endif

@@ -3,6 +3,7 @@
 #define GPUAFFINITY_NEXT_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* The function that code at `caller` would have reached without us, or NULL. Its library stays
  * loaded for good. `version` may be NULL, and a NULL caller sees the global scope alone. */
@@ -16,8 +17,11 @@ bool is_in_real_mpi(const void *function);
 void *next_remembered(void *_Atomic *global, const char *name, const char *version,
                       const void *caller);
 
-#define NEXT(global, name, version) \
-    ((global) ? (global) : next_remembered(&(global), name, version, __builtin_return_address(0)))
+/* Where a loaded object lies. Both are 0 for an address in none, such as code made at run time. */
+struct address_range {
+    uintptr_t start, end;
+};
+struct address_range object_range(const void *address);
 
 /* Whether the address lies in this library's code. */
 bool is_our_code(const void *address);

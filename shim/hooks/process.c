@@ -21,7 +21,7 @@
 STARTUP_DATA static struct decision *_Atomic decided;
 static atomic_bool is_bystander;
 static _Thread_local bool choosing;
-_Thread_local int process_foreign_calls;
+_Thread_local int process_own_calls;
 
 static const struct device_view no_view;
 const struct device_view *_Atomic process_view = &no_view;
@@ -179,9 +179,14 @@ const struct decision *process_decide(enum trigger trigger)
     return decided;
 }
 
+bool process_call_is_ours(void)
+{
+    return process_own_calls || choosing;
+}
+
 bool process_call_is_programs(void)
 {
-    return !process_foreign_calls && !choosing;
+    return !process_call_is_ours() && !thread.mpi_depth;
 }
 
 void process_give_way(void)
@@ -193,6 +198,7 @@ void process_give_way(void)
         decision_deliver(decided);
     }
     process_view = &no_view;
+    process.context_waits = false;
     process_unlock();
 }
 

@@ -4,6 +4,7 @@
 #define GPUAFFINITY_PROCESS_H
 
 #include "core/decision.h"
+#include "state.h"
 
 #include <stdatomic.h>
 
@@ -19,6 +20,11 @@ void process_keep_list(void);
 /* The decision, if it has been made. */
 const struct decision *process_decision(void);
 
+/* Calls the driver of a process that has a decision. */
+#define OWN_CALL(function, ...)                \
+    process_end_own_call((process_own_calls++, \
+                          DRIVER_CALL(&process_decision()->node.driver, function, __VA_ARGS__)))
+
 /* Whether this thread is inside process_decide. */
 bool process_is_choosing(void);
 
@@ -26,10 +32,23 @@ bool process_is_choosing(void);
  * accident. Keeps errno. */
 void process_set_up(void (*work)(void *data), void *data);
 
-/* MPI libraries visit every device while they start, and we call the driver through whatever stands
- * in for it. Neither is the program's choice, so both raise this on their thread. */
-extern _Thread_local int process_foreign_calls;
+/* We call the driver through whatever stands in for it, and may come back to our own hooks. Such
+ * calls raise this on their thread. */
+extern _Thread_local int process_own_calls;
+bool process_call_is_ours(void);
+static inline int process_end_own_call(int result)
+{
+    process_own_calls--;
+    return result;
+}
+/* Neither ours, nor MPI's as it starts. */
 bool process_call_is_programs(void);
+
+/* Whether MPI took the context that we made, and the program has worked only on other GPUs. */
+static inline bool process_has_left_mpi(void)
+{
+    return process.mpi_device && process.has_used_gpu && !process.has_worked_beside_mpi;
+}
 
 /* How the hooks keep the process on its GPUs. All zero where they have nothing to do. */
 extern const struct device_view *_Atomic process_view;

@@ -17,7 +17,7 @@ static struct gpu_usage usage;
 static enum progress progress;
 static bool is_of_interest; /* it has a line, and is no observed rank on a node without GPUs */
 static const char *_Atomic sampler; /* its name, while the last line is owed */
-static atomic_bool has_written;
+static atomic_bool has_written, has_told_of_redirect;
 static atomic_bool is_known_use[MOST_DEVICES];
 static struct observed_node {
     struct arena arena;
@@ -110,6 +110,7 @@ static struct report report_now(struct arena *arena, const struct decision *deci
     report.placement = placement;
     report.progress = progress;
     report.event = has_written ? EVENT_MOVED : EVENT_START;
+    report.is_redirected = process.was_redirected;
     report.diagnostics = shown;
     if (is_only_observed(decision)) {
         report.visible = getenv(VISIBLE_VARIABLE);
@@ -118,10 +119,10 @@ static struct report report_now(struct arena *arena, const struct decision *deci
     }
     diagnostics_merge(shown, &decision->diagnostics);
     diagnostics_merge(shown, diagnostics);
-    if (is_only_observed(decision) && process_has_set_list())
+    if ((is_only_observed(decision) && process_has_set_list()) || process.late_device)
         diagnostics_note(shown, "own-list", "the program set " VISIBLE_VARIABLE " itself", NULL);
     report.gpus = gpus;
-    gpu_usage_add_notes(arena, &usage, &report, shown);
+    gpu_usage_add_notes(arena, &usage, &report, process_has_left_mpi(), shown);
     return report;
 }
 
@@ -137,7 +138,7 @@ static void update(enum occasion_kind occasion, int device)
     if (is_only_observed(decision))
         placement = (struct placement){
             .rank = placement.rank, .method = METHOD_AUTO, .binding = placement.binding};
-    process_foreign_calls++;
+    process_own_calls++;
 
     /* The driver is asked outside the lock. */
     bool is_due_at_exit =
@@ -158,7 +159,8 @@ static void update(enum occasion_kind occasion, int device)
     if (occasion == AT_MPI_NOT_ASKING && progress == CONTEXT_NOT_YET)
         progress = CONTEXT_NOT_ASKED_FOR;
     gpu_usage_set_confirmed(&usage, confirmed);
-    bool is_news = gpu && gpu_usage_add(&usage, gpu, device, process_has_given_way());
+    bool has_moved = gpu && gpu_usage_add(&usage, gpu, device, process_has_given_way());
+    bool is_news = has_moved || (gpu && process.was_redirected && !has_told_of_redirect);
     if (has_written ? is_news : is_time_for_first_line(decision, occasion)) {
         bool is_ours = has_written || decision_take_report_turn(decision);
         bool had_no_gpu =
@@ -167,6 +169,9 @@ static void update(enum occasion_kind occasion, int device)
         if (is_ours && !had_no_gpu) {
             struct report report =
                 report_now(&arena, decision, node, &placement, gpus, &diagnostics, &shown);
+            if (has_written && !has_moved)
+                report.event = EVENT_REDIRECTED;
+            has_told_of_redirect = report.is_redirected;
             report_write(&arena, report_line(&arena, &report), &report, &diagnostics);
         }
         has_written = true;
@@ -184,7 +189,7 @@ static void update(enum occasion_kind occasion, int device)
     diagnostics_free(&shown);
     process_unlock();
 
-    process_foreign_calls--;
+    process_own_calls--;
     process_deliver(&diagnostics);
     arena_free(&arena);
     errno = saved_errno;
@@ -205,6 +210,14 @@ void reporting_at_use(int device)
 {
     if (device >= 0 && device < MOST_DEVICES && !atomic_exchange(&is_known_use[device], true))
         update(AT_USE, device);
+}
+
+void reporting_at_redirect(int device)
+{
+    if (!atomic_exchange(&process.was_redirected, true) && device < MOST_DEVICES) {
+        is_known_use[device] = true;
+        update(AT_USE, device);
+    }
 }
 
 bool reporting_at_end(void)

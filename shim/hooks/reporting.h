@@ -17,6 +17,9 @@ void reporting_at_mpi(int device, bool wants_context);
 /* The program has made, retained or entered a context on `device`. */
 void reporting_at_use(int device);
 
+/* The program has asked for device 0, and gets `device`. */
+void reporting_at_redirect(int device);
+
 /* The process is exiting: has the line of `usage` written. Safe in a signal handler. False if the
  * sampler does not answer. */
 bool reporting_at_end(void);

@@ -7,8 +7,6 @@
 #define RUNTIME_CALLS(X)                                         \
     X(cudaGetDeviceCount, ALL, "-")                              \
     X(cudaSetDevice, ALL, "d")                                   \
-    X(cudaGetDeviceProperties, ALL, "-d")                        \
-    X(cudaGetDeviceProperties_v2, ONLY_12, "-d")                 \
     X(cudaDeviceGetAttribute, ALL, "--d")                        \
     X(cudaDeviceGetPCIBusId, ALL, "--d")                         \
     X(cudaDeviceGetTexture1DLinearMaxWidth, ALL, "--d")          \
@@ -71,5 +69,11 @@
     X(cudaDeviceGraphMemTrim, ALL, "d")                          \
     X(cudaDeviceGetGraphMemAttribute, ALL, "d")                  \
     X(cudaDeviceSetGraphMemAttribute, ALL, "d")
+
+/* These answer from what the runtime read at its start, so the driver's hooks cannot redirect them.
+ */
+#define PROPERTY_CALLS(X)                 \
+    X(cudaGetDeviceProperties, ALL, "-d") \
+    X(cudaGetDeviceProperties_v2, ONLY_12, "-d")
 
 #endif

@@ -71,8 +71,11 @@ static void make_visible(struct arena *arena, const struct node *node, struct pl
     struct gpu_group own = placement->group;
     placement->ordinals = arena_alloc(arena, own.count, sizeof(int));
     if (node->set.source == SET_DRIVER) {
+        for (int i = 0; i < node->set.usable.count; i++)
+            gpu_group_add(arena, &placement->shown, &node->set.usable.items[i]);
+        placement->keeps_numbers = true;
         for (int i = 0; i < own.count; i++)
-            text_to_number(own.gpus[i]->entry, &placement->ordinals[i]);
+            placement->ordinals[i] = own.gpus[i]->device;
         return;
     }
     bool has_place =
@@ -143,6 +146,31 @@ bool placement_owns(const struct placement *placement, int ordinal)
         if (placement->ordinals[i] == ordinal)
             return true;
     return false;
+}
+
+static int device_at(const struct placement *placement, int place)
+{
+    return placement->keeps_numbers ? placement->shown.gpus[place]->device : place;
+}
+
+int placement_device_of(const struct placement *placement, const struct gpu *gpu)
+{
+    for (int i = 0; i < placement->shown.count; i++) {
+        const struct gpu *shown = placement->shown.gpus[i];
+        /* Without NVML, a list's number is all that is known of its GPU. */
+        if (gpu->uuid && shown->uuid ? text_same(gpu->uuid, shown->uuid)
+                                     : text_same(gpu->entry, shown->entry))
+            return device_at(placement, i);
+    }
+    return UNKNOWN;
+}
+
+const struct gpu *placement_gpu_at(const struct placement *placement, int device)
+{
+    for (int i = 0; i < placement->shown.count; i++)
+        if (device_at(placement, i) == device)
+            return placement->shown.gpus[i];
+    return NULL;
 }
 
 const char *placement_reason(struct arena *arena, const struct node *node,

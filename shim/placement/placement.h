@@ -13,6 +13,7 @@ struct placement {
     struct gpu_group group; /* empty for a rank with no GPU */
     enum method method;     /* mask or select; auto where the list is the program's own */
     struct gpu_group shown; /* the GPUs that the rank sees, by device number */
+    bool keeps_numbers;     /* but for this: each has the number that it has without us */
     int *ordinals;          /* the CUDA device number of each of the group's GPUs */
     const char *visible;    /* the new CUDA_VISIBLE_DEVICES, or NULL to leave it */
     struct binding binding;
@@ -51,6 +52,11 @@ static inline struct number_set placement_cpus(const struct placement *placement
 
 /* Whether CUDA device `ordinal` is one of the rank's own GPUs. */
 bool placement_owns(const struct placement *placement, int ordinal);
+
+/* The CUDA device number of a GPU, or UNKNOWN if the rank does not see it; and the reverse, or
+ * NULL. */
+int placement_device_of(const struct placement *placement, const struct gpu *gpu);
+const struct gpu *placement_gpu_at(const struct placement *placement, int device);
 
 /* The setting that decided it and where that was set, or why there is no GPU. */
 const char *placement_reason(struct arena *arena, const struct node *node,

@@ -99,6 +99,7 @@ static void all_fields(struct codec *codec, struct inherited_state *state)
     number_field(codec, &state->view.ordinal);
     number_field(codec, &state->view.selects);
     number_field(codec, &state->view.fold_below);
+    number_field(codec, &state->view.fold_local);
     number_field(codec, &state->gpu.index);
     string_field(codec, &state->gpu.pci);
     string_field(codec, &state->gpu.uuid);

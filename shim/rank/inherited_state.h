@@ -30,6 +30,7 @@ struct device_view {
     int ordinal;    /* the CUDA device number of the first */
     int selects;    /* whether the method is select */
     int fold_below; /* under a mask, the device numbers that were valid before it */
+    int fold_local; /* the local rank of one that someone else gave a single GPU, or else 0 */
 };
 
 /* Strings may be NULL, for unset. */

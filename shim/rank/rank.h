@@ -41,6 +41,13 @@ static inline bool rank_is_alone(const struct rank *rank)
                : rank->local_size == UNKNOWN && !rank->launcher && !rank->has_unknown_launcher;
 }
 
+/* Whether other ranks of its launch may be on this node. */
+static inline bool rank_has_peers(const struct rank *rank)
+{
+    return (rank->launcher || rank->has_unknown_launcher) &&
+           (rank->local_size != 1 || rank->is_spawned);
+}
+
 /* Another rank of the same node, whose world ranks are taken to be consecutive. */
 struct rank rank_peer(const struct rank *rank, int local);
 

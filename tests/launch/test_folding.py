@@ -23,10 +23,17 @@ def test_the_table_has_every_call_that_a_header_gives_a_device():
         assert {name: table.get(name) for name in calls} == calls, header
 
 
-def test_the_drivers_table_has_every_call_that_a_header_gives_a_location():
+SAME_FOR_A_MODEL = re.compile(r"cuDevice(Get(Name|Properties|Texture.*|ExecAffinity.*|HostAtomic.*)?|TotalMem|Compute.*)"
+                              r"|.*ArrayGetMemoryRequirements")
+
+
+def test_the_drivers_table_has_every_call_that_a_header_gives_a_device():
     for header in toolkit_files("include/cuda.h") or pytest.skip("no CUDA Toolkit has headers"):
-        calls = {name: letters for name, letters in declared(header).items() if set(letters) - set("-d")}
-        assert len(calls) > 8 and {name: FOLDED_IN_DRIVER.get(name) for name in calls} == calls, header
+        calls = {name: letters for name, letters in declared(header).items() if not SAME_FOR_A_MODEL.fullmatch(name)}
+        assert len(calls) > 40
+        for name, letters in calls.items():
+            forms = [FOLDED_IN_DRIVER.get(name + form, "").rstrip("x") for form in ("", "_v2", "_v4")]
+            assert name in FOLDED_IN_DRIVER and letters.rstrip("x") in forms or letters in forms, (name, letters)
 
 
 def test_the_table_has_each_form_of_those_calls_that_a_runtime_exports():
@@ -40,8 +47,6 @@ def test_the_table_has_each_form_of_those_calls_that_a_runtime_exports():
 @pytest.mark.parametrize("steps, variables, is_explained", [
     ("check set=local", {}, True),
     ("count exit=1", {}, True),
-    ("set=local die=abort", {}, True),
-    ("work die=abort", {}, False),
     ("set=local work", {}, False),
     ("set=local exit=0", {}, False),
     ("work exit=1", {}, False),
@@ -52,14 +57,9 @@ def test_the_table_has_each_form_of_those_calls_that_a_runtime_exports():
     ("count exit=1", settings(enable="observe"), False),
 ], ids=str)
 def test_only_a_masked_rank_that_fails_before_its_first_use_is_explained(node, build, steps, variables, is_explained):
-    result = node.run(build.probe(None, "static"), *steps.split(), **as_rank(1), **variables)
+    result = node.run(build.probe(None, "static"), *steps.split(), **as_rank(1),
+                      **{**settings(method="mask"), **variables})
     assert ["'[program probe]' and 'method = select'" in line for line in result.messages] == [True] * is_explained
-
-
-@pytest.mark.parametrize("steps, is_explained", [("count abort", True), ("abort", False), ("work abort", False)])
-def test_so_is_mpi_abort_despite_the_early_context(node, build, mpi, steps, is_explained):
-    result = node.launch(mpi, 2, build.probe(mpi, "static"), "init", *steps.split())
-    assert result.status and any("method = select" in line for line in result.messages) == is_explained
 
 
 def test_an_mpi_program_with_no_launcher_sees_every_gpu(node, build, mpi):

@@ -9,13 +9,8 @@ from harness import (COMMAND, DRIVER_FILE, LIBRARY, NVML, PROGRAMS, as_rank, nee
 from runtime_calls import FOLDED, FOLDED_IN_DRIVER
 
 EXPORTS = {
-    "abort", "__assert_fail", "_exit", "_Exit",
-    "dlsym", "__asan_default_options", "cuInit", "cuGetProcAddress", "cuGetProcAddress_v2", "cuCtxGetCurrent",
-    "cuCtxSetCurrent", "cuDeviceGet", "cuDeviceGetCount", "cuDevicePrimaryCtxRetain", "cuCtxPushCurrent_v2",
-    *(f"cuCtxCreate_v{form}" for form in (2, 3, 4)),
-    *FOLDED_IN_DRIVER,
-    *(p + name for p in ("", "P") for name in ("MPI_Init", "MPI_Init_thread", "MPI_Session_init", "MPI_Abort",
-                                               "MPI_Finalize")),
+    "_exit", "_Exit", "dlsym", "__asan_default_options", *FOLDED_IN_DRIVER,
+    *(p + name for p in ("", "P") for name in ("MPI_Init", "MPI_Init_thread", "MPI_Session_init")),
     *(f"{name}@libcudart.so.{version}" for version, calls in FOLDED.items() for name in calls),
 }
 

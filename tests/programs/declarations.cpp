@@ -97,6 +97,8 @@ SAME(offsetof(rt_allocation_node, memory), offsetof(cudaMemAllocNodeParams, dptr
 SAME(sizeof(rt_peer_copy), sizeof(cudaMemcpy3DPeerParms));
 SAME(offsetof(rt_peer_copy, source_device), offsetof(cudaMemcpy3DPeerParms, srcDevice));
 SAME(offsetof(rt_peer_copy, target_device), offsetof(cudaMemcpy3DPeerParms, dstDevice));
+SAME(sizeof(cu_peer_copy), sizeof(CUDA_MEMCPY3D_PEER));
+SAME(offsetof(cu_peer_copy, sides[1].context), offsetof(CUDA_MEMCPY3D_PEER, dstContext));
 SAME(RT_LOCATION_DEVICE, CU_MEM_LOCATION_TYPE_DEVICE);
 SAME(sizeof(rt_access), sizeof(CUmemAccessDesc));
 SAME(sizeof(rt_pool_properties), sizeof(CUmemPoolProps));

@@ -1,7 +1,8 @@
 /* Linked just ahead of the MPI library, this notes whether a context is current when MPI really
  * starts: in the simulated node's record, or else on standard output. It asks the
  * driver directly. With SIM_MPI it first calls the driver as a CUDA-aware MPI does: "asks" counts
- * the devices and looks for a context, and "starts" calls cuInit after that. */
+ * the devices and looks for a context, "starts" calls cuInit after that, and "visits" then
+ * enters each device's context, device 0's last. */
 #include "include/unhooked.h"
 #include "machine.h"
 
@@ -30,6 +31,17 @@ static void *driver_function(const char *name)
     return dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
 }
 
+static void visit_each_device(void)
+{
+    int device = 0;
+    void *context = NULL;
+    ((int (*)(int *))driver_function("cuDeviceGetCount"))(&device);
+    while (device-- > 0) {
+        ((int (*)(void **, int))driver_function("cuDevicePrimaryCtxRetain"))(&context, device);
+        ((int (*)(void *))driver_function("cuCtxSetCurrent"))(context);
+    }
+}
+
 static int start_mpi(const char *name, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d)
 {
     const char *kind = getenv("SIM_MPI");
@@ -38,8 +50,10 @@ static int start_mpi(const char *name, uintptr_t a, uintptr_t b, uintptr_t c, ui
         ((int (*)(void **))driver_function("cuCtxGetCurrent"))(&(void *){NULL});
     }
     witness();
-    if (kind && strcmp(kind, "starts") == 0)
+    if (kind && strcmp(kind, "asks") != 0)
         ((int (*)(unsigned))driver_function("cuInit"))(0);
+    if (kind && strcmp(kind, "visits") == 0)
+        visit_each_device();
     void *real = unhooked(RTLD_NEXT, name);
     if (!real) { /* Python keeps its MPI out of the global scope */
         void *mpi = dlopen("libmpi.so.40", RTLD_NOW | RTLD_NOLOAD);

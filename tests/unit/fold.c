@@ -7,8 +7,12 @@ static const struct device_view view = {.gpu_count = 2, .fold_below = 4};
 static int seen[4];
 
 #define ON_DEVICE(number) ((struct rt_location){RT_LOCATION_DEVICE, number})
-#define CALL(letters, function, ...) \
-    fold_call(&view, letters, (void *)(function), (word[WORD_COUNT]){__VA_ARGS__})
+#define CALL_WITH(zero, letters_, function, ...)                                       \
+    fold_call(&view, zero,                                                             \
+              &(struct call){.hook = &(struct hook){.letters = letters_}, /* NOLINT */ \
+                             .real = (void *)(function),                               \
+                             .arguments = (word[WORD_COUNT]){__VA_ARGS__}})
+#define CALL(...) CALL_WITH(0, __VA_ARGS__)
 #define assert_seen(a, b, c)                                                               \
     ck_assert_msg(seen[0] == (a) && seen[1] == (b) && seen[2] == (c), "%d %d %d", seen[0], \
                   seen[1], seen[2])
@@ -25,6 +29,12 @@ UNIT(only_numbers_that_the_mask_took_away_fold)
     assert_seen(1, 3, 0);
     CALL("ddd", take_numbers, 1, 4, (word)-1);
     assert_seen(1, 4, -1);
+}
+
+UNIT(a_redirect_changes_only_0)
+{
+    CALL_WITH(1, "d-d", take_numbers, 0, 0, (word)-1);
+    assert_seen(1, 0, -1);
 }
 
 static int take_locations(struct rt_location by_value, const struct rt_location *pointed,

@@ -22,7 +22,6 @@ COPY_FUNCTIONS(SIM_DECLARE)
 NVML_FUNCTIONS(SIM_DECLARE)
 OPTIONAL_NVML_FUNCTIONS(SIM_DECLARE)
 
-int cuDevicePrimaryCtxRelease_v2(int device);
 int cuDevicePrimaryCtxReset_v2(int device);
 int cuDevicePrimaryCtxSetFlags_v2(int device, unsigned flags);
 int cuMemPrefetchAsync_v2(void *memory, size_t size, struct rt_location location, unsigned flags,
@@ -30,8 +29,6 @@ int cuMemPrefetchAsync_v2(void *memory, size_t size, struct rt_location location
 int cuMemSetAccess(void *memory, size_t size, const struct rt_access *accesses, size_t count);
 int cuMemFree_v2(void *memory);
 int cuCtxCreate_v2(void **context, unsigned flags, int device);
-int cuCtxPushCurrent_v2(void *context);
-int cuCtxPopCurrent_v2(void **context);
 int cuGetProcAddress(const char *name, void **function, int version, unsigned long flags);
 int cuGetProcAddress_v2(const char *name, void **function, int version, unsigned long flags,
                         int *status);

@@ -1,0 +1,80 @@
+#include "hook_table.h"
+
+#include "next.h"
+
+#include <string.h>
+
+#define HOOK(name, handler, letters, runtime, since) \
+    {#name, letters, HANDLER_##handler, runtime, since},
+static const struct hook hooks[] = {HOOKS};
+enum { HOOK_COUNT = sizeof hooks / sizeof *hooks };
+
+static void *_Atomic global_definitions[HOOK_COUNT];
+
+extern const char hook_thunks[THUNK_COUNT][THUNK_SIZE] __attribute__((visibility("hidden")));
+static struct {
+    void *_Atomic real; /* set last: the slot is complete once this is not NULL */
+    unsigned short row;
+    bool by_runtime;
+} thunks[THUNK_COUNT];
+static atomic_int thunks_used;
+
+const struct hook *hook_named(const char *name, int runtime)
+{
+    for (const struct hook *hook = hooks; hook < hooks + HOOK_COUNT; hook++)
+        if ((!runtime || hook->runtime == runtime) && is_named(name, hook->name))
+            return hook;
+    return NULL;
+}
+
+const struct hook *hook_for_version(const char *name, int version)
+{
+    const struct hook *best = NULL;
+    size_t length = strlen(name);
+    for (const struct hook *hook = hooks; hook < hooks + HOOK_COUNT; hook++)
+        if (strncmp(hook->name, name, length) == 0 &&
+            (!hook->name[length] || strncmp(hook->name + length, "_v", 2) == 0) &&
+            hook->since <= version && (!best || hook->since > best->since))
+            best = hook;
+    return best;
+}
+
+const char *hook_symbol_version(int runtime)
+{
+    return runtime == 11   ? "libcudart.so.11.0"
+           : runtime == 12 ? "libcudart.so.12"
+           : runtime == 13 ? "libcudart.so.13"
+                           : NULL;
+}
+
+void *hook_thunk(const struct hook *hook, void *real, bool by_runtime)
+{
+    if (!hook || !real || is_our_code(real))
+        return real;
+    for (int i = 0; i < THUNK_COUNT; i++)
+        if (thunks[i].real == real && thunks[i].row == hook - hooks &&
+            thunks[i].by_runtime == by_runtime)
+            return (void *)hook_thunks[i];
+    int slot = thunks_used < THUNK_COUNT ? thunks_used++ : THUNK_COUNT;
+    if (slot >= THUNK_COUNT)
+        return real;
+    thunks[slot].row = (unsigned short)(hook - hooks);
+    thunks[slot].by_runtime = by_runtime;
+    thunks[slot].real = real;
+    return (void *)hook_thunks[slot];
+}
+
+void hook_resolve(int number, struct call *call)
+{
+    if (number >= HOOK_COUNT) {
+        call->real = thunks[number - HOOK_COUNT].real;
+        call->hook = &hooks[thunks[number - HOOK_COUNT].row];
+        call->by_runtime = thunks[number - HOOK_COUNT].by_runtime;
+        return;
+    }
+    call->hook = &hooks[number];
+    call->real = global_definitions[number];
+    if (!call->real)
+        call->real = next_remembered(&global_definitions[number], call->hook->name,
+                                     hook_symbol_version(call->hook->runtime), call->caller);
+}
