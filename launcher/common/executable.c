@@ -158,6 +158,8 @@ struct process_names executable_names(struct arena *arena, const struct executab
     struct process_names names = {.host = process_names_host(arena)};
     char *real = arena_alloc(arena, PATH_MAX, 1);
     process_names_add_command(arena, &names, argv);
+    names.is_out_of_reach = executable->kind == EXECUTABLE_STATIC ||
+                            (executable->kind == EXECUTABLE_DYNAMIC && executable->is_privileged);
     bool has_launchers_name = rank_is_launcher(&names);
     if (has_launchers_name &&
         executable_find_symbol(executable, MPI_STARTS,

@@ -25,8 +25,7 @@ static bool has_nvshmem_before_cuda_12(const struct doctor *doctor)
 
 void doctor_check_mask(struct doctor *doctor)
 {
-    if (doctor->node.config.settings.of[KEY_METHOD].word == METHOD_SELECT ||
-        doctor->node.set.usable.count == 1 || doctor->rank.local_size == 1)
+    if (!doctor->is_masked)
         return;
     const struct {
         const char *name;

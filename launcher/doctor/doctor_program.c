@@ -67,9 +67,7 @@ static void check_cuda(struct doctor *doctor)
         doctor_say(doctor, FINE, "CUDA", NULL, "its CUDA runtime is shared: %s", shared);
     else
         doctor_say(doctor, FINE, "CUDA", NULL, "it links no CUDA runtime that is found here");
-    bool would_be_masked = doctor->node.config.settings.of[KEY_METHOD].word != METHOD_SELECT &&
-                           doctor->node.set.usable.count != 1 && doctor->rank.local_size != 1;
-    if ((is_static || uses_openacc) && would_be_masked)
+    if ((is_static || uses_openacc) && doctor->is_masked)
         doctor_say(
             doctor, RISKY, "CUDA", "method = select",
             "if it picks device \"local rank\" or insists on a number of GPUs, %s will refuse "
@@ -113,7 +111,7 @@ void doctor_check_program(struct doctor *doctor)
 {
     const struct executable *program = &doctor->program;
     const char *name = text_quote(doctor->arena, program->path);
-    const char *per_rank = "mpirun gpuaffinity run --method mask PROGRAM";
+    const char *per_rank = "mpirun gpuaffinity run PROGRAM";
     if (program->kind == EXECUTABLE_UNREADABLE) {
         doctor_say(doctor, BROKEN, "program", "check its name, PATH and permissions",
                    "cannot read %s", name);

@@ -20,6 +20,7 @@ struct doctor {
     bool found_broken;
     struct node node;
     struct rank rank;
+    bool is_masked;            /* it would see fewer GPUs than the job has */
     struct executable program; /* its path is NULL if none was named */
     struct string_list missing_libraries;
 };

@@ -7,13 +7,11 @@
 #define TELL_STAFF "leave that GPU out with 'devices', and show this to the node's administrators"
 #define ASK_DOCTOR "gpuaffinity doctor"
 
-/* The lines that switch an observed program on without breaking it, with `more` after them. */
-#define ENABLED(facts, more)                                                                    \
-    ((facts)&FACT_OWN_LIST                                                                      \
-         ? ((facts)&FACT_OWN_ORDER ? "enable = yes\ncontext = lazy" more : "enable = yes" more) \
-     : !((facts)&FACT_PICKS_BY_NUMBER) || (facts)&FACT_ASKS_MASK ? "enable = yes" more          \
-     : (facts)&FACT_OWN_ORDER ? "enable = yes\nmethod = select\ncontext = lazy" more            \
-                              : "enable = yes\nmethod = select" more)
+/* The lines that switch an observed program on, with `more` after them. One with an order of its
+ * own would leave the GPU on which MPI got its context. */
+#define ENABLED(facts, more)                                                                   \
+    ((facts)&FACT_OWN_ORDER && !((facts)&FACT_ASKS_MASK) ? "enable = yes\ncontext = lazy" more \
+                                                         : "enable = yes" more)
 #define SET(facts, line) \
     ((struct cure){.settings = (facts)&FACT_OBSERVED ? ENABLED(facts, "\n" line) : (line)})
 
@@ -34,7 +32,9 @@ static struct cure for_idle_gpus(const struct record *rank, struct circumstances
         return advise("take the assignment to CUDA_VISIBLE_DEVICES out of the program");
     if (facts & FACT_PICKS_BY_NUMBER && !(facts & FACT_ASKS_MASK))
         return advise(PICK_BY_RANK); /* a mask might refuse it */
-    if (facts & (FACT_OBSERVED | FACT_MOVED))
+    if (facts & FACT_OBSERVED)
+        return (struct cure){.settings = ENABLED(facts, "")};
+    if (facts & FACT_LEFT) /* for device 0, where it could not be redirected */
         return SET(facts, "method = mask");
     if (facts & (FACT_MAP | FACT_CLAIMS))
         return SET(facts, "policy = local-rank");
@@ -53,7 +53,7 @@ static struct cure for_no_context(unsigned facts)
                              .advice = facts & FACT_OWN_ORDER && !(facts & FACT_ASKS_MASK)
                                            ? "have the program pick its GPU before MPI starts"
                                            : NULL};
-    if (facts & FACT_SCRIPT_GUESS && !has_own_list(facts))
+    if (facts & FACT_CONTEXT_WITHHELD && !has_own_list(facts))
         return SET(facts, "context = always");
     return advise(!has_own_list(facts) ? ASK_DOCTOR
                                        : "set CUDA_VISIBLE_DEVICES to one GPU before MPI starts");
@@ -98,8 +98,9 @@ struct cure cure_for(enum finding finding, const struct record *rank, struct cir
     case FOUND_IDLE_GPUS:
         return for_idle_gpus(rank, node);
     case FOUND_MOVED:
-        return facts & (FACT_LIST_TOO_LATE | FACT_PICKS_BY_NUMBER) ? SET(facts, "context = lazy")
-                                                                   : SET(facts, "method = mask");
+        return facts & (FACT_LIST_TOO_LATE | FACT_OWN_LIST | FACT_PICKS_BY_NUMBER)
+                   ? SET(facts, "context = lazy")
+                   : SET(facts, "method = mask");
     case FOUND_NO_CONTEXT:
         return for_no_context(facts);
     case FOUND_SHARED_WITHOUT_MPS:

@@ -54,7 +54,7 @@ struct records {
 };
 
 enum record_fact {
-    FACT_MOVED = 1 << 0, /* off the GPU that it was given */
+    FACT_MOVED = 1 << 0, /* off the GPU that it was given, whose context MPI may have taken */
     FACT_LATER_LINE = 1 << 1,
     FACT_OBSERVED = 1 << 2,
     FACT_MASK = 1 << 3,
@@ -82,9 +82,10 @@ enum record_fact {
     FACT_OWN_LIST = 1 << 23,
     FACT_HABITS = FACT_PICKS_BY_NUMBER | FACT_OWN_ORDER | FACT_OWN_LIST,
 
-    FACT_SCRIPT_GUESS = 1 << 24,
+    FACT_CONTEXT_WITHHELD = 1 << 24,
     FACT_ENDED = 1 << 25,
     FACT_SCHEDULED = 1 << 26,
+    FACT_LEFT = 1 << 27, /* the GPU that it was given, whether or not that did harm */
 };
 
 /* NULL for a rank with no `end` line. */

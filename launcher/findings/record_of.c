@@ -21,9 +21,11 @@ unsigned record_fact(enum record_field field, const char *word)
         {FIELD_MPS, FACT_MPS_ON, "started"},
         {FIELD_CODE, FACT_FAR, "far"},
         {FIELD_CODE, FACT_MOVED, "moved"},
+        {FIELD_CODE, FACT_LEFT, "own-choice"},
+        {FIELD_CODE, FACT_CONTEXT_WITHHELD, "exclusive-mode"},
         {FIELD_CODE, FACT_MPS_FAILED, "mps-failed"},
         {FIELD_CODE, FACT_LIST_TOO_LATE, "list-too-late"},
-        {FIELD_CODE, FACT_SCRIPT_GUESS, "script-guess"},
+        {FIELD_CODE, FACT_CONTEXT_WITHHELD, "script-guess"},
         {FIELD_CODE, FACT_OWN_LIST, "own-list"},
         {FIELD_CODE, FACT_BIND_FAILED, "bind-failed"},
         {FIELD_CODE, FACT_BIND_FAILED, "no-locality"},
@@ -86,9 +88,12 @@ static unsigned habits_of(const struct record *record, const char *visible, cons
 
 void record_complete(struct record *record, const char *visible, const char *uuid)
 {
-    if (record->facts & FACT_LATER_LINE && record->facts & (FACT_MASK | FACT_SELECT))
+    if (record->facts & FACT_LATER_LINE && record->facts & (FACT_MASK | FACT_SELECT) &&
+        !(record->facts & FACT_LEFT))
         record->facts |= FACT_MOVED;
-    if (record->gpu_count && record->facts & (FACT_OBSERVED | FACT_MOVED))
+    if (record->facts & FACT_MOVED)
+        record->facts |= FACT_LEFT;
+    if (record->gpu_count && record->facts & (FACT_OBSERVED | FACT_LEFT))
         record->facts |= habits_of(record, visible, uuid);
 }
 

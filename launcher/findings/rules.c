@@ -120,8 +120,8 @@ static bool is_on_shared_gpu(const struct verdict *verdict, const struct record 
 /* Of the ranks that crowd a GPU, one that is where the default would put it is not at fault. */
 static bool is_out_of_place(const struct verdict *verdict, const struct record *rank)
 {
-    return rank->facts & FACT_MOVED ||
-           (!(verdict->facts & FACT_MOVED) &&
+    return rank->facts & FACT_LEFT ||
+           (!(verdict->facts & FACT_LEFT) &&
             rank->gpus->index != rank->local % (verdict->used_count + verdict->idle_count));
 }
 

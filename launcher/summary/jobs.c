@@ -135,7 +135,7 @@ struct records jobs_sort(struct intake intake)
         struct record last = lines.items[lines.count - 1];
         last.time = lines.items->time;
         for (size_t i = 0; last.facts & FACT_ENDED && i < lines.count; i++)
-            last.facts |= lines.items[i].facts & (FACT_LATER_LINE | FACT_MOVED | FACT_HABITS);
+            last.facts |= lines.items[i].facts & (FACT_LATER_LINE | FACT_HABITS);
         all.items[all.count] = last;
     }
     rest = all;

@@ -237,6 +237,10 @@ void config_load(struct arena *arena, struct config *config, const struct source
              (struct origin){LAYER_BUILT_IN, "built-in.conf", 0}, names, &config->settings,
              &config->sections, diagnostics);
 
+    if (names->is_out_of_reach)
+        settings_set(arena, &config->settings, KEY_METHOD, "mask",
+                     (struct origin){LAYER_BUILT_IN, "a static or setuid program", 0}, diagnostics);
+
     const char *user = user_file(arena);
     const char *named =
         sources->config_flag ? sources->config_flag : environment_get(CONFIG_VARIABLE);

@@ -24,6 +24,11 @@ bool process_names_is_interpreter(const struct process_names *names)
     return string_list_find(&names->programs, INTERPRETERS);
 }
 
+bool process_names_is_python(const struct process_names *names)
+{
+    return string_list_find(&names->programs, PYTHONS);
+}
+
 bool process_names_is_shell(const char *path)
 {
     return text_matches_any(SHELLS, text_file_name(path));

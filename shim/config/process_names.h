@@ -13,6 +13,7 @@ struct process_names {
     struct string_list libraries; /* paths of shared libraries */
     const char *program;     /* the one for messages and reports: the script, if there is one */
     const char *const *argv; /* NULL if it is not known */
+    bool is_out_of_reach;    /* of any preloaded library, as a static or setuid file is */
 };
 
 /* This host's name as the kernel has it. No name server is asked. */
@@ -26,6 +27,7 @@ void process_names_add_command(struct arena *arena, struct process_names *names,
 const char *process_names_script(const char *const *argv);
 
 bool process_names_is_interpreter(const struct process_names *names);
+bool process_names_is_python(const struct process_names *names);
 bool process_names_is_shell(const char *path);
 
 /* The paths of this process's shared libraries, in the order of loading. */

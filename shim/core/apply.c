@@ -63,26 +63,18 @@ static void set_nic(struct decision *decision, struct env_changes *changes)
     }
 }
 
-/* OpenMP and OpenACC runtimes read these when they load, so only `run` can be in time. */
-static void set_default_device(struct decision *decision, struct env_changes *changes)
-{
-    const struct device_view *view = &decision->state.view;
-    const char *ordinal =
-        view->selects ? arena_printf(&decision->arena, "%d", view->ordinal) : NULL;
-    for (enum default_variable variable = DEFAULT_ACC; variable <= DEFAULT_OMP; variable++)
-        if (decision->trigger == TRIGGER_RUN || default_is_ours(decision, variable))
-            default_set(decision, changes, variable, ordinal);
-}
-
-/* Our numbers count in PCI order. Anyone else's count as they would have without us. */
+/* Our numbers count in PCI order, unless the driver has told its own. Among GPUs of one model that
+ * is the order anyway, so a user's own choice of order stays. */
 static void set_device_order(struct decision *decision, struct env_changes *changes)
 {
-    if (decision->node.set.source == SET_NODE && decision->placement.group.count &&
-        decision->state.written) {
-        if (!default_set(decision, changes, DEFAULT_ORDER, "PCI_BUS_ID"))
-            env_changes_set(changes, default_variable_name(DEFAULT_ORDER), "PCI_BUS_ID");
-    } else if (decision->role.owner == OWNER_PROGRAM) {
-        default_set(decision, changes, DEFAULT_ORDER, NULL);
+    const struct gpu_set *set = &decision->node.set;
+    if (set->source != SET_NODE || set->is_renumbered || !decision->placement.group.count ||
+        !decision->state.written) {
+        if (decision->role.owner == OWNER_PROGRAM || !decision->state.written)
+            default_set(decision, changes, DEFAULT_ORDER, NULL);
+    } else if (!default_set(decision, changes, DEFAULT_ORDER, "PCI_BUS_ID") &&
+               gpu_set_has_unknown_order(set)) {
+        env_changes_set(changes, default_variable_name(DEFAULT_ORDER), "PCI_BUS_ID");
     }
 }
 
@@ -178,6 +170,11 @@ static void fill_state(struct decision *decision)
         state->view.fold_below = decision->inherited.view.fold_below;
     else if (placement->method == METHOD_MASK)
         state->view.fold_below = decision->node.set.device_count;
+    if (decision->node.set.source == SET_INHERITED && decision->node.set.device_count == 1 &&
+        placement->rank.local > 0 &&
+        list_sharing_of_one_gpu(&decision->arena, &placement->rank, state->original) !=
+            SHARED_BY_ALL)
+        state->view.fold_local = placement->rank.local;
     if (policy_needs_claim(placement->choice.policy)) {
         state->claimed = gpu_identity(placement->group.gpus[0]);
         state->slot = placement->claim.slot;
@@ -195,7 +192,6 @@ void apply_placement(struct decision *decision)
     set_mps_directory(decision, &changes);
     set_mps_share(decision, &changes);
     set_nic(decision, &changes);
-    set_default_device(decision, &changes);
     openmp_set_threads(decision, &changes);
     add_exports(decision, &changes);
     env_changes_set(&changes, STATE_VARIABLE,

@@ -25,6 +25,19 @@ static bool keep_served_gpus(struct arena *arena, struct node *node, const struc
     return served.count;
 }
 
+/* Only a started driver tells its order, so another process asks. Numbers in settings count in PCI
+ * order, and so does a mask that was asked for. */
+static void learn_order(struct arena *arena, struct node *node, const struct survey *survey)
+{
+    const struct value *of = node->config.settings.of;
+    struct string_list uuids =
+        mps_served_gpus(arena, helper_find(arena, survey->library_directory), NULL);
+    gpu_set_renumber(arena, &node->set, survey->visible, &uuids,
+                     !survey->only_lists && !of[KEY_MAP].text &&
+                         of[KEY_DEVICES].word == WORD_DEFAULT &&
+                         of[KEY_METHOD].word != METHOD_MASK);
+}
+
 /* Where no other client can be asked, this process finds out by starting the driver. */
 static bool leaves_the_list_to_mps(struct arena *arena, const struct node *node,
                                    const struct rank *rank, struct diagnostics *diagnostics)
@@ -33,8 +46,8 @@ static bool leaves_the_list_to_mps(struct arena *arena, const struct node *node,
     return node->set.source == SET_NODE && node->set.under_mps && node->set.usable.count &&
            !node->set.served_is_known && node->groups.policy != POLICY_MAP &&
            settings->of[KEY_DEVICES].word == WORD_DEFAULT &&
-           policy_method(arena, settings, &node->set, &node->groups, rank, diagnostics) ==
-               METHOD_SELECT;
+           policy_method(arena, settings, &node->names, &node->set, &node->groups, rank,
+                         diagnostics) == METHOD_SELECT;
 }
 
 static bool must_ask_driver(struct arena *arena, const struct node *node,
@@ -61,6 +74,8 @@ static bool find_gpus(struct arena *arena, struct node *node, const struct surve
         node->set = gpu_set_discover(arena, survey->visible, &node->driver, survey->nvml_extras,
                                      !survey->ignores_mps && mps_daemon_answers(mps_directory()),
                                      diagnostics);
+        if (gpu_set_has_unknown_order(&node->set) && !survey->ignores_mps)
+            learn_order(arena, node, survey);
         node->set.daemon_is_ours = ensemble_is_around();
         node->set.served_is_known = node->set.under_mps && keep_served_gpus(arena, node, survey);
     }

@@ -10,6 +10,8 @@
 struct gpu {
     int index;         /* its place in PCI order among those reachable; an instance has its GPU's */
     const char *entry; /* how to name it in CUDA_VISIBLE_DEVICES */
+    int number_shift;  /* from its index to its number in a list, where the driver has another order
+                        */
     int device;        /* its CUDA device number, with the list left as it is */
     const char *uuid, *pci, *name;
     unsigned long long memory; /* bytes */

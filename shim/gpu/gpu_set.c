@@ -3,6 +3,7 @@
 #include "util/environment.h"
 #include "util/text.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* Far more than any node has; it bounds the time spent on a list that NVML cannot check. */
@@ -12,6 +13,7 @@ static void add(struct arena *arena, struct gpu_set *set, struct gpu gpu, const 
 {
     gpu.entry = entry;
     gpu.device = set->device_count++;
+    set->needs_new_list |= gpu.is_lost;
     if (gpu.compute_mode != COMPUTE_PROHIBITED && !gpu.is_lost)
         ARENA_PUSH(arena, set->usable.items, set->usable.count, gpu);
 }
@@ -23,11 +25,13 @@ static void add_whole_node(struct arena *arena, struct gpu_set *set)
     bool by_uuid = set->under_mps;
     for (int i = 0; i < set->node.count; i++)
         by_uuid |= set->node.items[i].in_mig_mode || set->node.items[i].is_lost;
+    set->needs_new_list = by_uuid;
     for (int i = 0; i < set->node.count; i++) {
         struct gpu gpu = set->node.items[i];
         if (!gpu.in_mig_mode)
             add(arena, set, gpu,
-                by_uuid && gpu.uuid ? gpu.uuid : arena_printf(arena, "%d", gpu.index));
+                by_uuid && gpu.uuid ? gpu.uuid
+                                    : arena_printf(arena, "%d", gpu.index + gpu.number_shift));
     }
 }
 
@@ -37,7 +41,7 @@ static bool find_number(const struct gpu_set *set, const char *entry, struct gpu
     if (!text_take_number(&entry, &gpu->index))
         return false;
     for (int i = 0; i < set->node.count; i++) {
-        if (set->node.items[i].index == gpu->index) {
+        if (set->node.items[i].index + set->node.items[i].number_shift == gpu->index) {
             *gpu = set->node.items[i];
             return true;
         }
@@ -95,9 +99,11 @@ static void add_inherited(struct arena *arena, struct gpu_set *set, const char *
                     " is %s, and CUDA refuses a list that repeats a GPU, so the repeat is ignored",
                     text_quote(arena, inherited)),
                 "name each GPU once");
+            set->needs_new_list = true;
         } else if (!gpu.in_mig_mode) {
             add(arena, set, gpu, entry);
         } else {
+            set->needs_new_list = true;
             for (int i = 0; i < set->node.count; i++)
                 if (set->node.items[i].is_instance && set->node.items[i].index == gpu.index)
                     add(arena, set, set->node.items[i], set->node.items[i].uuid);
@@ -142,6 +148,42 @@ struct gpu_set gpu_set_discover(struct arena *arena, const char *inherited,
     return set;
 }
 
+bool gpu_set_has_unknown_order(const struct gpu_set *set)
+{
+    bool has_unlike = false;
+    for (const struct gpu *gpu = set->node.items; gpu < set->node.items + set->node.count; gpu++) {
+        if (gpu->in_mig_mode || gpu->is_lost)
+            return false; /* which go by their UUIDs */
+        has_unlike |= !text_same(gpu->name, set->node.items->name);
+    }
+    return has_unlike && !set->is_renumbered && !set->under_mps &&
+           !text_same(environment_get("CUDA_DEVICE_ORDER"), "PCI_BUS_ID");
+}
+
+static int by_device(const void *a, const void *b)
+{
+    return ((const struct gpu *)a)->device - ((const struct gpu *)b)->device;
+}
+
+void gpu_set_renumber(struct arena *arena, struct gpu_set *set, const char *inherited,
+                      const struct string_list *uuids, bool follows_driver)
+{
+    if (uuids->count != set->node.count)
+        return;
+    for (struct gpu *gpu = set->node.items; gpu < set->node.items + set->node.count; gpu++)
+        for (int number = 0; number < uuids->count; number++)
+            if (text_same(gpu->uuid, uuids->items[number]))
+                gpu->number_shift = number - gpu->index;
+    struct diagnostics repeated = {0};
+    set->usable = gpu_set_build(arena, inherited, &set->node, false, &repeated).usable;
+    set->is_renumbered = true;
+    diagnostics_free(&repeated);
+    for (int i = 0; !inherited && i < set->usable.count; i++)
+        set->usable.items[i].device += set->usable.items[i].number_shift;
+    if (follows_driver && set->usable.count)
+        qsort(set->usable.items, set->usable.count, sizeof *set->usable.items, by_device);
+}
+
 void gpu_set_ask_driver(struct arena *arena, struct gpu_set *set, const struct driver *driver,
                         struct diagnostics *diagnostics)
 {
@@ -165,6 +207,7 @@ void gpu_set_keep_served(struct arena *arena, struct gpu_set *set, const struct 
     struct string_list names = string_list_split(arena, entries, ",");
     set->usable = (struct gpu_list){0};
     set->device_count = 0;
+    set->needs_new_list = set->source == SET_INHERITED && !entries;
     for (int i = 0; i < uuids->count; i++) {
         const struct gpu *known = &(struct gpu){.index = -1, .uuid = uuids->items[i]};
         gpu_list_find_uuid(&set->node, uuids->items[i], &known);

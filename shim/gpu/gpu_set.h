@@ -20,7 +20,9 @@ struct gpu_set {
     struct gpu_list usable; /* each with its entry; no prohibited GPU, and none in MIG mode */
     struct gpu_list node;   /* all reachable GPUs, if they are known */
     bool node_is_known;
-    int device_count; /* what the program would have counted */
+    int device_count;    /* what the program would have counted */
+    bool needs_new_list; /* without one, the driver would not show `usable` as it stands */
+    bool is_renumbered;  /* the GPUs differ in model, and the driver has said how it counts them */
     bool under_mps, served_is_known;
     bool daemon_is_ours; /* so nobody has chosen it for a method */
     int driver_version;
@@ -37,6 +39,15 @@ struct gpu_set gpu_set_build(struct arena *arena, const char *inherited,
 struct gpu_set gpu_set_discover(struct arena *arena, const char *inherited,
                                 const struct driver *driver, unsigned nvml_extras, bool under_mps,
                                 struct diagnostics *diagnostics);
+
+/* Whether the driver may count the node's GPUs in another order than PCI's, as it does by default
+ * where their models differ. */
+bool gpu_set_has_unknown_order(const struct gpu_set *set);
+
+/* Builds the set anew, for a driver that counts the node's GPUs in the order of `uuids`. Where
+ * nothing is inherited, they stay in PCI order unless `follows_driver`. */
+void gpu_set_renumber(struct arena *arena, struct gpu_set *set, const char *inherited,
+                      const struct string_list *uuids, bool follows_driver);
 
 /* Starts the driver and makes its devices the set, with their ordinals as entries. */
 void gpu_set_ask_driver(struct arena *arena, struct gpu_set *set, const struct driver *driver,

@@ -181,6 +181,8 @@ static void order_for_select(const struct builder *builder)
     /* A built-in rule sets cpu-ranks for a program that numbers its GPU ranks from 0 itself. */
     groups->orders_by_local_rank =
         groups->policy != POLICY_MAP && groups->count == groups->pool.count &&
+        (groups->policy != POLICY_LOCAL_RANK || groups->cpu_ranks.count ||
+         groups->last_cpu_ranks) &&
         builder->settings->of[KEY_CPU_RANKS].origin.layer != LAYER_BUILT_IN;
 }
 

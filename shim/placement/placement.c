@@ -64,6 +64,21 @@ static struct gpu_group order_by_local_rank(struct arena *arena, const struct gp
     return order;
 }
 
+static int device_at(const struct placement *placement, int place)
+{
+    return placement->keeps_numbers ? placement->shown.gpus[place]->device : place;
+}
+
+/* Whether the list that the rank inherits, or the lack of one, shows it these GPUs in this order.
+ */
+static bool shows_the_same(const struct gpu_set *set, struct gpu_group shown)
+{
+    for (int i = 1; i < shown.count; i++)
+        if (shown.gpus[i]->device < shown.gpus[i - 1]->device)
+            return false;
+    return shown.count == set->usable.count && !set->needs_new_list;
+}
+
 static void make_visible(struct arena *arena, const struct node *node, struct placement *placement)
 {
     const struct gpu_groups *groups = &node->groups;
@@ -85,12 +100,18 @@ static void make_visible(struct arena *arena, const struct node *node, struct pl
                        : groups->orders_by_local_rank && has_place
                            ? order_by_local_rank(arena, groups, placement)
                            : groups->visible;
-    placement->visible = placement->shown.gpus == groups->visible.gpus
+    placement->keeps_numbers =
+        (placement->method == METHOD_SELECT || node->set.source == SET_INHERITED) &&
+        shows_the_same(&node->set, placement->shown);
+    placement->visible = placement->keeps_numbers ? NULL
+                         : placement->shown.gpus == groups->visible.gpus
                              ? groups->visible_list
                              : gpu_group_list(arena, placement->shown);
-    for (int i = 0; i < own.count; i++)
-        while (placement->shown.gpus[placement->ordinals[i]] != own.gpus[i])
-            placement->ordinals[i]++;
+    for (int i = 0, place = 0; i < own.count; i++, place = 0) {
+        while (placement->shown.gpus[place] != own.gpus[i])
+            place++;
+        placement->ordinals[i] = device_at(placement, place);
+    }
 }
 
 struct placement placement_of_own_list(struct arena *arena, const struct node *node,
@@ -125,8 +146,8 @@ struct placement placement_decide(struct arena *arena, const struct node *node,
     } else if (node->set.usable.count) {
         placement.claim = pick_group(&scratch, node, &placement, store, held, diagnostics);
         placement.group = node->groups.items[placement.claim.group];
-        placement.method = policy_method(arena, &node->config.settings, &node->set, &node->groups,
-                                         rank, diagnostics);
+        placement.method = policy_method(arena, &node->config.settings, &node->names, &node->set,
+                                         &node->groups, rank, diagnostics);
         make_visible(arena, node, &placement);
     }
     placement.choice.candidates = NULL;
@@ -146,11 +167,6 @@ bool placement_owns(const struct placement *placement, int ordinal)
         if (placement->ordinals[i] == ordinal)
             return true;
     return false;
-}
-
-static int device_at(const struct placement *placement, int place)
-{
-    return placement->keeps_numbers ? placement->shown.gpus[place]->device : place;
 }
 
 int placement_device_of(const struct placement *placement, const struct gpu *gpu)

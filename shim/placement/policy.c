@@ -67,11 +67,41 @@ struct policy_choice policy_apply(struct arena *arena, const struct gpu_groups *
     return choice;
 }
 
-enum method policy_method(struct arena *arena, const struct settings *settings,
-                          const struct gpu_set *set, const struct gpu_groups *groups,
-                          const struct rank *rank, struct diagnostics *diagnostics)
+/* Whether each of the node's ranks finds its GPU at its local rank, modulo the number of GPUs, in a
+ * list that shows them all. That is where programs look for it. */
+static bool one_list_serves_all(const struct gpu_groups *groups, const struct rank *rank)
 {
+    if (groups->cpu_ranks.count || groups->last_cpu_ranks)
+        return false;
+    for (int i = 0; i < groups->count; i++)
+        if (groups->items[i].count != 1)
+            return false;
+    int ranks = rank->local_size > rank->local ? rank->local_size : rank->local + 1;
+    if (groups->policy == POLICY_MAP) {
+        /* Both repeat after this many ranks. */
+        int period = groups->count * groups->visible.count;
+        for (int local = 0; local < ranks && local < period; local++)
+            if (groups->items[local % groups->count].gpus[0] !=
+                groups->visible.gpus[local % groups->visible.count])
+                return false;
+        return rank->local != UNKNOWN || groups->count == groups->visible.count;
+    }
+    return groups->policy == POLICY_LOCAL_RANK || groups->count == 1 || rank_is_alone(rank) ||
+           (rank->local != UNKNOWN && ranks <= groups->count);
+}
+
+enum method policy_method(struct arena *arena, const struct settings *settings,
+                          const struct process_names *names, const struct gpu_set *set,
+                          const struct gpu_groups *groups, const struct rank *rank,
+                          struct diagnostics *diagnostics)
+{
+    bool is_only_rank = rank->is_singleton || (rank->local == 0 && rank->local_size == 1);
     enum method asked = settings->of[KEY_METHOD].word;
+    /* A built-in mask keeps ranks apart, which one that has the node to itself does not need. */
+    if (asked == METHOD_MASK && settings->of[KEY_METHOD].origin.layer == LAYER_BUILT_IN &&
+        (set->source == SET_DRIVER || (is_only_rank && groups->policy == POLICY_LOCAL_RANK &&
+                                       one_list_serves_all(groups, rank))))
+        asked = METHOD_SELECT;
     if (set->source == SET_DRIVER) {
         if (asked == METHOD_MASK)
             diagnostics_warn(diagnostics, SCOPE_NODE, "cannot-mask",
@@ -100,8 +130,10 @@ enum method policy_method(struct arena *arena, const struct settings *settings,
     }
     if (asked != METHOD_AUTO)
         return asked;
-    bool is_only_rank = rank->is_singleton || (rank->local == 0 && rank->local_size == 1);
-    return is_only_rank || (set->under_mps && !set->daemon_is_ours && set->source == SET_NODE)
-               ? METHOD_SELECT
-               : METHOD_MASK;
+    if (is_only_rank || (set->under_mps && !set->daemon_is_ours && set->source == SET_NODE))
+        return METHOD_SELECT;
+    /* Python's pools spread their workers only if the parent hides nothing. */
+    if (rank_is_alone(rank) && policy_needs_claim(groups->policy))
+        return process_names_is_python(names) ? METHOD_SELECT : METHOD_MASK;
+    return one_list_serves_all(groups, rank) ? METHOD_SELECT : METHOD_MASK;
 }

@@ -23,8 +23,7 @@ const char *default_variable_name(enum default_variable variable)
 {
     static const char names[DEFAULT_COUNT][36] = {"UCX_NET_DEVICES",
                                                   "MPICH_OFI_NIC_POLICY",
-                                                  "ACC_DEVICE_NUM",
-                                                  "OMP_DEFAULT_DEVICE",
+
                                                   "CUDA_DEVICE_ORDER",
                                                   "CUDA_MPS_PIPE_DIRECTORY",
                                                   "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",

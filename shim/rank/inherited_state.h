@@ -12,8 +12,6 @@
 enum default_variable {
     DEFAULT_UCX,
     DEFAULT_CRAY,
-    DEFAULT_ACC,
-    DEFAULT_OMP,
     DEFAULT_ORDER,
     DEFAULT_MPS,
     DEFAULT_SHARE,
