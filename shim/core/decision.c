@@ -129,6 +129,26 @@ static void survey_for_rank(struct decision *decision, const struct sources *sou
         decision->cpus = launcher_cpus(decision);
 }
 
+/* Where a node's ranks outnumber its GPUs, some may never use one. */
+static bool ranks_outnumber_gpus(const struct decision *decision)
+{
+    const struct gpu_set *set = &decision->node.set;
+    const struct placement *placement = &decision->placement;
+    if (decision->role.kind != ROLE_RANK)
+        return false;
+    int ranks =
+        placement->choice.gpu_ranks > 0 ? placement->choice.gpu_ranks : placement->rank.local + 1;
+    /* A list that is this rank's alone says nothing of how many GPUs the others have. */
+    struct arena arena = {0};
+    bool is_shared =
+        decision->role.owner != OWNER_PROGRAM &&
+        (set->source == SET_INHERITED && set->device_count == 1
+             ? list_sharing_of_one_gpu(&arena, &placement->rank, decision->state.original)
+             : decision->node.groups.sharing) == SHARED_BY_ALL;
+    arena_free(&arena);
+    return is_shared && ranks > set->usable.count;
+}
+
 enum context_time decision_context_time(const struct decision *decision)
 {
     const struct placement *placement = &decision->placement;
@@ -140,11 +160,16 @@ enum context_time decision_context_time(const struct decision *decision)
     /* Of several GPUs in its own list, only the program knows which it will use. */
     if (decision->role.owner == OWNER_PROGRAM && placement->group.count > 1)
         return CONTEXT_NEVER;
+    const struct rank *rank = &placement->rank;
+    if (placement->group.count && placement->group.gpus[0]->compute_mode == COMPUTE_EXCLUSIVE &&
+        decision->mps == MPS_OFF)
+        return CONTEXT_IF_NEEDED; /* an idle context would lock others out */
     /* A spawned worker learns its device number from its parent, once MPI has started. */
-    if (placement->rank.is_spawned && decision->state.view.selects)
+    if (rank->is_spawned && decision->state.view.selects)
         return CONTEXT_IF_MPI_ASKS;
-    return process_names_is_interpreter(&decision->node.names) ? CONTEXT_ON_DEMAND
-                                                               : CONTEXT_BEFORE_MPI;
+    return ranks_outnumber_gpus(decision) || process_names_is_interpreter(&decision->node.names)
+               ? CONTEXT_ON_DEMAND
+               : CONTEXT_BEFORE_MPI;
 }
 
 const char *decision_wrapper(const struct decision *decision)
