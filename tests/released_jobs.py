@@ -59,7 +59,7 @@ JOBS = [
 # The name of a stored report: its ranks, steps of tests/programs/probe.c, and settings.
 LAUNCHES = {
     "good": (4, "work", {}), "observed": (4, "work", {"enable": "observe"}), "shared": (6, "work", {}),
-    "map": (2, "work", {"map": "0"}), "moved": (3, "set=0 work", {"method": "select"}),
+    "map": (2, "work", {"map": "0"}), "moved": (3, "set=reversed work", {}),
     "io-rank": (5, "work", {"cpu_ranks": "0"}), "pairs": (3, "work", {"gpus_per_rank": 3}),
     "usage": (2, "work", {"usage": "yes"}),
 }
@@ -82,6 +82,8 @@ def portable(each):
     fixed = {field: value for field, value in DEPENDS_ON_THE_MACHINE.items() if each.get(field)}
     if each.get("pid") and each.get("affinity"):
         fixed["affinity"] = "0-7"
+    if each.get("config"):
+        fixed["config"] = each["config"].rpartition("/")[2]
     return {**each, **fixed, **({"host": "n1"} if each.get("host") == socket.gethostname() else {})}
 
 

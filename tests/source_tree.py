@@ -45,7 +45,7 @@ def choose_to_preload(modulefile):
 def after_module_load(node, prefix):
     """The module's version, LD_PRELOAD, and the GPU and variable that the site's files give a rank."""
     script = ('eval "$(modulecmd sh load gpuaffinity)" && echo $LOADEDMODULES "${LD_PRELOAD##*/}" && '
-              'gpuaffinity run printenv CUDA_VISIBLE_DEVICES SITE && '
+              'gpuaffinity run --method mask printenv CUDA_VISIBLE_DEVICES SITE && '
               'eval "$(modulecmd sh unload gpuaffinity)" && test -z "$LD_PRELOAD"')
     return node.run("sh", "-c", script, MODULEPATH=f"{prefix}/share/modulefiles", LD_PRELOAD=None,
                     MPI_LOCALRANKID=0).ok().out.split()

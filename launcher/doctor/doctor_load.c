@@ -43,7 +43,7 @@ struct record doctor_place_rank(struct doctor *doctor)
     if (placement.group.count && policy_needs_claim(placement.choice.policy) &&
         doctor->rank.local > 0)
         placement.group = node->groups.items[doctor->rank.local % node->groups.count];
-    bool wants_mps = sharing_wants_mps(settings, sharing_count(arena, node, &placement));
+    bool wants_mps = sharing_wants_mps(node, &placement, sharing_count(arena, node, &placement));
     struct record record = record_of_report(
         arena,
         &(struct report){.node = node,

@@ -2,7 +2,6 @@
 #include "doctor_program.h"
 
 #include "common/launcher_line.h"
-#include "common/script_guess.h"
 
 #define OPEN_MPI_LIBRARIES "libmpi.so.[24]0*"
 
@@ -100,13 +99,6 @@ static void check_loading(struct doctor *doctor)
             "it calls dlmopen, and no preloaded library reaches an MPI or CUDA that is loaded so");
 }
 
-static void check_script(struct doctor *doctor)
-{
-    struct diagnostics guesses = {0};
-    script_guess_note(doctor->arena, &doctor->node.names, &doctor->node.config.settings, &guesses);
-    doctor_relay(doctor, RISKY, "guess", &guesses);
-}
-
 void doctor_check_program(struct doctor *doctor)
 {
     const struct executable *program = &doctor->program;
@@ -147,5 +139,4 @@ void doctor_check_program(struct doctor *doctor)
             check_cuda(doctor);
         }
     }
-    check_script(doctor);
 }

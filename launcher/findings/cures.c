@@ -106,8 +106,9 @@ struct cure cure_for(enum finding finding, const struct record *rank, struct cir
     case FOUND_SHARED_WITHOUT_MPS:
         if (has_own_list(facts)) /* a daemon for the rank's own GPU would not serve that list */
             return advise("start the job script with 'gpuaffinity run --mps always'");
-        return facts & FACT_MPS_FAILED ? advise(ASK_DOCTOR " --mps auto")
-                                       : SET(facts, "mps = auto");
+        return facts & FACT_MPS_FAILED  ? advise(ASK_DOCTOR " --mps auto")
+               : facts & FACT_OWN_ORDER ? SET(facts, "mps = always") /* auto goes by our order */
+                                        : SET(facts, "mps = auto");
     case FOUND_UNUSED_GPUS:
         return advise("ask the scheduler for fewer GPUs, or start more ranks");
     case FOUND_ROOM_LEFT:

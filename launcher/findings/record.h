@@ -86,6 +86,7 @@ enum record_fact {
     FACT_ENDED = 1 << 25,
     FACT_SCHEDULED = 1 << 26,
     FACT_LEFT = 1 << 27, /* the GPU that it was given, whether or not that did harm */
+    FACT_NOT_REDIRECTED = 1 << 28,
 };
 
 /* NULL for a rank with no `end` line. */

@@ -23,6 +23,7 @@ unsigned record_fact(enum record_field field, const char *word)
         {FIELD_CODE, FACT_MOVED, "moved"},
         {FIELD_CODE, FACT_LEFT, "own-choice"},
         {FIELD_CODE, FACT_CONTEXT_WITHHELD, "exclusive-mode"},
+        {FIELD_CODE, FACT_NOT_REDIRECTED, "unlike-gpus"},
         {FIELD_CODE, FACT_MPS_FAILED, "mps-failed"},
         {FIELD_CODE, FACT_LIST_TOO_LATE, "list-too-late"},
         {FIELD_CODE, FACT_CONTEXT_WITHHELD, "script-guess"},
@@ -93,7 +94,8 @@ void record_complete(struct record *record, const char *visible, const char *uui
         record->facts |= FACT_MOVED;
     if (record->facts & FACT_MOVED)
         record->facts |= FACT_LEFT;
-    if (record->gpu_count && record->facts & (FACT_OBSERVED | FACT_LEFT))
+    if (record->gpu_count && record->facts & (FACT_OBSERVED | FACT_LEFT) &&
+        !(record->facts & FACT_NOT_REDIRECTED))
         record->facts |= habits_of(record, visible, uuid);
 }
 

@@ -5,7 +5,6 @@
 #include "common/executable.h"
 #include "common/memory_claim_store.h"
 #include "common/options.h"
-#include "common/script_guess.h"
 #include "core/mps_choice.h"
 #include "core/survey.h"
 #include "findings/findings_show.h"
@@ -171,7 +170,7 @@ static void plan_mps(struct arena *arena, struct plan_part *part, struct planned
     int room = mps_most_clients(placement->group.gpus[0], part->node.set.driver_version);
     if (planned->mps == MPS_OFF && *count > room) {
         mps_fail_as_full(arena, room, &failure);
-    } else if (planned->mps == MPS_OFF && sharing_wants_mps(settings, *count)) {
+    } else if (planned->mps == MPS_OFF && sharing_wants_mps(&part->node, placement, *count)) {
         const char *by_uuid = mps_visible_list(arena, placement->shown);
         planned->mps = MPS_STARTED;
         placement->visible = by_uuid ? by_uuid : placement->visible;
@@ -278,7 +277,6 @@ static void read_parts(const struct invocation *invocation, struct plan *plan)
             part.node.job = job_name(arena, &NO_RANK);
             part.node.user = job_user(arena);
         }
-        script_guess_note(arena, &part.node.names, &part.node.config.settings, &part.diagnostics);
         plan->rank_count += part.rank_count;
         ARENA_PUSH(arena, plan->parts, plan->part_count, part);
     }

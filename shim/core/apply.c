@@ -70,7 +70,7 @@ static void set_device_order(struct decision *decision, struct env_changes *chan
     const struct gpu_set *set = &decision->node.set;
     if (set->source != SET_NODE || set->is_renumbered || !decision->placement.group.count ||
         !decision->state.written) {
-        if (decision->role.owner == OWNER_PROGRAM || !decision->state.written)
+        if (decision->role.has_own_list || !decision->state.written)
             default_set(decision, changes, DEFAULT_ORDER, NULL);
     } else if (!default_set(decision, changes, DEFAULT_ORDER, "PCI_BUS_ID") &&
                gpu_set_has_unknown_order(set)) {
@@ -118,22 +118,12 @@ static void add_exports(struct decision *decision, struct env_changes *changes)
         env_changes_put(changes, exports.items[i]);
 }
 
-bool apply_leaves_list_to_script(const struct decision *decision)
-{
-    const struct script_habits *script = &decision->script;
-    return decision->trigger == TRIGGER_RUN && decision->placement.group.count &&
-           (script->starts_mps ||
-            (decision->role.visible
-                 ? script->derives_list
-                 : script->assigns && decision->placement.method == METHOD_SELECT));
-}
-
 static bool opens_pool(const struct decision *decision)
 {
     const struct node *node = &decision->node;
     return decision->trigger != TRIGGER_CUDA && rank_is_alone(&decision->placement.rank) &&
            node->groups.policy == POLICY_FIRST_FREE && decision->state.claimed &&
-           decision->role.owner == OWNER_NOBODY && decision->placement.method == METHOD_SELECT;
+           !decision->role.has_own_list && decision->placement.method == METHOD_SELECT;
 }
 
 static void fill_state(struct decision *decision)
@@ -143,9 +133,8 @@ static void fill_state(struct decision *decision)
     state->host = decision->node.names.host;
     state->writer = procfs_identify(getpid());
     state->job = job_of_scheduler(&decision->arena);
-    state->script_assigns = decision->script.assigns;
     state->by_run = decision->trigger == TRIGGER_RUN;
-    state->command = decision->node.names.program;
+    state->program = decision->node.names.program;
     state->launcher = placement->rank.launcher;
     state->local = placement->rank.local;
     state->world = placement->rank.world;
@@ -153,10 +142,6 @@ static void fill_state(struct decision *decision)
     state->launcher_cpus = number_set_format(&decision->arena, &decision->cpus);
     state->original = decision->role.visible;
     state->written = placement->visible ? placement->visible : decision->role.visible;
-    if (apply_leaves_list_to_script(decision)) {
-        state->written = decision->role.visible;
-        script_note_wrapper(&decision->arena, state->command, &decision->diagnostics);
-    }
     state->hides_gpus = !text_same(state->written, state->original) &&
                         placement->shown.count < decision->node.set.usable.count;
     if (!placement->group.count)
@@ -166,9 +151,7 @@ static void fill_state(struct decision *decision)
     state->gpu.index = placement->group.gpus[0]->index;
     state->gpu.pci = placement->group.gpus[0]->pci;
     state->gpu.uuid = placement->group.gpus[0]->uuid;
-    if (decision->role.owner == OWNER_SCRIPT)
-        state->view.fold_below = decision->inherited.view.fold_below;
-    else if (placement->method == METHOD_MASK)
+    if (placement->method == METHOD_MASK)
         state->view.fold_below = decision->node.set.device_count;
     if (decision->node.set.source == SET_INHERITED && decision->node.set.device_count == 1 &&
         placement->rank.local > 0 &&

@@ -9,10 +9,6 @@
  * be applied is taken out of the placement, so that the report stays true. */
 void apply_placement(struct decision *decision);
 
-/* Whether `run` leaves the list as it is, for a script that picks from it, starts an MPS daemon for
- * it, or sets it only if it is unset. The library chooses when that script's program starts. */
-bool apply_leaves_list_to_script(const struct decision *decision);
-
 /* For a program that has replaced our list before the driver read it: takes back the variables that
  * only made sense with ours. */
 void apply_give_way(struct decision *decision);

@@ -67,7 +67,6 @@ static struct role find_role(struct decision *decision, const struct occasion *o
         .job = job_of_scheduler(arena),
         .writer_has_ended = inherits && !procfs_is_running(writer),
         .pool_is_open = pool_is_open(&decision->inherited),
-        .script_assigns = inherits && script_scan_ancestors(arena, writer.pid),
         .program_set_list = occasion->program_set_list,
         .state = &decision->inherited,
         .launcher_is_below_writer = inherits && rank_was_launched_below(arena, rank, writer.pid),
@@ -99,28 +98,20 @@ static void survey_for_rank(struct decision *decision, const struct sources *sou
 {
     struct node *node = &decision->node;
     const struct rank *rank = &decision->placement.rank;
-    bool is_run = decision->trigger == TRIGGER_RUN;
     bool may_claim =
         rank->local == UNKNOWN || policy_needs_claim(node->config.settings.of[KEY_POLICY].word);
     decision->command = helper_find(&decision->arena, sources->library_directory);
-    if (is_run)
-        script_scan_command(&decision->arena, node->names.argv, &decision->script);
-    else if (decision->trigger == TRIGGER_MPI && decision->role.owner != OWNER_PROGRAM &&
-             node->config.settings.of[KEY_CONTEXT].word != CONTEXT_ALWAYS)
-        script_scan_interpreted(&decision->arena, node->names.argv, &decision->script);
-    if (decision->role.owner == OWNER_SCRIPT)
-        script_note_wrapper(&decision->arena, decision->inherited.command, &decision->diagnostics);
 
     struct survey survey = {
         .visible = decision->role.visible,
         .rank = rank,
         .cpu_peers = cpu_peers_find(&decision->arena, &node->config.settings, rank),
-        .keeps_whole_list = decision->role.owner != OWNER_NOBODY,
+        .keeps_whole_list = decision->role.has_own_list,
         .ignores_mps = mps_variable_is_ours(decision),
-        .spares_driver = !is_run && decision->script.assigns,
         .library_directory = sources->library_directory,
         .nvml_extras =
             (may_claim ? NVML_BUSY : 0) | (decision->trigger == TRIGGER_CUDA ? 0 : NVML_STAY_OPEN)};
+    node->limit = decision->role.limit;
     survey_node(&decision->arena, node, &survey, &decision->diagnostics);
     if (node->set.source == SET_DRIVER && node->set.usable.count)
         decision->role.visible =
@@ -141,7 +132,7 @@ static bool ranks_outnumber_gpus(const struct decision *decision)
     /* A list that is this rank's alone says nothing of how many GPUs the others have. */
     struct arena arena = {0};
     bool is_shared =
-        decision->role.owner != OWNER_PROGRAM &&
+        !decision->role.has_own_list &&
         (set->source == SET_INHERITED && set->device_count == 1
              ? list_sharing_of_one_gpu(&arena, &placement->rank, decision->state.original)
              : decision->node.groups.sharing) == SHARED_BY_ALL;
@@ -158,7 +149,7 @@ enum context_time decision_context_time(const struct decision *decision)
     if (asked == CONTEXT_ALWAYS)
         return CONTEXT_BEFORE_MPI;
     /* Of several GPUs in its own list, only the program knows which it will use. */
-    if (decision->role.owner == OWNER_PROGRAM && placement->group.count > 1)
+    if (decision->role.has_own_list && placement->group.count > 1)
         return CONTEXT_NEVER;
     const struct rank *rank = &placement->rank;
     if (placement->group.count && placement->group.gpus[0]->compute_mode == COMPUTE_EXCLUSIVE &&
@@ -170,16 +161,6 @@ enum context_time decision_context_time(const struct decision *decision)
     return ranks_outnumber_gpus(decision) || process_names_is_interpreter(&decision->node.names)
                ? CONTEXT_ON_DEMAND
                : CONTEXT_BEFORE_MPI;
-}
-
-const char *decision_wrapper(const struct decision *decision)
-{
-    const char *command = decision->inherited.command;
-    const struct string_list *programs = &decision->node.names.programs;
-    for (int i = 0; i < programs->count; i++)
-        if (text_same(programs->items[i], command))
-            return NULL;
-    return decision->role.follows_run && decision->inherited.hides_gpus ? command : NULL;
 }
 
 /* The name service may be slow, so it is asked only where the answer is used. */
@@ -259,7 +240,7 @@ static struct placement place_rank(struct decision *decision)
 {
     struct arena *arena = &decision->arena;
     const struct rank *rank = &decision->placement.rank;
-    if (decision->role.owner == OWNER_PROGRAM)
+    if (decision->role.has_own_list)
         return placement_of_own_list(arena, &decision->node, rank, &decision->cpus,
                                      &decision->diagnostics);
     struct held_claim held = admission_get_claim(decision);
@@ -283,8 +264,7 @@ void decision_commit(struct decision *decision)
         decision->placement = place_rank(decision);
         placement_check_strict(&decision->arena, &decision->node, &decision->placement,
                                &decision->diagnostics);
-        /* If the script has yet to pick, the library sees to MPS once it has. */
-        if (!diagnostics_failed(&decision->diagnostics) && !apply_leaves_list_to_script(decision))
+        if (!diagnostics_failed(&decision->diagnostics))
             mps_choose(decision);
         apply_placement(decision);
         decision_deliver(decision);
@@ -334,8 +314,13 @@ void decision_deliver(struct decision *decision)
     if (decision->role.kind == ROLE_OBSERVED)
         return;
     struct arena *arena = &decision->arena;
+    /* Where a `run` before a wrapper hid GPUs, the cure must reach the wrapper too. */
     struct cure_place place =
-        config_cure_place(arena, &decision->node.config, decision->node.names.program);
+        config_cure_place(arena, &decision->node.config,
+                          decision->role.limit && !text_same(decision->inherited.program,
+                                                             decision->node.names.program)
+                              ? NULL
+                              : decision->node.names.program);
     struct print_options options = {
         report_speaker(arena, decision->node.names.host, &decision->placement.rank),
         settings_strict(arena, &decision->node.config.settings), is_ours_to_print, decision,

@@ -38,9 +38,6 @@ enum context_time {
 /* When the context is ours to make. */
 enum context_time decision_context_time(const struct decision *decision);
 
-/* The command of per-rank `run`, if that hid GPUs from it and it is not this program; else NULL. */
-const char *decision_wrapper(const struct decision *decision);
-
 /* Writes the report of a rank whose driver has not started. May stop the job. */
 void decision_write_report(struct decision *decision, const struct report *report);
 

@@ -3,7 +3,6 @@
 #define GPUAFFINITY_DECISION_DATA_H
 
 #include "rank/role.h"
-#include "rank/script_scan.h"
 #include "report.h"
 #include "util/environment.h"
 
@@ -22,9 +21,8 @@ struct decision {
     struct node node;
     struct placement placement; /* only its rank is valid before the commit */
     struct inherited_state inherited;
-    struct env_changes missed;   /* by a child whose environment is older than its rank's changes */
-    struct script_habits script; /* of the command of `run`, or the script that this process runs */
-    const char *command;         /* for helpers; NULL for a library that was copied alone */
+    struct env_changes missed; /* by a child whose environment is older than its rank's changes */
+    const char *command;       /* for helpers; NULL for a library that was copied alone */
     bool waits_for_peers; /* MPI is starting, after which all ranks have printed their warnings */
     struct number_set cpus;
     struct inherited_state state; /* for the processes that this one starts */

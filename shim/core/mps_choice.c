@@ -29,8 +29,6 @@ static int count_sharers(struct arena *arena, const struct decision *decision)
     const struct node *node = &decision->node;
     const struct rank *rank = &decision->placement.rank;
     int count = sharing_count(arena, node, &decision->placement);
-    if (decision->role.owner == OWNER_SCRIPT) /* the list is still the one that `run` counted for */
-        return mps_variable_is_ours(decision) ? UNKNOWN : 1;
     if (sharing_is_separate_run(&node->config.settings, rank))
         return count;
     /* In a device cgroup of its own, a task takes its GPU for the node's only one. */
@@ -108,13 +106,13 @@ void mps_choose(struct decision *decision)
     int count = count_sharers(&decision->arena, decision),
         room =
             mps_most_clients(decision->placement.group.gpus[0], decision->node.set.driver_version);
-    if (decision->role.owner == OWNER_PROGRAM) {
+    if (decision->role.has_own_list) {
         if (settings->of[KEY_MPS].word == MPS_ALWAYS ||
             decision->placement.rank.local_size > decision->node.set.node.count)
             fail_for_own_list(&failure);
     } else if (count > room) {
         mps_fail_as_full(&decision->arena, room, &failure);
-    } else if (sharing_wants_mps(settings, count)) {
+    } else if (sharing_wants_mps(&decision->node, &decision->placement, count)) {
         request_daemon(decision, room, &failure);
     }
     mps_warn(&decision->arena, settings, &failure, &decision->diagnostics);

@@ -13,7 +13,7 @@ struct survey {
     struct number_set cpu_peers; /* world ranks that get no GPU by settings of their own */
     bool keeps_whole_list;       /* someone chose these GPUs for this very rank */
     bool ignores_mps; /* the daemon that the variables name is ours, and says nothing of the set */
-    bool spares_driver;    /* the program may yet set the list, so the driver must not start */
+    bool spares_driver;    /* the driver must not start in this process */
     bool is_for_all_ranks; /* list the GPUs even if `rank` gets none */
     bool only_lists;       /* list the whole node, and bind nothing */
     bool wants_topology;   /* even where no setting needs it */

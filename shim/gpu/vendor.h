@@ -64,9 +64,6 @@ struct nv_memory {
     X(cuDeviceGetName, char *, int, int)      \
     X(cuDeviceGetAttribute, int *, int, int)  \
     X(cuDevicePrimaryCtxRetain, void **, int) \
-    X(cuDevicePrimaryCtxRelease_v2, int)      \
-    X(cuCtxPushCurrent_v2, void *)            \
-    X(cuCtxPopCurrent_v2, void **)            \
     X(cuCtxGetApiVersion, void *, unsigned *) \
     X(cuCtxGetCurrent, void **)               \
     X(cuCtxSetCurrent, void *)                \
@@ -88,7 +85,11 @@ struct nv_memory {
     X(nvmlDeviceGetComputeRunningProcesses, void *, unsigned *, void *)
 
 /* These only refine an answer, so their absence or failure goes unremarked. */
-#define OPTIONAL_DRIVER_FUNCTIONS(X) X(cuDriverGetVersion, int *)
+#define OPTIONAL_DRIVER_FUNCTIONS(X)     \
+    X(cuDriverGetVersion, int *)         \
+    X(cuDevicePrimaryCtxRelease_v2, int) \
+    X(cuCtxPushCurrent_v2, void *)       \
+    X(cuCtxPopCurrent_v2, void **)
 #define OPTIONAL_NVML_FUNCTIONS(X)                    \
     X(nvmlDeviceGetGpuInstanceId, void *, unsigned *) \
     X(nvmlDeviceGetCudaComputeCapability, void *, int *, int *)

@@ -12,6 +12,7 @@ struct node {
     struct driver driver;
     struct gpu_set set;
     struct gpu_groups groups;
+    const char *limit; /* a list within the set that the rank must not leave, or NULL */
     const struct topology *topology; /* NULL if nothing needed it, or it did not load */
     struct locality locality;
 };

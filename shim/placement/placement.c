@@ -114,6 +114,38 @@ static void make_visible(struct arena *arena, const struct node *node, struct pl
     }
 }
 
+/* Where the settings would show the rank more than the limit does, it is masked to what that has of
+ * its own GPUs, or else to all that it has. */
+static void keep_within_limit(struct arena *arena, const struct node *node,
+                              struct placement *placement)
+{
+    struct diagnostics repeated = {0};
+    struct gpu_list allowed =
+        gpu_set_build(arena, node->limit, node->set.node_is_known ? &node->set.node : NULL, false,
+                      &repeated)
+            .usable;
+    struct gpu_group within = {0}, own = {0};
+    int shown_within = 0;
+    diagnostics_free(&repeated);
+    for (const struct gpu *entry = allowed.items; entry < allowed.items + allowed.count; entry++) {
+        for (int i = 0; i < node->set.usable.count; i++) {
+            const struct gpu *gpu = &node->set.usable.items[i];
+            if (!text_same(gpu->entry, entry->entry) &&
+                !(gpu->uuid && text_same(gpu->uuid, entry->uuid)))
+                continue;
+            gpu_group_add(arena, gpu_group_holds(placement->group, gpu) ? &own : &within, gpu);
+            shown_within += gpu_group_holds(placement->shown, gpu);
+            break;
+        }
+    }
+    if (shown_within == placement->shown.count)
+        return;
+    placement->method = METHOD_MASK;
+    placement->group = own.count ? own : within;
+    make_visible(arena, node, placement);
+    placement->visible = placement->group.count ? placement->visible : "-1";
+}
+
 struct placement placement_of_own_list(struct arena *arena, const struct node *node,
                                        const struct rank *rank, const struct number_set *cpus,
                                        struct diagnostics *diagnostics)
@@ -149,6 +181,8 @@ struct placement placement_decide(struct arena *arena, const struct node *node,
         placement.method = policy_method(arena, &node->config.settings, &node->names, &node->set,
                                          &node->groups, rank, diagnostics);
         make_visible(arena, node, &placement);
+        if (node->limit && node->set.source != SET_DRIVER)
+            keep_within_limit(arena, node, &placement);
     }
     placement.choice.candidates = NULL;
     arena_free(&scratch);

@@ -55,8 +55,14 @@ int sharing_mps_share(const struct settings *settings, int count)
     return share < 1 ? 1 : share > WHOLE ? WHOLE : share;
 }
 
-bool sharing_wants_mps(const struct settings *settings, int count)
+bool sharing_wants_mps(const struct node *node, const struct placement *placement, int count)
 {
-    int word = settings->of[KEY_MPS].word;
-    return count && (word == MPS_ALWAYS || (word == MPS_AUTO && count != 1));
+    /* The daemon of ranks that share holds all GPUs that they see, and so locks others out of one
+     * in exclusive mode. */
+    bool would_be_locked_out = count && placement->shown.count > placement->group.count &&
+                               placement->choice.gpu_ranks > node->groups.count &&
+                               placement->group.gpus[0]->compute_mode == COMPUTE_EXCLUSIVE;
+    int word = node->config.settings.of[KEY_MPS].word;
+    return count &&
+           (word == MPS_ALWAYS || (word == MPS_AUTO && (count != 1 || would_be_locked_out)));
 }

@@ -16,6 +16,6 @@ bool sharing_is_separate_run(const struct settings *settings, const struct rank 
 int sharing_mps_share(const struct settings *settings, int count);
 
 /* Whether the setting `mps` asks for a daemon for a rank with that count. */
-bool sharing_wants_mps(const struct settings *settings, int count);
+bool sharing_wants_mps(const struct node *node, const struct placement *placement, int count);
 
 #endif

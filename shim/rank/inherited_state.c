@@ -7,7 +7,7 @@
 
 /* Fields are separated by colons. Odd bytes are %XX, so the value survives any
  * launcher's quoting. */
-#define FORMAT "v3"
+#define FORMAT "v4"
 #define UNSET "%"
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
@@ -85,9 +85,8 @@ static void all_fields(struct codec *codec, struct inherited_state *state)
     number_field(codec, &state->writer.start);
     string_field(codec, &state->job.id);
     string_field(codec, &state->job.step);
-    number_field(codec, &state->script_assigns);
     number_field(codec, &state->by_run);
-    string_field(codec, &state->command);
+    string_field(codec, &state->program);
     string_field(codec, &state->launcher);
     number_field(codec, &state->local);
     number_field(codec, &state->world);

@@ -37,8 +37,7 @@ struct inherited_state {
     struct process_id writer;
     struct scheduler_job job;
     int by_run;
-    const char *command; /* the name that [program] matched */
-    int script_assigns;  /* the writer's command may set CUDA_VISIBLE_DEVICES to any value */
+    const char *program; /* the name that [program] matched */
     const char *launcher;
     int local, world;
     const char *original, *written; /* CUDA_VISIBLE_DEVICES before and after */

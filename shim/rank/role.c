@@ -68,26 +68,21 @@ struct role role_of(const struct process_facts *facts)
     enum relation relation = relation_to_writer(facts);
     bool list_is_ours = relation != RELATION_NONE && !facts->program_set_list &&
                         text_same(facts->visible, state->written);
-    /* A script may have set the list to what it was anyway, so what it hides must stay hidden. */
-    bool may_be_scripts =
-        list_is_ours && (state->script_assigns || facts->script_assigns) && state->hides_gpus;
 
-    bool joins_pool =
-        facts->pool_is_open && list_is_ours && !may_be_scripts && rank_is_alone(facts->rank);
+    bool joins_pool = facts->pool_is_open && list_is_ours && rank_is_alone(facts->rank);
     if (joins_pool && relation == RELATION_CHILD)
         relation = RELATION_WORKER;
     struct role role = {.kind = kind_of(facts, relation, list_is_ours),
                         .visible = facts->visible,
                         .follows_run = relation == RELATION_AFTER_RUN,
                         .is_descendant = relation != RELATION_NONE,
-                        .joins_pool = joins_pool};
-    if (facts->program_set_list)
-        role.owner = OWNER_PROGRAM;
-    else if (may_be_scripts && role.follows_run)
-        role.owner = OWNER_SCRIPT;
+                        .joins_pool = joins_pool,
+                        .has_own_list = facts->program_set_list};
     bool starts_again = role.kind == ROLE_RANK || role.kind == ROLE_OBSERVED ||
                         (role.kind == ROLE_NONE && relation != RELATION_CHILD);
-    if (starts_again && list_is_ours && !may_be_scripts)
+    if (starts_again && list_is_ours && (role.kind == ROLE_RANK || !state->hides_gpus)) {
         role.visible = state->original;
+        role.limit = state->hides_gpus ? state->written : NULL;
+    }
     return role;
 }

@@ -16,9 +16,7 @@ struct process_facts {
     const struct inherited_state *state; /* all zero if there is none */
     struct scheduler_job job;
     bool writer_has_ended;
-    bool pool_is_open; /* the writer's */
-    bool
-        script_assigns; /* the command of a process between the writer and this one sets the list */
+    bool pool_is_open;             /* the writer's */
     bool program_set_list;         /* it differs from what this process started with */
     bool launcher_is_below_writer; /* in the process tree, or is the state's writer itself */
     bool is_launcher;              /* by its name */
@@ -39,14 +37,13 @@ enum role_kind {
     ROLE_RANK,
 };
 
-/* Who has fixed the process's GPUs already, so that it keeps them all. */
-enum list_owner { OWNER_NOBODY, OWNER_SCRIPT, OWNER_PROGRAM };
-
 struct role {
     enum role_kind kind;
     const char *visible; /* the list to choose from, or to give back; NULL for unset */
-    bool follows_run;    /* per-rank `run` has chosen for this same rank before */
-    enum list_owner owner;
+    /* A narrower list that must hold all the same. A script may have set it to that very value. */
+    const char *limit;
+    bool follows_run;   /* per-rank `run` has chosen for this same rank before */
+    bool has_own_list;  /* the program has set it, and keeps all its GPUs */
     bool is_descendant; /* of the writer of the state, within its job */
     bool joins_pool;    /* see pool.h */
 };

@@ -8,7 +8,6 @@ struct cure cure_copy(struct arena *arena, struct cure cure)
 {
     cure.settings = arena_strdup(arena, cure.settings);
     cure.advice = arena_strdup(arena, cure.advice);
-    cure.wrapper = arena_strdup(arena, cure.wrapper);
     return cure;
 }
 
@@ -26,8 +25,6 @@ struct string_list cure_lines(struct arena *arena, const struct cure *cure,
                               const struct cure_place *place)
 {
     struct text lines = text_new(arena);
-    if (cure->wrapper)
-        text_printf(&lines, "%s\nmethod = select\n", header_for(arena, cure->wrapper));
     if (cure->settings)
         text_printf(&lines, "%s\n%s", header_for(arena, place->program), cure->settings);
     return string_list_split(arena, lines.data, "\n");
@@ -69,18 +66,14 @@ const char *cure_obstacles(struct arena *arena, const struct cure *cure,
 const char *cure_sentence(struct arena *arena, const struct cure *cure,
                           const struct cure_place *place)
 {
-    if (!cure->settings && !cure->wrapper)
+    if (!cure->settings)
         return cure->advice;
     struct text text = text_new(arena);
     if (cure->advice)
         text_printf(&text, "%s, %s ", cure->advice, cure->needs_both ? "and" : "or");
     if (!place) {
-        text_add(&text, "set ");
-        if (cure->wrapper)
-            text_printf(&text, "method = select for %s%s", cure->wrapper,
-                        cure->settings ? ", and " : "");
-        if (cure->settings)
-            text_add(&text, listed(arena, string_list_split(arena, cure->settings, "\n"), ""));
+        text_printf(&text, "set %s",
+                    listed(arena, string_list_split(arena, cure->settings, "\n"), ""));
         return text.data;
     }
     const char *obstacles = cure_obstacles(arena, cure, place);

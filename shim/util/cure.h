@@ -9,9 +9,7 @@
 struct cure {
     const char *settings; /* lines for a config file */
     const char *advice;   /* what to do where no setting helps, or in place of them */
-    const char
-        *wrapper;    /* a script before the program, whose own section needs `method = select` */
-    bool needs_both; /* the advice goes with the settings */
+    bool needs_both;      /* the advice goes with the settings */
 };
 
 /* Where settings must go to win over those in force. */

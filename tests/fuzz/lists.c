@@ -4,7 +4,6 @@
 #include "config/list.h"
 #include "gpu/gpu_set.h"
 #include "rank/inherited_state.h"
-#include "rank/script_scan.h"
 #include "rank/slurm.h"
 #include "util/text.h"
 
@@ -47,8 +46,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     slurm_gpu_binding(&arena, 1, 4, 2);
     slurm_local_size(&arena, &diagnostics);
     environ = real_environment;
-    script_scan_command(&arena, (const char *[]){"python3", "-c", text, NULL},
-                        &(struct script_habits){0});
 
     struct inherited_state state = {.host = text}, decoded;
     if (!inherited_state_decode(&arena, inherited_state_encode(&arena, state), &decoded) ||

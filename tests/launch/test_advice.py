@@ -93,7 +93,7 @@ def test_doctor_names_a_library_that_a_mask_harms(node, build, file, soname, run
     library = build(file, "-shared", f"-Wl,-soname,{soname}", node.write("ipc.c", "int cudaIpcOpenMemHandle;"))
     (node.directory / soname).symlink_to(library)
     program = build.probe(None, runtime, "-Wl,--no-as-needed", library, f"-Wl,-rpath,{node.directory}")
-    said = " ".join(node.command("doctor", program).out.split())
+    said = " ".join(node.command("doctor", "--gpus-per-rank", 2, program).out.split())
     assert (f"copies between ranks with {name}" if name else "ok mask none is seen") in said
     assert ("risk mask" in said) == bool(name)
-    assert "risk   mask" not in node.command("doctor", "--method", "select", program).out
+    assert "risk   mask" not in node.command("doctor", program).out

@@ -67,7 +67,7 @@ def test_groups_are_claimed_whole(node, probe):
 
 def test_four_ranks_get_four_exclusive_gpus_and_a_fifth_is_told_why(node, build, mpi):
     result = node.launch(mpi, 5, build.probe(mpi), "init", SIM_EXCLUSIVE="0,1,2,3",
-                         **settings(policy="first-free"))
+                         **settings(policy="first-free", context="always"))
     result.warned("exclusive mode and taken")
     assert sorted(node.gpus("mpi").split()) == ["0", "1", "2", "3", "none"]
 

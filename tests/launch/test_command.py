@@ -135,14 +135,13 @@ def test_a_program_missing_for_one_rank_stops_the_job(node, build, mpi):
 
 
 def test_run_as_a_rank_chooses_before_the_program_starts(node, build):
-    show = ["sh", "-c", 'echo "$CUDA_VISIBLE_DEVICES/$ACC_DEVICE_NUM/$OMP_DEFAULT_DEVICE/$A$B"']
+    show = ["sh", "-c", 'echo "${CUDA_VISIBLE_DEVICES-unset}/${CUDA_DEVICE_ORDER-unset}/$A$B"']
     node.env.update(as_rank(2))
-    assert node.command("run", "--export", "B=%g", *show, **settings(export="A=a")).lines == ["2///a2"]
-    assert node.command("run", "--method", "select", *show).lines == ["0,1,2,3/2/2/"]
-    assert node.command("run", "--method", "select", *show, ACC_DEVICE_NUM=1).lines == ["0,1,2,3/1/2/"]
-    assert node.command("run", "--enable", "no", *show, **settings(config="absent")).lines == ["///"]
-    python = node.write("solver.py", "#!/usr/bin/env python3\nimport os; print(os.environ['ACC_DEVICE_NUM'])", 0o755)
-    assert node.command("run", python).lines == ["2"]
+    assert node.command("run", "--export", "B=%g", *show, **settings(export="A=a")).lines == ["unset/unset/a2"]
+    assert node.command("run", "--method", "mask", *show).lines == ["2/PCI_BUS_ID/"]
+    assert node.command("run", "--enable", "no", *show, **settings(config="absent")).lines == ["unset/unset/"]
+    python = node.write("solver.py", "#!/usr/bin/env python3\nimport os; print(os.environ['B'])", 0o755)
+    assert node.command("run", "--export", "B=%g", python).lines == ["2"]
 
 
 def static_program(node, build):
@@ -247,7 +246,8 @@ def test_doctor_on_programs(node, build, mpi):
     node.use(mpi)
     said = doctor(node, build.probe(mpi, "static"))
     assert ("links Open MPI" if mpi.is_open_mpi else "links MPICH") in said
-    assert "runtime is static" in said and "cure: method = select" in said
+    assert "runtime is static" in said and "method = select" not in said
+    assert "cure: method = select" in doctor(node, "--method", "mask", build.probe(mpi, "static"))
     assert ("Open MPI passes neither" in said) == mpi.is_open_mpi
     node.configure("[library libcudart*]\nmethod = select")
     said = doctor(node, build.probe(mpi))

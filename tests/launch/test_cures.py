@@ -63,15 +63,16 @@ def changing(**variables):
     return {"variables": variables}
 
 
+UNLIKE = {"SIM_LAST_IS_FASTEST": 1}
 FINDINGS = [
     Case("idle-gpus", "enable = observe", ranks=4),
     Case("idle-gpus", flags={"--enable": "observe"}),
     Case("idle-gpus", "map = 0"),
     Case("idle-gpus", variables=settings(map="1,1")),
-    Case("idle-gpus", "method = select\ncontext = lazy", "init set=0 work", 3),
+    Case("idle-gpus", "context = lazy", "init set=0 work", 3, UNLIKE),
     Case("idle-gpus", "gpus-per-rank = 3"),
-    Case("moved", "method = select", "init set=0 work"),
-    Case("moved", "method = select", "init check set=reversed work"),
+    Case("moved", steps="init set=0 work", variables={**UNLIKE, "SIM_MPI": "asks"}),
+    Case("moved", steps="init check set=reversed work", variables={"SIM_MPI": "asks"}),
     Case("no-context", "enable = observe", "init check set=local work"),
     Case("shared-without-mps", ranks=5),
     Case("shared-cores", on_core_0=True),
@@ -88,14 +89,13 @@ DOCTORS_FINDINGS = [
 ]
 REFUSING = ("strace", "-f", "-o", "/dev/null", "-e")
 WARNINGS = [
-    Case("moved", "method = select", "init set=0 work"),
-    Case("moved", steps="init check set=reversed work", flags={"--method": "select"}),
-    Case("refused", steps="init check set=local work"),
-    Case("refused", steps="init work check insist=4", runtime="13"),
-    Case("folded-together", steps="init peer work", runtime="13"),
-    Case("only-device-0", "method = select", "set=0 work"),
+    Case("moved", steps="init check set=reversed work", variables={"SIM_MPI": "asks"}),
+    Case("refused", "method = mask", "init check set=local work"),
+    Case("refused", "policy = block", "init check insist=4 work", 8, prefix=(COMMAND, "run", "env")),
+    Case("unlike-gpus", steps="init set=0 work", variables=UNLIKE),
     Case("exclusive-taken", steps="init work barrier", ranks=6, variables={"SIM_EXCLUSIVE": "0,1,2,3"}),
-    Case("list-too-late", steps="init list=3 work"),
+    Case("list-too-late", "method = mask", "init list=3 work"),
+    Case("list-too-late", steps="init list=3,2 set=1 work", ranks=1),
     Case("exclusive-taken", "policy = first-free", "init work barrier", 5, {"SIM_EXCLUSIVE": "0,1,2,3"}),
     Case("driver-failed", steps="init", variables={"SIM_FAIL": "cuDevicePrimaryCtxRetain=2"}),
     Case("cannot-select", "method = select", variables={"SIM_MIG": "0=2"}),
@@ -124,8 +124,7 @@ WARNINGS = [
 ]
 # Only the node's administrators, or another way to install, can mend these.
 INCURABLE = {"library-load", "nvml-failed", "gpu-lost", "no-locality"}
-PROVEN_ELSEWHERE = {"not-forwarded": "test_hosts.py", "context-withheld": "test_guesses.py",
-                    "wrapper-list": "test_guesses.py", "mps-full": "test_mps.py", "usage-failed": "test_usage.py",
+PROVEN_ELSEWHERE = {"not-forwarded": "test_hosts.py", "mps-full": "test_mps.py", "usage-failed": "test_usage.py",
                     "unused-gpus": "test_hours.py", "room-left": "test_hours.py",
                     "pool-too-large": "test_pools.py", "openmp-threads": "test_threads.py",
                     **dict.fromkeys(["wrong-gpu", "no-ipc", "slow-link", "wrong-bytes", "rank-failed"],
@@ -176,7 +175,7 @@ def test_a_warning(node, build, mpi, case):
     (node.directory / "odd/gpuaffinity.conf").mkdir(parents=True)
     case = case.set_up(node)
     before = case.run(node, build, mpi)
-    comes_after_report = "refused too-late report-file list-too-late folded-together only-device-0".split()
+    comes_after_report = "refused too-late report-file list-too-late moved unlike-gpus".split()
     assert before.warnings and (case.code in comes_after_report or
                                 any(case.code in report["codes"] for report in before.reports)), before.err
     case, pasted = case.follow(node, "\n".join(before.warnings))
@@ -194,7 +193,7 @@ def test_following_all_advice_leaves_each_habit_right(node, build, mpi, job, sta
     job, pasted = replace(job, variables={}), []
     for _ in range(3):
         result = job.launch(node, build, mpi, "preload")
-        assert result.status == 0 or (start == "yes" and not pasted and job.told), result.err
+        assert result.status == 0, result.err
         advice = result.warnings[0] if result.warnings else summary_of(node, result)
         assert not undoes(pasted, advice)
         if not cures_in(advice):

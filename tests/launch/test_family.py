@@ -90,6 +90,13 @@ def test_a_rule_for_the_real_program_works_behind_a_wrapper_script(node, build, 
         ("select", 3), ("select", 2)]
 
 
+@pytest.mark.parametrize("section", ["method = select", "map = 3", "enable = no"])
+def test_what_run_has_hidden_stays_hidden(node, build, section):
+    node.configure(f"method = mask\n[program probe]\n{section}")
+    result = node.command("run", node.script("wrapper", '"$@"'), build.probe(), "count", "work", **as_rank(1))
+    assert (result.lines, node.gpus("work")) == (["count 1"], "1")
+
+
 def test_a_rule_that_disables_gives_the_set_back_after_run(node, build):
     node.configure("[program probe]\nenable = no")
     result = node.command("run", node.script("wrapper", '"$@"'), build.probe(), "count", **as_rank(1))
@@ -103,7 +110,7 @@ def test_a_rule_that_disables_gives_the_set_back_after_run(node, build):
 def test_run_reports_once_whether_or_not_the_library_gets_to_act(node, build, command):
     argv = [str(word).format(build.probe()) for word in command]
     reports = node.command("run", *argv, **as_rank(2)).ok().reports
-    assert [report["visible"] for report in reports] == ["2"]
+    assert [report["gpus"][0]["index"] for report in reports] == [2]
 
 
 def test_only_one_program_takes_the_report_over_however_slow_runs_late_reporter_is(node, build):
@@ -115,7 +122,7 @@ def test_only_one_program_takes_the_report_over_however_slow_runs_late_reporter_
     print(file=rank.stdin, flush=True)
     rank.wait(TIMEOUT)
     os.kill(reporter, signal.SIGCONT)
-    assert [json.loads(line)["visible"] for line in rank.stderr] == ["2"]
+    assert [json.loads(line)["gpus"][0]["index"] for line in rank.stderr] == [2]
     assert node.gpus("work") == "2 2"
 
 

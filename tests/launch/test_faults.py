@@ -33,7 +33,7 @@ def test_a_function(node, build, mpi, function, fault):
         # These two are asked only about a context that the program made.
         first = ["work"] if function in ("cuCtxGetApiVersion", "cuCtxGetDevice") else []
         result = node.launch(mpi, 2, build.probe(mpi, "static"), *first, "init", "work").ok()
-        assert len(result.reports) == 2
+        assert [report["event"] for report in result.reports].count("start") == 2
     assert any(function in line and re.search(r": .*; \w+ ", line) for line in result.warnings), result.err
     assert set(node.gpus("work").split() + node.gpus("context").split()) <= {"3", "1"}
     if function.startswith("nvml") and function != "nvmlDeviceGetMemoryInfo":

@@ -119,7 +119,8 @@ def test_another_preload_still_finds_its_next_definition(loud, build, order):
 @ORDERS
 def test_a_cuinit_tracer_is_entered_once(node, build, order):
     preload = order.format(LIBRARY, build.library("interposer.c", "-DCUINIT"))
-    result = node.run(build.program("driver_api.c", DRIVER_FILE), "linked", LD_PRELOAD=preload, **as_rank(2))
+    result = node.run(build.program("driver_api.c", DRIVER_FILE), "linked", LD_PRELOAD=preload, **as_rank(2),
+                      **settings(method="mask"))
     assert result.ok().lines == ["cuInit traced"]
     assert [event["CUDA_VISIBLE_DEVICES"] for event in node.events("init")] == ["2"]
 
@@ -146,7 +147,8 @@ def test_a_pmpi_profiler_sees_mpi_start_once(node, build, mpi, place):
 def test_a_forwarding_driver_reaches_the_real_one(node, build):
     real = node.write("real/libreal.so", DRIVER_FILE.read_bytes().replace(b"libcuda.so.1", b"libreal.so.1"))
     front = build.library("interposer.c", f'-DFORWARD_TO="{real}"', name="libcuda.so.1")
-    result = node.run(build.program("loader.c"), "init", LD_LIBRARY_PATH=f"{front.parent}:{NVML}", **as_rank(2))
+    result = node.run(build.program("loader.c"), "init", LD_LIBRARY_PATH=f"{front.parent}:{NVML}", **as_rank(2),
+                      **settings(method="mask"))
     assert result.ok().out.startswith("forwarded\nforwarded\ncuInit 0")
     assert [event["CUDA_VISIBLE_DEVICES"] for event in node.events("init")] == ["2"]
 
@@ -207,6 +209,6 @@ def test_the_choice_survives(node, build, way, runs):
     starter = build.library("interposer.c", "-DCONSTRUCTOR", DRIVER_FILE)
     for run in range(runs):
         node.forget()
-        node.run(race(build), way, starter, timeout=30, **as_rank(2), MALLOC_PERTURB_=85,
+        node.run(race(build), way, starter, timeout=30, **as_rank(2), **settings(method="mask"), MALLOC_PERTURB_=85,
                  SIM_NVML_DELAY_MS=20 if way == "dlopen" else run % 3).silent()
         assert {event["CUDA_VISIBLE_DEVICES"] for event in node.events("init")} == {"2"}

@@ -96,8 +96,8 @@ def test_odd_paths_no_hwloc_and_an_edited_site_file(node, tmp_path_factory):
     site = node.write('site "etc"/gpuaffinity.conf', "map = 2\ncpus = near\n")
     make("install", *places, "DESTDIR=/", cwd=source)
     assert {"bin/gpuaffinity", "lib64/x/libgpuaffinity.so"} <= files(root)
-    result = node.run(root / "bin/gpuaffinity", "run", "printenv", "CUDA_VISIBLE_DEVICES", MPI_LOCALRANKID=0,
-                      LD_PRELOAD=None)
+    result = node.run(root / "bin/gpuaffinity", "run", "--method=mask", "printenv", "CUDA_VISIBLE_DEVICES",
+                      MPI_LOCALRANKID=0, LD_PRELOAD=None)
     assert result.warned("locality is unavailable").lines == ["2"]
     node.run(root / "bin/gpuaffinity", "summary", "-").stopped("Jansson")
     make("uninstall", *places, cwd=source)

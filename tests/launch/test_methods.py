@@ -25,20 +25,10 @@ def test_without_the_library_all_ranks_share_gpu_0_and_mpi_has_no_context(node, 
 
 
 @pytest.mark.parametrize("method", ["mask", "select"])
-@pytest.mark.parametrize("steps", [[], ["set=local%count"]], ids=["never-picks", "picks-modulo"])
+@pytest.mark.parametrize("steps", [[], ["set=local%count"], ["set=0"]], ids=["never-picks", "picks-modulo", "picks-0"])
 def test_programs_that_both_methods_suit(node, mpi, launch, method, steps):
     launch(method, *steps).silent()
     node.expect(SPREAD, mpi)
-
-
-def test_always_picks_0_under_mask(node, mpi, launch):
-    launch("mask", "set=0").silent()
-    node.expect(SPREAD, mpi)
-
-
-def test_always_picks_0_under_select_wins_with_one_warning_a_rank(node, mpi, launch):
-    launch("select", "set=0", "set=0").warned("method = mask", times=3)
-    assert node.gpus("work", mpi) == "0 0 0 0"
 
 
 def test_picks_local_rank_under_mask_folds_only_in_the_shared_runtime(node, mpi, launch, runtime):
@@ -60,7 +50,7 @@ def test_picks_local_rank_and_insists_on_a_count_under_select(node, mpi, launch)
 @pytest.mark.parametrize("version", ["11.0", "12", "13"])
 def test_only_numbers_that_were_valid_fold(node, build, version):
     result = node.run(build.probe(None, version), "set=3", "set=4", "set=-1", "work", "count",
-                      **as_rank(2))
+                      **as_rank(2), **settings(method="mask"))
     assert result.lines == ["refused cudaSetDevice 101"] * 2 + ["count 1"]
     assert node.gpus("work") == "2"
 
@@ -120,10 +110,10 @@ def test_select_does_not_get_between_a_driver_api_program_and_its_own_context(no
     node.env.update(as_rank(2), **settings(method="select"))
     assert node.run(program).ok().lines == [
         "at first: device -1, no context", "put down: device -1, no context",
-        "new thread: device -1, a context"]
+        "new thread: device -1, no context"]
     assert node.run(program, "cuVDPAUGetDevice").ok().lines[0] == "at first: device 2, a context"
 
 
 def test_a_context_that_is_only_pushed_does_not_move_new_threads(node, build):
-    node.run(build.probe(), "work", "push=0", "thread", "work", **as_rank(2), **settings(method="select")).silent()
-    assert [event["gpu"] for event in node.events("work")] == ["2", "0", "2"]
+    node.run(build.probe(), "work", "push=3", "thread", "work", **as_rank(2), **settings(method="select")).silent()
+    assert [event["gpu"] for event in node.events("work")] == ["2", "3", "2"]

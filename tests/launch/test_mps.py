@@ -122,7 +122,7 @@ def test_the_daemon_stays_until_the_last_rank_and_inherits_nothing(node, build):
     second = hold(node, build, 2)
     assert first.communicate("") == ("no child\n", "")
     node.run(build.probe(), "work", **as_rank(0)).silent()
-    assert (clients(node), daemons(node), node.events("quit")) == (3, ["0"], [])
+    assert (clients(node), daemons(node), node.events("quit")) == (3, ["0+1"], [])
     release(second)
     all_is_cleared(node)
 
@@ -131,11 +131,11 @@ def test_the_daemon_stays_until_the_last_rank_and_inherits_nothing(node, build):
 def test_programs_in_a_row_never_meet_a_daemon_that_is_quitting(node, build, through):
     script = node.script("steps", f"for i in $(seq 20); do {build.probe()} check work || exit; done")
     node.run(*through, script, **as_rank(0), SIM_MPS_QUIT_MS=50).silent()
-    assert clients(node) == 20 and (not through or daemons(node) == ["0"])
+    assert clients(node) == 20 and (not through or daemons(node) == ["0+1"])
     all_is_cleared(node)
 
 
-def test_64_racing_ranks_start_one_daemon_for_each_gpu(node, build):
+def test_64_racing_ranks_start_one_daemon(node, build):
     """TEST_RACES sets the number of rounds."""
     for _ in range(int(os.environ.get("TEST_RACES", 3))):
         ranks = [node.start(build.probe(), "hold", "work", "system=echo; head -1 <barrier", **as_rank(local, 64))
@@ -146,7 +146,7 @@ def test_64_racing_ranks_start_one_daemon_for_each_gpu(node, build):
             for rank in ranks:
                 rank.stdin.close()
             assert [rank.stdout.readline() for rank in ranks] == ["\n"] * 64
-            assert (daemons(node), clients(node)) == (["0", "1"], 64)
+            assert (daemons(node), clients(node)) == (["0+1"], 64)
             for rank in ranks:
                 os.killpg(rank.pid, signal.SIGKILL)
         for rank in ranks:
@@ -280,7 +280,7 @@ def test_a_daemon_that_other_clients_have_filled_is_explained(node, build):
         "no room").warnings
     paste(node, warning)
     node.run(build.probe(), "work", **as_rank(0)).silent()
-    assert daemons(node) == ["0"]
+    assert daemons(node) == ["0+1"]
     all_is_cleared(node)
 
 
@@ -306,7 +306,8 @@ def test_the_users_choice_of_control_interface_does_not_reach_our_daemon(node, b
 
 def test_on_an_exclusive_gpu_the_next_launchs_daemon_waits_for_the_last_one(node, build):
     for job in (1, 2):
-        node.run(build.probe(), "work", **as_rank(0), PBS_JOBID=job, SIM_EXCLUSIVE=0, SIM_MPS_QUIT_MS=500).silent()
+        node.run(build.probe(), "work", **as_rank(0), PBS_JOBID=job, SIM_EXCLUSIVE=0, SIM_MPS_QUIT_MS=500,
+                 SIM_GPUS=1).silent()
     all_is_cleared(node)
     assert re.findall(r'"(daemon|quit)"', (node.directory / "record").read_text()) == ["daemon", "quit"] * 2
 
@@ -387,7 +388,7 @@ def test_a_daemon_that_has_quit_counts_for_nothing(node, build):
     node.started[0].wait()
     assert (node.directory / "mps/control").exists()
     report, = node.run(build.probe(), "set=0", "work", **as_rank(1), **settings(report="json")).ok().reports
-    assert (node.gpus("work"), report["method"], report["mps"]) == ("1", "mask", "off")
+    assert (node.gpus("work"), report["method"], report["mps"]) == ("1", "select", "off")
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -41,7 +41,7 @@ def random_job(node, dice, mpi, probe):
             given = set(subset)
             layers.append([node.script(f"assign{number}", f"export CUDA_VISIBLE_DEVICES={listed}\n" +
                                        dice.choice(['exec "$@"', '"$@"; exit $?']))])
-        elif kind == "job":  # a scheduler is no script that can be read
+        elif kind == "job":
             given = set(subset)
             layers.append([node.script(f"job{number}", f"v=CUDA_VISIBLE; export SLURM_JOB_ID={number}\n"
                                                        f'exec env "$v"_DEVICES={listed} "$@"')])
@@ -74,7 +74,8 @@ def test_so_does_a_script_that_a_rank_starts_and_that_sets_the_list_to_what_it_w
     node.use(mpi)
     script = node.script("task",
                          f"export CUDA_VISIBLE_DEVICES=1\n{inner_launcher(node, mpi)} -n 2 {build.probe()} work")
-    assert node.run(build.probe(), "count", f"system={script}", **as_rank(1)).ok().lines == ["count 1"]
+    assert node.run(build.probe(), "count", f"system={script}", **as_rank(1),
+                    **settings(method="mask")).ok().lines == ["count 1"]
     assert node.gpus("work") == "1 1"
 
 

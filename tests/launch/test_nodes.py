@@ -15,7 +15,8 @@ def ranks(node, build, count, *steps, **variables):
     ({"CUDA_VISIBLE_DEVICES": " 1, 2abc,"}, "1 2 1 2"),
     ({"CUDA_VISIBLE_DEVICES": "GPU-02,gpu-00AB"}, "2 0 2 0"),
     ({"CUDA_VISIBLE_DEVICES": "0,1", "SIM_LAST_IS_FASTEST": 1}, "3 2 3 2"),
-    ({"SIM_LAST_IS_FASTEST": 1}, "0 1 2 3"),
+    ({"SIM_LAST_IS_FASTEST": 1}, "3 2 1 0"),
+    ({"SIM_LAST_IS_FASTEST": 1, **settings(map="0,1,2,3")}, "0 1 2 3"),
     ({"SIM_NVML_REVERSED": 1}, "0 1 2 3"),
     ({"SIM_DENIED": "0,2"}, "1 3 1 3"),
     ({"SIM_PROHIBITED": "1"}, "0 2 3 0"),
@@ -40,7 +41,7 @@ def test_ranks_stay_in_their_set_in_silence(node, build, variables, expected, me
 
 def test_entries_are_passed_on_as_written_and_the_order_is_left_alone(node, build):
     said = ranks(node, build, 2, "count", "env=CUDA_VISIBLE_DEVICES", "env=CUDA_DEVICE_ORDER",
-                 CUDA_VISIBLE_DEVICES="GPU-00ab,gpu-03")[1]
+                 CUDA_VISIBLE_DEVICES="GPU-00ab,gpu-03", **settings(method="mask"))[1]
     assert said.lines[1:] == ["CUDA_VISIBLE_DEVICES=gpu-03", "CUDA_DEVICE_ORDER=(unset)"]
 
 
@@ -72,7 +73,7 @@ def test_the_report_shows_what_the_driver_confirms(node, build):
 
 
 @pytest.mark.parametrize("variables, expected, visible", [
-    ({}, "1 3 1", "GPU-01"),
+    ({}, "1 3 1", "(unset)"),
     (settings(devices="GPU-03,GPU-01", method="mask"), "3 1 3", "GPU-03"),
     ({"CUDA_VISIBLE_DEVICES": "1,0"}, "3 1 3", "1"),
 ])
@@ -123,11 +124,12 @@ def test_nvml_stays_open_until_an_early_context_has_started_the_driver(node, bui
 
 def test_a_lost_gpu_is_left_out_with_one_warning(node, build, mpi):
     node.launch(mpi, 4, build.probe(mpi), "init", "work", SIM_LOST=1).warned("GPU 1 is lost")
-    node.expect("0 2 3 0", mpi)
+    node.expect("0 2 3 0", mpi, before_mpi=False)
 
 
 def test_a_taken_exclusive_gpu_warns_and_the_program_runs_on(node, build, mpi):
-    result = node.launch(mpi, 3, build.probe(mpi), "init", SIM_GPUS=2, SIM_EXCLUSIVE="0,1")
+    result = node.launch(mpi, 3, build.probe(mpi), "init", SIM_GPUS=2, SIM_EXCLUSIVE="0,1",
+                         **settings(context="always"))
     result.warned("exclusive mode", "mps = auto")
     assert sorted(node.gpus("mpi").split()) == ["0", "1", "none"]
 

@@ -18,6 +18,20 @@ def old_fields(new, old):
     return new
 
 
+def with_objects(job, change):
+    return {**job, "objects": list(map(change, job["objects"]))}
+
+
+def without_list(each):
+    return {name: value for name, value in each.items() if name not in ("method", "visible")}
+
+
+def without_needless_list(each):
+    """A list of all GPUs in their order says no more than the lack of one."""
+    is_needless = each.get("method") == "select" and each["visible"] in ("0,1,2,3", "0,1,2,3,4,5,6,7")
+    return {**each, "visible": None} if is_needless else each
+
+
 def test_there_are_pinned_jobs():
     assert {pinned.values[0].name for pinned in PINNED} == {"a8f142b", "aea4d90", "872a351"} and len(PINNED) > 300
 
@@ -25,7 +39,13 @@ def test_there_are_pinned_jobs():
 @pytest.mark.parametrize("release, pinned", PINNED)
 def test_a_released_job_gives_what_it_gave(node, build, release, pinned):
     need_locality()
-    assert old_fields(repeat(node, build, release, pinned["job"]), pinned) == pinned
+    now = old_fields(repeat(node, build, release, pinned["job"]), pinned)
+    assert with_objects(now, without_list) == with_objects(pinned, without_list)
+    if any(new.get("method") != old.get("method") for new, old in zip(now["objects"], pinned["objects"])):
+        # The changelog's step to hide GPUs as before.
+        node.write(".config/gpuaffinity.conf", "method = mask\n[program lmp]\nmethod = select\n")
+        now = old_fields(repeat(node, build, release, pinned["job"]), pinned)
+    assert with_objects(now, without_needless_list) == with_objects(pinned, without_needless_list)
 
 
 def test_the_packages_have_the_commands_version(node):

@@ -30,10 +30,10 @@ def test_a_context_that_could_not_be_made_shows(node, build, mpi):
         (False, 1, 1)] * 2
 
 
-@pytest.mark.parametrize("step", ["set=0 work", "create=0", "push=0", "retain=0"])
+@pytest.mark.parametrize("step", ["set=3 work", "create=3", "push=3", "retain=3"])
 def test_a_rank_that_moves_writes_one_more_line(node, build, step):
     result = node.run(build.probe(), "work", *step.split() * 2, **as_rank(2), **settings(method="select"))
-    assert [(line["event"], line["gpus"][0]["index"]) for line in result.ok().reports] == [("start", 2), ("moved", 0)]
+    assert [(line["event"], line["gpus"][0]["index"]) for line in result.ok().reports] == [("start", 2), ("moved", 3)]
 
 
 def test_an_observed_mpi_rank_that_uses_no_gpu_reports_at_its_end(node, build, mpi):

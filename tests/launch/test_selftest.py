@@ -78,8 +78,7 @@ def test_the_cures_of_wrong_gpu(node):
     assert paste(node, blocks_of(node.command("selftest").out)["wrong-gpu"]) == ["[program *]", "enable = yes"]
     assert selftest(node)["passed"]
     node.env.update(SIM_LAST_IS_FASTEST=1, CUDA_VISIBLE_DEVICES="0,1")
-    name, value = selftest(node)["findings"][0]["cure"].split("export ")[1].split("=")
-    assert selftest(node, **{name: value})["passed"]
+    assert selftest(node)["passed"]
 
 
 @only_system_mpich

@@ -53,14 +53,11 @@ def test_sections_match_host_program_script_and_library(node, build):
 
 
 @pytest.mark.parametrize("name, library, method, context", [
-    ("app", None, "mask", "early"),
-    ("python3.12", None, "select", "early"),
-    ("lmp_mpi", None, "select", "early"),
-    ("gmx_mpi", None, "select", "early"),
-    ("namd3", None, "select", "early"),
-    ("app", "libquda.so", "select", "early"),
+    ("app", None, "select", "early"),
+    ("apptainer", None, "mask", "early"),
+    ("python3", "libtensorflow_framework.so.2", "mask", "early"),
     ("python3", "libjax_common.so", "mask", "early"),
-    ("app", "libmpi_ibm.so.3", "mask", "lazy"),
+    ("app", "libmpi_ibm.so.3", "select", "lazy"),
 ])
 def test_built_in_rules(node, build, name, library, method, context):
     linked = ["-Wl,--no-as-needed", build.library("empty.c", name=library)] if library else []
@@ -104,11 +101,17 @@ def test_example_of_a_site_wide_preload_observes_all_and_cures_its_programs(node
     assert [(row["program"], row["idle_gpus"]) for row in ranking] == [("probe", 3), ("solver", 2)]
 
 
+@pytest.mark.parametrize("name", ["app", "lmp_mpi", "gmx_mpi", "namd3", "all_reduce_perf"])
+def test_programs_that_a_mask_would_stop_keep_select_under_any_policy(node, name):
+    reports = node.command("plan", "--json", "-n", 8, "--policy", "block", "--program", name).reports
+    assert {report["method"] for report in reports} == {"mask" if name == "app" else "select"}
+
+
 def test_example_of_two_kinds_of_node(node):
     def plan(host, gpus):
         reports = node.command("plan", "-n", 4, "--gpus", gpus, "--host", host, "--json", "--config",
                                EXAMPLES / "two-kinds-of-node.conf").ok().reports
-        return [report["visible"] for report in reports]
+        return [",".join(str(gpu["index"]) for gpu in report["gpus"]) for report in reports]
     assert plan("gpu-a07.example.org", 4) == ["3", "2", "1", "0"]
     assert plan("gpu-b01", 8) == ["0,1", "2,3", "4,5", "6,7"]
 
@@ -203,8 +206,8 @@ def test_the_json_report(node, build, mpi):
     assert reports[1] == {
         **dict.fromkeys(["ensemble", "waited_seconds", "mps_share", "threads"]),
         "host": socket.gethostname(), "pid": reports[1]["pid"], "launcher": mpi.launcher, "rank": 1,
-        "local_rank": 1, "local_size": 2, "policy": "local-rank", "method": "mask",
-        "context": "early", "visible": "1", "cpus": None, "numa": None, "nics": None, "warnings": [],
+        "local_rank": 1, "local_size": 2, "policy": "local-rank", "method": "select", "redirected": False,
+        "context": "early", "visible": None, "cpus": None, "numa": None, "nics": None, "warnings": [],
         "gpus": [{"index": 1, "uuid": node.uuid(1), "pci": "0000:2a:00.0", "name": "Simulated GPU"}],
         "codes": [], "event": "start", "version": node.command("--version").out.split()[1], "time": reports[1]["time"],
         "job": reports[0]["job"], "user": getpass.getuser(), "program": "probe", "enable": "yes", "world_size": 2,

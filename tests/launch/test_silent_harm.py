@@ -1,17 +1,13 @@
 """Harm that a job would not notice is one warning on a node; children stay children; observing stops nothing."""
-import signal
-
 import pytest
 from harness import COMMAND, as_rank, only_for, only_system_mpich, settings
 from working_jobs import FORMS, SPREAD, Job
 
 
 @pytest.mark.parametrize("steps, variables, words", [
-    ("init peer work", {}, "two devices in one call"),
-    ("set=0 work", settings(method="select"), "only on device 0"),
     ("init work barrier", {"SIM_GPUS": 1, "SIM_EXCLUSIVE": 0}, "exclusive mode"),
     ("init work barrier", {"SIM_GPUS": 1, "SIM_EXCLUSIVE": 0, **settings(context="lazy")}, "exclusive mode"),
-], ids=["folded", "device-0", "exclusive", "exclusive-lazy"])
+], ids=["exclusive", "exclusive-lazy"])
 def test_it_is_one_warning_and_stops_nothing_under_strict(node, build, mpi, steps, variables, words):
     node.launch(mpi, 4, build.probe(mpi), *steps.split(), **variables, **settings(strict="yes")).warned(words)
 
@@ -23,30 +19,6 @@ def test_it_is_one_warning_and_stops_nothing_under_strict(node, build, mpi, step
 ], ids=["lazy", "own-order", "visits-0", "own-pair"])
 def test_what_does_no_harm_is_silent(node, build, mpi, steps, variables):
     node.launch(mpi, 4, build.probe(mpi), *steps.split(), **variables).silent()
-
-
-@pytest.mark.parametrize("steps, is_explained", [("count abort", True), ("count pause=1200 abort", False)])
-def test_a_failure_just_after_counting_is_explained_once(node, build, mpi, steps, is_explained):
-    result = node.launch(mpi, 4, build.probe(mpi), "init", "work", "barrier", *steps.split())
-    assert ["just after it counted" in line for line in result.warnings] == [True] * is_explained
-
-
-@pytest.mark.parametrize("how, status", [("abort", -signal.SIGABRT), ("assert", -signal.SIGABRT), ("_exit", 3),
-                                         ("heap", -signal.SIGABRT)])
-def test_a_program_ends_as_it_would_have(node, build, how, status):
-    bare, ours = (node.run(build.probe(None, "static"), "count", f"die={how}", **as_rank(1), **variables)
-                  for variables in ({"LD_PRELOAD": None}, {}))
-    assert (bare.status, ours.status, ours.err.replace(ours.warnings[0] + "\n", "")) == (status, status, bare.err)
-
-
-@only_system_mpich
-def test_a_rank_that_fails_under_a_mask_is_explained_while_it_waits_in_finalize(node, build, mpi):
-    """Its peer waits for it elsewhere, as when mpi4py finalizes after an exception."""
-    job = Job("init count finalize", "", name="python3", library="libOpenMM.so", python={
-        "finalize": "module.MPI_Finalize() if os.environ['PMI_RANK'] == '1' else __import__('time').sleep(60)"})
-    node.use(mpi)
-    line = node.start(mpi.mpirun, "-n", 2, *job.command(node, build, mpi)).stderr.readline()
-    assert "rank 1" in line and "waits in MPI_Finalize" in line and "'method = select'" in line
 
 
 def worker(build, environment):

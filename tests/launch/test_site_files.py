@@ -73,7 +73,7 @@ def test_of_map_and_gpus_per_rank_the_later_layer_wins(node, build, site):
     site("map = 3,2,1,0")
     node.run(build.probe(), "everywhere", **as_rank(1, 2), **settings(gpus_per_rank=2)).silent()
     site("gpus-per-rank = 2")
-    node.run(build.probe(), "everywhere", **as_rank(1, 2), **settings(map="3:1")).silent()
+    node.run(build.probe(), "everywhere", **as_rank(1, 2), **settings(map="3:1", method="mask")).silent()
     assert node.gpus("work") == "2+3 1"
 
 

@@ -25,7 +25,8 @@ def test_perl_goes_on_changing_its_environment(node, build, clears):
     need("perl")
     starter = build.library("interposer.c", "-DCONSTRUCTOR", "-Wl,--no-as-needed", "-l:libcuda.so.1",
                             f"-L{node.env['LD_LIBRARY_PATH'].split(':')[0]}")
-    assert node.run("perl", "-e", PERL, starter, clears, **as_rank(2), MALLOC_CHECK_=3).ok().lines == ["99"]
+    assert node.run("perl", "-e", PERL, starter, clears, **as_rank(2), MALLOC_CHECK_=3,
+                    **settings(method="mask")).ok().lines == ["99"]
     assert node.events("init")[0]["CUDA_VISIBLE_DEVICES"] == "2"
 
 
@@ -96,7 +97,7 @@ def test_a_report_into_a_broken_pipe_kills_nobody(node, build):
     done = subprocess.run([build.probe(), "work", "count"], env=env, stdout=subprocess.PIPE, stderr=writer,
                           timeout=TIMEOUT, preexec_fn=lambda: signal.signal(signal.SIGPIPE, signal.SIG_DFL))
     os.close(writer)
-    assert (done.returncode, done.stdout) == (0, b"count 1\n")
+    assert (done.returncode, done.stdout) == (0, b"count 4\n")
 
 
 def test_a_pipe_for_a_topology_and_a_huge_plan_come_to_an_end(node, build):

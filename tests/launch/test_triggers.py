@@ -50,7 +50,7 @@ def test_cuda_program_with_no_mpi_under_a_launcher(node, build, mpi, runtime):
 
 @pytest.mark.parametrize("way", ["linked", "dlsym", "default", "proc", "proc_v2"])
 def test_driver_api(node, build, way):
-    node.run(build.program("driver_api.c", DRIVER_FILE), way, **as_rank(2)).silent()
+    node.run(build.program("driver_api.c", DRIVER_FILE), way, **as_rank(2), **settings(method="mask")).silent()
     assert [event["CUDA_VISIBLE_DEVICES"] for event in node.events("init")] == ["2"]
 
 
@@ -60,7 +60,7 @@ def test_nvidias_runtime_has_the_mask_in_place_at_cuinit(node, build, pattern):
     for runtime in toolkit_files(pattern) or pytest.skip(f"no CUDA Toolkit has {pattern}"):
         node.forget()
         # It goes on to fail, for want of the real driver's private tables.
-        node.run(build.probe(None, runtime), "work", **as_rank(2)).ok()
+        node.run(build.probe(None, runtime), "work", **as_rank(2), **settings(method="mask")).ok()
         assert [event["CUDA_VISIBLE_DEVICES"] for event in node.events("init")] == ["2"], runtime
 
 

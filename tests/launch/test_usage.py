@@ -110,7 +110,7 @@ def test_a_rank_that_outlives_sigterm_has_its_line_before_all_are_killed(node, b
 
 def test_run_stands_in_for_a_program_that_the_library_cannot_reach(node, build):
     node.env.update(as_rank(1), **settings(report_file="report"))
-    node.command("run", "env", "-u", "LD_PRELOAD", build.probe(), *WORK).silent()
+    node.command("run", "--method=mask", "env", "-u", "LD_PRELOAD", build.probe(), *WORK).silent()
     end, = ends_in_file(node, 1)
     assert (end["ended"], end["usage"][0]["memory_peak_mib"]) == (None, 600)
     node.command("run", node.script("wrapper", '"$@"; true'), build.probe(), *WORK).silent()

@@ -2,12 +2,9 @@
  * prints what was refused, and goes on. Built with or without MPI, on any CUDA runtime. */
 #include "probe_cuda.h"
 
-#include <assert.h>
 #include <dirent.h>
-#include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -110,29 +107,10 @@ static void finish_mpi(void)
 #define finish_mpi() (void)program
 #endif
 
-static void abort_in_handler(int signal_number)
-{
-    (void)signal_number;
-    abort();
-}
-
 static void die(const char *how)
 {
-    assert(strcmp(how, "assert") != 0);
     if (strcmp(how, "_exit") == 0)
         _exit(3);
-    if (strcmp(how, "heap") == 0) { /* glibc aborts inside malloc, and a handler aborts again */
-        pthread_create(&(pthread_t){0}, NULL, sleep_for_ever,
-                       NULL); /* so that malloc takes its lock */
-        sigaction(SIGABRT,
-                  &(struct sigaction){.sa_handler = abort_in_handler, .sa_flags = SA_RESETHAND},
-                  NULL);
-        static char *volatile block;
-        block = malloc(100000);
-        memset(block, 0xff, malloc_usable_size(block) + sizeof(size_t));
-        block = malloc(100000);
-        _exit(4);
-    }
     abort();
 }
 

@@ -121,6 +121,7 @@ int cuGetProcAddress_v2(const char *name, void **function, int version, unsigned
     *function = NULL;
     DRIVER_FUNCTIONS(OFFER)
     MORE_DRIVER_FUNCTIONS(OFFER)
+    OFFER(cuDriverGetVersion, )
     OFFER_V2(cuMemAlloc, 3020)
     OFFER_V2(cuMemFree, 3020)
     OFFER_V2(cuCtxCreate, 3020)

@@ -58,6 +58,8 @@ static void start_once(void)
         look_up("cuMemPrefetchAsync", (void **)&driver.prefetch_to_location, 12020, 0, NULL);
     private_current = unhooked(handle, "cuCtxGetCurrent");
     private_version = unhooked(handle, "cuCtxGetApiVersion");
+    private_current = private_current ? private_current : driver.cuCtxGetCurrent;
+    private_version = private_version ? private_version : driver.cuCtxGetApiVersion;
     private_primary = unhooked(handle, "simPrimaryContext");
     dlerror();
 

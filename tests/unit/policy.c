@@ -27,14 +27,20 @@ static const struct {
     int gpus, ranks;
     const char *expected;
 } cases[] = {
-    {"", 4, 8, "0 1 2 3 0 1 2 3"},
+    {"", 4, 6, "kept kept kept kept kept kept"},
+    {"method = mask", 4, 8, "0 1 2 3 0 1 2 3"},
+    {"policy = block", 4, 4, "kept kept kept kept"},
+    {"map = 1,0", 2, 3, "1,0 1,0 1,0"},
+    {"map = 1,0", 4, 3, "1 0 1"},
+    {"map = 0,0,1,1", 2, 4, "0 0 1 1"},
+    {"devices = 3,1", 4, 3, "3,1 3,1 3,1"},
     {"policy = block", 4, 8, "0 0 1 1 2 2 3 3"},
     {"policy = block", 4, 6, "0 0 1 2 2 3"},
-    {"policy = block", 4, 2, "0 2"},
+    {"policy = block", 4, 2, "0,2,1,3 0,2,1,3"},
     {"policy = first-free", 4, 6, "0 1 2 3 0 1"},
     {"map = none,0,1", 4, 5, "-1 0 1 -1 0"},
     {"map = 0+1,3+2", 4, 3, "0,1 3,2 0,1"},
-    {"devices = 3,1-2\nmap = 2,0", 4, 2, "2 3"},
+    {"devices = 3,1-2\nmap = 2,0", 4, 2, "2,3,1 2,3,1"},
     {"gpus-per-rank = 2", 5, 3, "0,1 2,3 0,1"},
     {"gpus-per-rank = 2\ndevices = 3,0,2,1\npolicy = block", 4, 4, "3,0 3,0 2,1 2,1"},
     {"cpu-ranks = 0,5,7", 4, 5, "-1 0 -1 1 2"},
@@ -48,10 +54,11 @@ UNIT_EACH(policies, COUNT_OF(cases))
     const struct node *node = node_with(cases[_i].config, cases[_i].gpus, NULL);
     struct claim_store *store = memory_claim_store_new(arena);
     struct text visible = text_new(arena);
-    for (int local = 0, size = cases[_i].ranks; local < size; local++)
-        text_join(
-            &visible, " ",
-            placement_of(node, RANK("t", local, size, size + local, 3 * size), store).visible);
+    for (int local = 0, size = cases[_i].ranks; local < size; local++) {
+        const char *list =
+            placement_of(node, RANK("t", local, size, size + local, 3 * size), store).visible;
+        text_join(&visible, " ", list ? list : "kept");
+    }
     ck_assert_str_eq(visible.data, cases[_i].expected);
 }
 

@@ -5,7 +5,6 @@
 #include "gpu/vendor_copies.h"
 
 #define MORE_DRIVER_FUNCTIONS(X)                            \
-    X(cuDriverGetVersion, int *)                            \
     X(cuDeviceGet, int *, int)                              \
     X(cuDevicePrimaryCtxGetState, int, unsigned *, int *)   \
     X(cuDeviceCanAccessPeer, int *, int, int)               \
@@ -18,6 +17,7 @@
 #define SIM_DECLARE(name, ...) int name(__VA_ARGS__);
 DRIVER_FUNCTIONS(SIM_DECLARE)
 MORE_DRIVER_FUNCTIONS(SIM_DECLARE)
+OPTIONAL_DRIVER_FUNCTIONS(SIM_DECLARE)
 COPY_FUNCTIONS(SIM_DECLARE)
 NVML_FUNCTIONS(SIM_DECLARE)
 OPTIONAL_NVML_FUNCTIONS(SIM_DECLARE)
