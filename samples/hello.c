@@ -1,5 +1,5 @@
 /* An ordinary MPI + CUDA program: it starts MPI, never picks a GPU, and says where it ended up.
- * Built with -DPICKY, it picks the GPU with its rank's number, as many programs do. */
+ * Built with -DPICK=0 it picks device 0, and with -DPICK=3-rank it spreads its ranks itself. */
 #include <cuda_runtime.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -12,8 +12,8 @@ int main(int argc, char **argv)
 
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-#ifdef PICKY
-    if (cudaSetDevice(rank) != cudaSuccess)
+#ifdef PICK
+    if (cudaSetDevice(PICK) != cudaSuccess)
         return 1;
 #endif
     cudaError_t error = cudaMalloc(&buffer, 1024);
