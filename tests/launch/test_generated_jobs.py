@@ -1,20 +1,30 @@
-"""Jobs made from all combinations of habits. One that is right without the library must be right and silent with
-it, or print a cure that makes it so. TEST_JOBS is how many are tried, or "all"."""
+"""Jobs made from all combinations of habits, with no setting. TEST_JOBS is how many are tried, or "all"."""
 import itertools
 import os
 import random
+from collections import Counter
 
 import pytest
-from cures import cures_in, paste, undoes
 from harness import only_system_mpich
 from working_jobs import FORMS, LOCAL, Job
 
-# "{}" is how the kind of program takes a device.
-PICKS = {
-    "never": "init check work", "0": "init check {}=0 work", "rank": "init check {}=local work",
-    "modulo": "init check {}=local%count work", "list-before": "list=local init check {}=0 work",
-    "list-after": "init check list=local {}=0 work", "import-after": "init check import {}=0 work",
+# "{}" is how the kind of program takes a device and works there.
+WITH_LISTS = {
+    "never": "init check work", "0": "init check {}=0", "rank": "init check {}=local",
+    "modulo": "init check {}=local%count", "list-before": "list=local init check {}=0",
+    "list-after": "init check list=local {}=0", "import-after": "init check import {}=0",
 }
+HABITS = {
+    "never": WITH_LISTS["never"], "0": WITH_LISTS["0"], "modulo": WITH_LISTS["modulo"],
+    "0-and-resets": "check set=0 reset init {}=0", "checks-the-count": "init check insist=4 {}=local%count",
+    "blocks": "init check {}=blocks", "reversed": "init check {}=reversed",
+    "reversed-before-mpi": "check {}=reversed init",
+    "workers-at-rank-1": "init check leader first=5 {}=local-1", "visits-all": "init check visit barrier {}=blocks",
+    "uses-all": "init check everywhere", "shares-out": "init check share",
+    "works-first": "init check work {}=local%count", "works-first-reversed": "init check work {}=reversed",
+    "resets": "init check reset set=reversed reset {}=reversed", "some-only-count": "init check insist=4 first=3 {}=local",
+}
+NAMES_NO_GPU = {"never", "0", "0-and-resets"}
 KINDS = {"static": {}, "shared": {"runtime": "13"}, "driver": {}, "python": {"name": "python3"}}
 WRAPPERS = {
     "none": None, "plain": '"$@"', "binds": f'export CUDA_VISIBLE_DEVICES={LOCAL}\nexec "$@"',
@@ -23,33 +33,51 @@ WRAPPERS = {
     "picks": ('all=$(echo ${CUDA_VISIBLE_DEVICES:-0,1,2,3})\n'
               f'CUDA_VISIBLE_DEVICES=$(echo $all, | cut -d, -f$(({LOCAL} + 1))) exec "$@"'),
 }
-ALL = [job for job in itertools.product(PICKS, KINDS, WRAPPERS, [None, "3,2,1,0"], [None, "asks", "starts"])
-       if job[0] != "import-after" or job[1] == "python"]
-WANTED = os.environ.get("TEST_JOBS", "150")
-# MPI starts the driver with a wrapper's list, and the program sets its own too late.
-HARDEST = [("list-after", "python", "picks", "3,2,1,0", "starts"), ("import-after", "python", "unseen", None, "starts")]
-MOST_CURES = 2
+MPIS = [None, "asks", "starts"]
+ALL = [(picks, kind, wrapper, inherited, mpi, 4, False) for picks, kind, wrapper, inherited, mpi in itertools.product(
+    WITH_LISTS, KINDS, WRAPPERS, [None, "3,2,1,0"], MPIS) if picks != "import-after" or kind == "python"]
+ALL += [(picks, kind, "none", None, mpi, ranks, exclusive) for picks, kind, mpi, (ranks, exclusive) in itertools.product(
+    HABITS, KINDS, MPIS, [(2, False), (4, False), (8, False), (4, True), (8, True)])]
+ALL = list(dict.fromkeys(ALL))
+WANTED = os.environ.get("TEST_JOBS", "60")
+
+
+def work_of(node):
+    """For each rank that worked, its GPUs, the last one last."""
+    ranks = {}
+    for event in node.events("work"):
+        ranks[int(event["PMI_RANK"])] = [gpu for gpu in ranks.get(int(event["PMI_RANK"]), []) if gpu != event["gpu"]]
+        ranks[int(event["PMI_RANK"])].append(event["gpu"])
+    return ranks
 
 
 @only_system_mpich  # the quickest to start; the stand-in plays the three kinds of MPI
-@pytest.mark.parametrize("picks, kind, wrapper, inherited, mpi_kind",
-                         ALL if WANTED == "all" else random.Random(17).sample(ALL, int(WANTED)) + HARDEST)
-def test_a_job_that_was_right(node, build, mpi, record_property, picks, kind, wrapper, inherited, mpi_kind):
-    steps = PICKS[picks].format("retain" if kind == "driver" else "set")
-    job = Job(steps.replace("check work", "check retain=0") if kind == "driver" else steps, "", **KINDS[kind],
-              wrapper=WRAPPERS[wrapper], variables={"CUDA_VISIBLE_DEVICES": inherited, "SIM_MPI": mpi_kind})
-
-    def is_right(result):
-        return (result.status, result.out, sorted(node.gpus("work").split())) == (0, "", list("0123"))
-
-    was_right = is_right(job.launch(node, build, mpi, None))
-    for form in FORMS:
-        node.write(".config/gpuaffinity.conf", "")
-        result, pasted, cures = job.launch(node, build, mpi, form), [], 0
-        while was_right and result.warnings and cures < MOST_CURES:
-            assert cures_in(result.warnings[0]) and not undoes(pasted, result.warnings[0]), form + result.err
-            pasted += paste(node, result.warnings[0])
-            result, cures = job.launch(node, build, mpi, form), cures + 1
-        record_property(form, f"was {'right' if was_right else 'wrong'}, " + (
-            f"right after {cures} cures" if is_right(result) else "told" if result.warnings else "wrong"))
-        assert not was_right or (is_right(result) and not result.err), (form, pasted, result.err, node.gpus("work"))
+@pytest.mark.parametrize("picks, kind, wrapper, inherited, mpi_kind, ranks, exclusive",
+                         ALL if WANTED == "all" else random.Random(17).sample(ALL, int(WANTED)))
+def test_a_job_that_was_right_stays_right_and_a_crowded_one_is_spread(
+        node, build, mpi, record_property, picks, kind, wrapper, inherited, mpi_kind, ranks, exclusive):
+    steps = {**WITH_LISTS, **HABITS}[picks].split()
+    steps = " ".join(step.format("retain") if kind == "driver" else step.format("set") + " work" * ("{}" in step)
+                     for step in steps)
+    job = Job(steps, "", **KINDS[kind], wrapper=WRAPPERS[wrapper], ranks=ranks, variables={
+        "CUDA_VISIBLE_DEVICES": inherited, "SIM_MPI": mpi_kind, "SIM_EXCLUSIVE": "0,1,2,3" if exclusive else None})
+    bare, before = job.launch(node, build, mpi, None), work_of(node)
+    is_crowded = len(before) > 1 and len({gpu for gpus in before.values() for gpu in gpus}) == 1
+    was_right = (bare.status, bare.out) == (0, "") and not is_crowded
+    must_spread = not was_right and picks in NAMES_NO_GPU and not (exclusive and ranks > 4)
+    for form in FORMS if was_right or must_spread else []:
+        result, after = job.launch(node, build, mpi, form), work_of(node)
+        record_property(form, "spread" if must_spread else "told" if result.err else "silent")
+        assert (result.status, result.out) == (0, ""), form + result.err
+        if must_spread:
+            loads = Counter(gpu for gpus in after.values() for gpu in gpus)
+            assert (sorted(loads.values()), result.err) == ([max(ranks // 4, 1)] * min(ranks, 4), ""), form
+            continue
+        assert {rank: gpus[-1] for rank, gpus in after.items()} == {rank: gpus[-1] for rank, gpus in before.items()}, form
+        if picks.startswith("works-first"):  # that work is on the rank's own GPU, and no longer on GPU 0
+            assert all(set(gpus[:-1]) <= {str(rank % 4)} for rank, gpus in after.items()), form
+        else:
+            assert after == before, form
+        left_mpi = any(event["gpu"] and event["gpu"] not in after.get(int(event["PMI_RANK"]), [event["gpu"]])
+                       for event in node.events("mpi"))
+        assert not result.err or (mpi_kind and left_mpi and result.warned("MPI took a context")), form + result.err
