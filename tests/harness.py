@@ -53,6 +53,10 @@ def toolkit_files(pattern):
     return sorted(found.values())
 
 
+RUNTIMES = [path for name in (".so.1[123]", ".so.11.0", "_static.a") for path in toolkit_files(f"lib*/libcudart{name}")]
+EACH_RUNTIME = pytest.mark.parametrize("runtime", RUNTIMES, ids=lambda path: "/".join(path.resolve().parts[-3:]))
+
+
 def shared_runtime(version="13"):
     return RUNTIME / f"libcudart.so.{version}"
 

@@ -16,7 +16,7 @@ from ensembles import openmm, queue, waiting  # noqa: E402
 from gpu_sharing import bandwidth, gromacs, mps_start, python_bandwidth, stencil  # noqa: E402
 from harness import COMMAND, LIBRARY, as_rank, real_gpu_count, settings  # noqa: E402
 from measure import HERE, build, figures, host, interleave, nvcc, ready_time, real, show, simulated  # noqa: E402
-from posed_node import posed  # noqa: E402
+from posed_node import posed, with_second_context  # noqa: E402
 from reading_reports import summary, summary_of_usage  # noqa: E402
 from usage import duty, usage_cost  # noqa: E402
 
@@ -44,12 +44,15 @@ def calls():
     program = nvcc("calls.cu", "-cudart", "shared")
 
     def side(device=0, **variables):
-        return lambda: figures(real.run("taskset", "-c", 2, program, device, **as_rank(device), **variables))
+        return lambda: figures(real.run("taskset", "-c", 2, program, device, **{**as_rank(device), **variables}))
 
-    bare, folded, *preloaded = interleave(
-        15, side(LD_PRELOAD=None), side(3, **posed(build)), side(**settings(method="mask")),
+    bare, folded, redirected, *preloaded = interleave(
+        15, side(LD_PRELOAD=None), side(3, **posed(build)), side(**with_second_context(build)),
+        side(**settings(method="mask")),
         side(**settings(method="select")), side(**OBSERVE))
     show("cudaSetDevice(3), folded, ns more", "ns", folded, bare, 1, subtract=True)
+    show("cudaSetDevice(0), redirected, ns more", "ns", redirected, bare, 1, subtract=True)
+    show("kernel launch, redirected", "ns", redirected, bare, 0)
     for method, ours in zip(("mask", "select", "observe"), preloaded):
         show(f"kernel launch, {method}", "ns", ours, bare, 0)
         show(f"cudaSetDevice, {method}, ns more", "ns", ours, bare, 1, subtract=True)

@@ -28,6 +28,7 @@ int main(int argc, char **argv)
 {
     int device = atoi(argv[argc - 1]);
     void *kept = NULL, *memory = NULL;
+    cudaSetDevice(device);
     cudaMalloc(&kept, 256); // so that the loop below does not map and unmap a page each time
     measure(500, [] { nothing<<<1, 1>>>(); });
     measure(5000, [=] { cudaSetDevice(device); });

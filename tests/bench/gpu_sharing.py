@@ -92,7 +92,6 @@ def python_bandwidth():
     """The system's mpi4py, with the CUDA-aware Open MPI in place of the one that it was built for."""
     mpi, python = mpis.in_prefix(Path(os.environ["BENCH_CUDA_MPI"])), system_mpi().python_with_mpi4py()
     plain = HERE / "bandwidth.py"
-    documented = real.write("documented.py", f'"""CUDA_VISIBLE_DEVICES=0,1 mpirun ..."""\n{plain.read_text()}')
 
     def run(preload, *arguments):
         return figures(real.launch(
@@ -100,8 +99,6 @@ def python_bandwidth():
             LD_PRELOAD=f"{preload}:{mpi.prefix}/lib/libmpi.so.40", OMPI_MCA_btl="self,sm,smcuda",
             OMPI_MCA_mpi_yield_when_idle=0))
 
-    patched, *ours = interleave(7, partial(run, "", plain, "patched"), partial(run, LIBRARY, plain),
-                                partial(run, LIBRARY, documented))
-    for name, side in zip(("as it is", "with a docstring"), ours):
-        show(f"Python bandwidth, {name}, against patched", "GB/s", side, patched)
+    patched, ours = interleave(7, partial(run, "", plain, "patched"), partial(run, LIBRARY, plain))
+    show("Python bandwidth, against patched", "GB/s", ours, patched)
     print(f"Python bandwidth, one run with no preload: {run('', plain)[0]:.1f} GB/s")

@@ -36,8 +36,7 @@ def test_a_plain_nvcc_program_is_refused_and_told_the_cure(node, build, mpi):
 
 def test_cupy_under_a_mask_is_refused_and_told_the_cure(node, mpi, python_with):
     code = "from mpi4py import MPI; import cupy; cupy.cuda.Device(MPI.COMM_WORLD.rank).use(); cupy.arange(9).sum()"
-    result = node.launch(mpi, 2, python_with("cupy"), "-m", "mpi4py", node.write("app.py", code),
-                         GPUAFFINITY_METHOD="mask")
+    result = node.launch(mpi, 2, python_with("cupy"), node.write("app.py", code))
     message, = result.messages
     assert result.status and "invalid device ordinal" in result.err and "'method = select'" in message
 

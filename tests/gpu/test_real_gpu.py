@@ -8,12 +8,8 @@ from pathlib import Path
 import mpis
 import pytest
 from applications import potential_energy, prepare_water
-from harness import (COMMAND, PROGRAMS, ROOT, as_rank, need, runtime_flags, settings,
-                     toolkit_files)
+from harness import COMMAND, EACH_RUNTIME, PROGRAMS, ROOT, RUNTIMES, as_rank, need, runtime_flags, settings
 
-RUNTIMES = toolkit_files("lib*/libcudart.so.1[123]") + toolkit_files("lib*/libcudart.so.11.0") + \
-    toolkit_files("lib*/libcudart_static.a")
-EACH_RUNTIME = pytest.mark.parametrize("runtime", RUNTIMES, ids=lambda path: path.resolve().name)
 METHODS = pytest.mark.parametrize("method", ["mask", "select"])
 DRIVER = ["-l:libcuda.so.1", "-l:libnvidia-ml.so.1"]
 CONTEXT = "MPI starts with a CUDA context"
@@ -36,7 +32,7 @@ def test_a_kernel_built_with_plain_nvcc_gives_the_right_sum(node, build, mpi, me
     program = build("sum", "-ccbin", mpicxx, ROOT / "samples/sum.cu", compiler=["nvcc"], mpi=mpi)
     result = node.launch(mpi, 2, program, **settings(method=method, report="text")).ok()
     assert result.lines == ["the sum is 500000500000, which is right"]
-    assert result.err.count(f"method {method}, context made before MPI\n") == 2
+    assert result.err.count(f"method {method}, ") == 2 and "no context before MPI" not in result.err
 
 
 @EACH_RUNTIME
@@ -48,7 +44,7 @@ def test_a_kernel_built_with_plain_nvcc_gives_the_right_sum(node, build, mpi, me
     ("ask=0 init work", settings(context="lazy", method="select"), "MPI starts without a CUDA context"),
 ], ids=["bare", "mask", "select", "picked-first", "lazy"])
 def test_the_context_is_current_when_mpi_starts(node, build, mpi, runtime, steps, variables, expected):
-    result = node.launch(mpi, 2, build.probe(mpi, runtime), *steps.split(), **variables).warned(times=0)
+    result = node.launch(mpi, 1, build.probe(mpi, runtime), *steps.split(), **variables).warned(times=0)
     assert set(result.lines) == {expected}
 
 

@@ -36,7 +36,12 @@ void *dlopen(const char *file, int mode)
     if (!real)
         real = unhooked(RTLD_NEXT, "dlopen");
     if (file && strcmp(file, "libnvidia-ml.so.1") == 0 &&
-        lies_in(__builtin_return_address(0), "gpuaffinity"))
+        lies_in(__builtin_return_address(0), "libgpuaffinity"))
         file = STAND_IN_NVML;
+#ifdef STAND_IN_DRIVER
+    if (file && strcmp(file, "libcuda.so.1") == 0 &&
+        lies_in(__builtin_return_address(0), "libgpuaffinity"))
+        file = STAND_IN_DRIVER;
+#endif
     return real(file, mode);
 }

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unhooked.h>
 
 /* MPICH makes stdout unbuffered, and a launcher splices the lines that ranks write in pieces. */
 static FILE *out;
@@ -175,6 +176,14 @@ static int offload(int wanted)
  * created. */
 static int driver_step(const char *step, const char *value)
 {
+    if (strcmp(step, "primary") == 0) { /* whether the real device 0 has its context */
+        int is_active = -1;
+        ((int (*)(int, unsigned *, int *))unhooked(dlopen("libcuda.so.1", RTLD_NOW),
+                                                   "cuDevicePrimaryCtxGetState"))(0, &(unsigned){0},
+                                                                                  &is_active);
+        fprintf(out, "primary %d\n", is_active);
+        return 1;
+    }
     if (strcmp(step, "offload") == 0) {
         expect(step, offload(device_named(value)));
         return 1;
