@@ -30,6 +30,8 @@ int on_init(const struct call *call)
     int result = call_real(call);
     if (result == CU_OK)
         process.driver_has_read_list = true;
+    if (thread.mpi_depth && !process_call_is_ours())
+        process.mpi_has_started_driver = true;
     /* Under select the program may yet pick another GPU, so the report waits for the context. */
     if (!process_view->selects || result != CU_OK)
         reporting_at_driver(result == CU_OK ? process_view->ordinal : UNKNOWN);

@@ -28,8 +28,11 @@ static int device_in_list(const char *list, int place)
     return device;
 }
 
+/* Where MPI starts the driver, the list comes too late without us as well. */
 static void warn_of_late_list(const char *list)
 {
+    if (process.mpi_has_started_driver)
+        return;
     struct arena arena = {0};
     struct diagnostics diagnostics = {0};
     diagnostics_advise(
@@ -57,7 +60,7 @@ static bool follow_late_list(const char *list)
 {
     int first = device_in_list(list, 0);
     if (first == NOT_IN_LIST)
-        return false;
+        return process.mpi_has_started_driver;
     if (!process_view->selects || first == UNKNOWN) {
         if (first || (!process_view->selects && device_in_list(list, 1) == UNKNOWN))
             warn_of_late_list(list);

@@ -33,7 +33,7 @@ struct process_state {
     atomic_bool
         has_old_runtime; /* from before CUDA 11.3, which gets every function through dlsym */
     atomic_bool has_started_cuda; /* the program itself, in a process that has a decision */
-    atomic_bool driver_has_read_list;
+    atomic_bool driver_has_read_list, mpi_has_started_driver;
     device_slot late_device; /* the first of a list that came after we had started the driver */
     const char *_Atomic late_list; /* the same list, while its other numbers may yet do harm */
 

@@ -65,13 +65,18 @@ def test_a_job_that_was_right_stays_right_and_a_crowded_one_is_spread(
     is_crowded = len(before) > 1 and len({gpu for gpus in before.values() for gpu in gpus}) == 1
     was_right = (bare.status, bare.out) == (0, "") and not is_crowded
     must_spread = not was_right and picks in NAMES_NO_GPU and not (exclusive and ranks > 4)
+    leaves_its_list = picks in ["list-after", "import-after"] and wrapper in ["reverses", "picks"] and mpi_kind != "starts"
     for form in FORMS if was_right or must_spread else []:
         result, after = job.launch(node, build, mpi, form), work_of(node)
-        record_property(form, "spread" if must_spread else "told" if result.err else "silent")
+        record_property(form, "spread" if must_spread else "silent" if not result.err else
+                        "list" if "does not get" in result.err else "moved")
         assert (result.status, result.out) == (0, ""), form + result.err
         if must_spread:
             loads = Counter(gpu for gpus in after.values() for gpu in gpus)
             assert (sorted(loads.values()), result.err) == ([max(ranks // 4, 1)] * min(ranks, 4), ""), form
+            continue
+        if leaves_its_list and result.err:  # the driver has started for MPI's context, and never sees that GPU
+            assert result.warned("does not get the GPUs") and after == {rank: [str(3 - rank)] for rank in range(4)}, form
             continue
         assert {rank: gpus[-1] for rank, gpus in after.items()} == {rank: gpus[-1] for rank, gpus in before.items()}, form
         if picks.startswith("works-first"):  # that work is on the rank's own GPU, and no longer on GPU 0

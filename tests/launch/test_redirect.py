@@ -151,3 +151,11 @@ def test_a_late_list_with_no_gpu_leaves_the_program_none(node, build, mpi):
 @only_system_mpich
 def test_the_other_numbers_of_a_late_list_are_not_followed_and_the_job_is_told(node, build, mpi):
     node.launch(mpi, 2, build.probe(mpi), "init", "list=2,3", "set=1").warned("CUDA_VISIBLE_DEVICES", "context = lazy")
+
+
+@only_system_mpich
+@pytest.mark.parametrize("late", ["-1", "0"])
+def test_a_list_that_mpi_itself_made_too_late_is_not_ours_to_warn_of(node, build, mpi, late):
+    node.launch(mpi, 1, build.probe(mpi), "init", "check", f"list={late}", "work", SIM_MPI="starts",
+                CUDA_VISIBLE_DEVICES="2").silent()
+    assert node.gpus("work", mpi) == "2"
