@@ -165,6 +165,15 @@ static void fill_state(struct decision *decision)
     state->opens_pool = opens_pool(decision);
 }
 
+static const char *warning_codes(struct decision *decision)
+{
+    struct text codes = text_new(&decision->arena);
+    for (int i = 0; i < decision->diagnostics.count; i++)
+        if (decision->diagnostics.items[i].level != LEVEL_NOTE)
+            text_join(&codes, " ", decision->diagnostics.items[i].code);
+    return codes.length ? codes.data : NULL;
+}
+
 void apply_placement(struct decision *decision)
 {
     struct env_changes changes = {.arena = &decision->arena};
@@ -177,6 +186,7 @@ void apply_placement(struct decision *decision)
     set_nic(decision, &changes);
     openmp_set_threads(decision, &changes);
     add_exports(decision, &changes);
+    decision->state.warned = warning_codes(decision);
     env_changes_set(&changes, STATE_VARIABLE,
                     inherited_state_encode(&decision->arena, decision->state));
     env_changes_publish(&changes);

@@ -216,26 +216,6 @@ void decision_prepare(struct decision *decision, const struct occasion *occasion
             "put libgpuaffinity.so first in LD_PRELOAD, or start each rank with 'gpuaffinity run'");
 }
 
-/* After `run`, the library comes upon the same warnings again. */
-static void pass_over_repeated_warnings(struct decision *decision)
-{
-    struct diagnostics *diagnostics = &decision->diagnostics;
-    unsigned digest = 0;
-    for (int i = 0; i < diagnostics->count; i++) {
-        if (diagnostics->items[i].level == LEVEL_NOTE)
-            continue;
-        /* The origin that starts a text may be a flag there and a variable here. */
-        const char *text = diagnostics->items[i].cause, *colon = strchr(text, ':');
-        for (text = colon ? colon : text; *text; text++)
-            digest = 31 * digest + (unsigned char)*text;
-    }
-    decision->state.warned = (int)(digest >> 1);
-    if (decision->role.follows_run && decision->inherited.warned == decision->state.warned &&
-        !settings_strict(&decision->arena, &decision->node.config.settings))
-        for (int i = 0; i < diagnostics->count; i++)
-            diagnostics->items[i].is_printed = true;
-}
-
 static struct placement place_rank(struct decision *decision)
 {
     struct arena *arena = &decision->arena;
@@ -253,7 +233,6 @@ static struct placement place_rank(struct decision *decision)
 
 void decision_commit(struct decision *decision)
 {
-    pass_over_repeated_warnings(decision);
     decision_deliver(decision);
     if (decision->role.kind == ROLE_CHILD) {
         decision->state = decision->inherited;
@@ -297,6 +276,11 @@ static bool is_ours_to_print(const struct diagnostic *diagnostic, const void *da
 {
     const struct decision *decision = data;
     const struct rank *rank = &decision->placement.rank;
+    /* After `run`, the library comes upon the same problems again. */
+    if (decision->role.follows_run && diagnostic->level != LEVEL_ERROR &&
+        decision->inherited.warned &&
+        text_matches_any(decision->inherited.warned, diagnostic->code))
+        return false;
     if (diagnostic->scope == SCOPE_RANK && diagnostic->level != LEVEL_ERROR)
         return true;
     if (diagnostic->scope == SCOPE_SOME_RANKS)

@@ -21,6 +21,12 @@ void decision_prepare(struct decision *decision, const struct occasion *occasion
  * library, so it may run under a lock. The arena must never be freed afterwards. */
 void decision_commit(struct decision *decision);
 
+/* Whether the process was given a GPU, or keeps its rank's. */
+static inline bool decision_is_placed(const struct decision *decision)
+{
+    return decision->role.kind == ROLE_RANK || decision->role.kind == ROLE_CHILD;
+}
+
 /* Prints the diagnostics that were added since, and may stop the job. */
 void decision_deliver(struct decision *decision);
 

@@ -86,14 +86,12 @@ bool cuda_start(void)
     if (!decision || !process_call_is_programs())
         return true;
     int saved_errno = errno;
-    const char *list = getenv(VISIBLE_VARIABLE);
-    bool has_gpu = true,
-         is_placed = decision->role.kind == ROLE_RANK || decision->role.kind == ROLE_CHILD;
-    if (is_placed && !text_same(list, decision->state.written)) {
+    bool has_gpu = true;
+    if (decision_is_placed(decision) && process_has_set_list()) {
         if (!process.driver_has_read_list && !driver_was_started_by_us())
             process_give_way();
         else if (!process.has_started_cuda && driver_was_started_by_us())
-            has_gpu = follow_late_list(list);
+            has_gpu = follow_late_list(getenv(VISIBLE_VARIABLE));
     }
     if (has_gpu && !atomic_exchange(&process.has_started_cuda, true))
         refusal_watch();

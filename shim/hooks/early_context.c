@@ -6,7 +6,6 @@
 #include "reporting.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
 /* The device of this thread's context, or UNKNOWN if it has none that works. */
 static int device_of_thread(const struct driver *driver, bool *is_live,
@@ -145,7 +144,7 @@ void early_context_at_call(void)
         return;
     const struct decision *decision = process_decision();
     thread.mpi_has_asked = true;
-    if (process_has_given_way() || !text_same(getenv(VISIBLE_VARIABLE), decision->state.written) ||
+    if (process_has_given_way() || process_has_set_list() ||
         !atomic_exchange(&process.context_waits, false))
         return;
     int saved_errno = errno;

@@ -27,7 +27,7 @@ static const struct device_view no_view;
 const struct device_view *_Atomic process_view = &no_view;
 static atomic_bool has_given_way;
 
-/* Of the CUDA_VISIBLE_DEVICES that the process started with. */
+/* Of the CUDA_VISIBLE_DEVICES that the process started with, or that we gave it. */
 STARTUP_DATA static unsigned long long first_list_hash;
 STARTUP_DATA static bool knows_first_list; /* another library's constructor may run before ours */
 
@@ -87,6 +87,8 @@ static void decide(void *trigger)
     bool commits = !decided && decision->role.kind != ROLE_BYSTANDER;
     if (commits) {
         decision_commit(decision);
+        if (decision_is_placed(decision))
+            first_list_hash = text_hash(decision->state.written);
         process_view = &decision->state.view;
         decided = decision;
     }
@@ -145,7 +147,6 @@ static const struct decision *forget_parents_decision(void)
     int saved_errno = errno;
     process_lock();
     if (decided && decided->pid != getpid() && pool_is_open(&decided->state)) {
-        first_list_hash = text_hash(decided->state.written);
         process_view = &no_view;
         decided = NULL;
     }

@@ -58,7 +58,7 @@ extern const struct device_view *_Atomic process_view;
 void process_give_way(void);
 bool process_has_given_way(void);
 
-/* Whether CUDA_VISIBLE_DEVICES differs from what the process started with. */
+/* Whether CUDA_VISIBLE_DEVICES differs from what the process started with, or got from us. */
 bool process_has_set_list(void);
 
 /* Guards the decision's diagnostics. Nothing that loads a library or calls the driver may run under

@@ -2,28 +2,66 @@
 
 #include "util/text.h"
 
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Fields are separated by colons. Odd bytes are %XX, so the value survives any
- * launcher's quoting. */
-#define FORMAT "v4"
-#define UNSET "%"
+/* Fields are key=value, separated by colons. Odd bytes are %XX, so the value survives any
+ * launcher's quoting. A text that is unset is left out, and so is a number that is UNKNOWN. */
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
-/* Encodes if `out` is set, else decodes from `in`. */
-struct codec {
-    struct arena *arena;
-    struct text *out;
-    char *in;
-    bool failed;
+/* The last field, which shows that the record is whole. */
+#define END "format=5"
+
+#define FIELD(key, member)                                   \
+    {                                                        \
+        key, offsetof(struct inherited_state, member),       \
+            _Generic((struct inherited_state){0}.member, int \
+                     : true, default                         \
+                     : false)                                \
+    }
+
+/* The defaults follow these, each under its variable's name. */
+static const struct field {
+    char key[16];
+    unsigned short offset;
+    bool is_number;
+} fields[] = {
+    FIELD("host", host),
+    FIELD("pid", writer.pid),
+    FIELD("start", writer.start),
+    FIELD("job", job.id),
+    FIELD("step", job.step),
+    FIELD("by-run", by_run),
+    FIELD("program", program),
+    FIELD("launcher", launcher),
+    FIELD("local", local),
+    FIELD("world", world),
+    FIELD("original", original),
+    FIELD("written", written),
+    FIELD("hides-gpus", hides_gpus),
+    FIELD("gpus", view.gpu_count),
+    FIELD("ordinal", view.ordinal),
+    FIELD("selects", view.selects),
+    FIELD("fold-below", view.fold_below),
+    FIELD("fold-local", view.fold_local),
+    FIELD("index", gpu.index),
+    FIELD("pci", gpu.pci),
+    FIELD("uuid", gpu.uuid),
+    FIELD("claimed", claimed),
+    FIELD("slot", slot),
+    FIELD("waited-ms", waited_ms),
+    FIELD("opens-pool", opens_pool),
+    FIELD("cpus", cpus),
+    FIELD("launcher-cpus", launcher_cpus),
+    FIELD("warned", warned),
+    FIELD("reported", reported),
 };
 
 const char *default_variable_name(enum default_variable variable)
 {
     static const char names[DEFAULT_COUNT][36] = {"UCX_NET_DEVICES",
                                                   "MPICH_OFI_NIC_POLICY",
-
                                                   "CUDA_DEVICE_ORDER",
                                                   "CUDA_MPS_PIPE_DIRECTORY",
                                                   "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
@@ -33,102 +71,63 @@ const char *default_variable_name(enum default_variable variable)
     return names[variable];
 }
 
-static void encode_string(struct text *out, const char *value)
+static void add_field(struct text *record, const char *key, const char *value)
 {
-    text_add(out, value ? ":" : ":" UNSET);
-    for (; value && *value; value++) {
-        if (strchr(PLAIN, *value))
-            text_append(out, value, 1);
-        else
-            text_printf(out, "%%%02x", (unsigned char)*value);
-    }
-}
-
-static const char *decode_string(struct codec *codec)
-{
-    char *field = strsep(&codec->in, ":"), *kept = field;
-    codec->failed |= !field;
-    if (!field || strcmp(field, UNSET) == 0)
-        return NULL;
-    for (const char *at = field; *at; at++) {
-        bool is_escape = at[0] == '%' && at[1] && at[2];
-        *kept++ = (char)(is_escape ? strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : *at);
-        at += is_escape ? 2 : 0;
-    }
-    *kept = '\0';
-    return field;
-}
-
-static void string_field(struct codec *codec, const char **value)
-{
-    if (codec->out)
-        encode_string(codec->out, *value);
-    else
-        *value = decode_string(codec);
-}
-
-static void number_field(struct codec *codec, int *value)
-{
-    if (codec->out) {
-        encode_string(codec->out, *value < 0 ? NULL : arena_printf(codec->arena, "%d", *value));
+    if (!value)
         return;
-    }
-    const char *text = decode_string(codec);
-    *value = UNKNOWN;
-    codec->failed |= text && !text_to_number(text, value);
-}
-
-static void all_fields(struct codec *codec, struct inherited_state *state)
-{
-    string_field(codec, &state->host);
-    number_field(codec, &state->writer.pid);
-    number_field(codec, &state->writer.start);
-    string_field(codec, &state->job.id);
-    string_field(codec, &state->job.step);
-    number_field(codec, &state->by_run);
-    string_field(codec, &state->program);
-    string_field(codec, &state->launcher);
-    number_field(codec, &state->local);
-    number_field(codec, &state->world);
-    string_field(codec, &state->original);
-    string_field(codec, &state->written);
-    number_field(codec, &state->hides_gpus);
-    number_field(codec, &state->view.gpu_count);
-    number_field(codec, &state->view.ordinal);
-    number_field(codec, &state->view.selects);
-    number_field(codec, &state->view.fold_below);
-    number_field(codec, &state->view.fold_local);
-    number_field(codec, &state->gpu.index);
-    string_field(codec, &state->gpu.pci);
-    string_field(codec, &state->gpu.uuid);
-    string_field(codec, &state->claimed);
-    number_field(codec, &state->slot);
-    number_field(codec, &state->waited_ms);
-    number_field(codec, &state->opens_pool);
-    string_field(codec, &state->cpus);
-    string_field(codec, &state->launcher_cpus);
-    for (int i = 0; i < DEFAULT_COUNT; i++)
-        string_field(codec, &state->defaults[i]);
-    number_field(codec, &state->warned);
-    number_field(codec, &state->reported);
+    text_printf(record, "%s=", key);
+    for (; *value; value++)
+        text_printf(record, strchr(PLAIN, *value) ? "%c" : "%%%02x", (unsigned char)*value);
+    text_add(record, ":");
 }
 
 const char *inherited_state_encode(struct arena *arena, struct inherited_state state)
 {
-    struct text out = text_new(arena);
-    text_add(&out, FORMAT);
-    all_fields(&(struct codec){.arena = arena, .out = &out}, &state);
-    return out.data;
+    struct text record = text_new(arena);
+    for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++) {
+        const void *member = (const char *)&state + field->offset;
+        if (!field->is_number)
+            add_field(&record, field->key, *(const char *const *)member);
+        else if (*(const int *)member >= 0)
+            add_field(&record, field->key, arena_printf(arena, "%d", *(const int *)member));
+    }
+    for (enum default_variable variable = 0; variable < DEFAULT_COUNT; variable++)
+        add_field(&record, default_variable_name(variable), state.defaults[variable]);
+    text_add(&record, END);
+    return record.data;
+}
+
+static const char *value_of(struct arena *arena, const struct string_list *record, const char *key)
+{
+    char *value = arena_strdup(arena, procfs_variable(record, key)), *kept = value;
+    for (const char *at = value; at && *at; at++) {
+        bool is_escape = at[0] == '%' && at[1] && at[2];
+        *kept++ = (char)(is_escape ? strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : *at);
+        at += is_escape ? 2 : 0;
+    }
+    if (kept)
+        *kept = '\0';
+    return value;
 }
 
 bool inherited_state_decode(struct arena *arena, const char *text, struct inherited_state *state)
 {
-    struct codec codec = {.arena = arena,
-                          .in = text ? arena_strndup(arena, text, strlen(text)) : NULL};
-    codec.failed = !text_same(strsep(&codec.in, ":"), FORMAT);
-    all_fields(&codec, state);
-    codec.failed |= state->slot < 0 || state->view.gpu_count < 0 || state->view.ordinal < 0;
-    if (codec.failed)
+    struct string_list record = string_list_split(arena, text, ":");
+    bool is_whole = record.count && text_same(record.items[record.count - 1], END);
+    for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++) {
+        void *member = (char *)state + field->offset;
+        const char *value = value_of(arena, &record, field->key);
+        if (field->is_number) {
+            *(int *)member = UNKNOWN;
+            is_whole &= !value || text_to_number(value, member);
+        } else {
+            *(const char **)member = value;
+        }
+    }
+    for (enum default_variable variable = 0; variable < DEFAULT_COUNT; variable++)
+        state->defaults[variable] = value_of(arena, &record, default_variable_name(variable));
+    is_whole &= state->slot >= 0 && state->view.gpu_count >= 0 && state->view.ordinal >= 0;
+    if (!is_whole)
         *state = (struct inherited_state){0};
-    return !codec.failed;
+    return is_whole;
 }

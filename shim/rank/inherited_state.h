@@ -1,6 +1,6 @@
 /* What a rank records in the variable GPUAFFINITY_STATE: who it is, which GPU it got, and what the
  * variables held before. Its children, the ranks of a launcher inside it, and the library after
- * `run` read it. Damaged text decodes as no state. */
+ * `run` read it. It is a record of key=value fields. Damaged text decodes as no state. */
 #ifndef GPUAFFINITY_INHERITED_STATE_H
 #define GPUAFFINITY_INHERITED_STATE_H
 
@@ -53,8 +53,8 @@ struct inherited_state {
     int opens_pool; /* see pool.h */
     const char *cpus, *launcher_cpus; /* after and before */
     const char *defaults[DEFAULT_COUNT];
-    int warned;   /* a digest of the warnings that were printed */
-    int reported; /* enum reported */
+    const char *warned; /* the codes of its warnings, with spaces between */
+    int reported;       /* enum reported */
 };
 
 enum reported { REPORTED_NOT, REPORTED_BY_RUN, REPORTED_IF_NOBODY_DOES };

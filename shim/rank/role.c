@@ -62,12 +62,22 @@ static enum role_kind kind_of(const struct process_facts *facts, enum relation r
     return ROLE_RANK;
 }
 
+enum list_owner role_list_owner(const struct process_facts *facts)
+{
+    if (facts->program_set_list)
+        return LIST_OF_PROGRAM;
+    return relation_to_writer(facts) != RELATION_NONE &&
+                   text_same(facts->visible, facts->state->written)
+               ? LIST_OF_GPUAFFINITY
+               : LIST_OF_JOB;
+}
+
 struct role role_of(const struct process_facts *facts)
 {
     const struct inherited_state *state = facts->state;
     enum relation relation = relation_to_writer(facts);
-    bool list_is_ours = relation != RELATION_NONE && !facts->program_set_list &&
-                        text_same(facts->visible, state->written);
+    enum list_owner owner = role_list_owner(facts);
+    bool list_is_ours = owner == LIST_OF_GPUAFFINITY;
 
     bool joins_pool = facts->pool_is_open && list_is_ours && rank_is_alone(facts->rank);
     if (joins_pool && relation == RELATION_CHILD)
@@ -77,7 +87,7 @@ struct role role_of(const struct process_facts *facts)
                         .follows_run = relation == RELATION_AFTER_RUN,
                         .is_descendant = relation != RELATION_NONE,
                         .joins_pool = joins_pool,
-                        .has_own_list = facts->program_set_list};
+                        .has_own_list = owner == LIST_OF_PROGRAM};
     bool starts_again = role.kind == ROLE_RANK || role.kind == ROLE_OBSERVED ||
                         (role.kind == ROLE_NONE && relation != RELATION_CHILD);
     if (starts_again && list_is_ours && (role.kind == ROLE_RANK || !state->hides_gpus)) {

@@ -48,6 +48,14 @@ struct role {
     bool joins_pool;    /* see pool.h */
 };
 
+enum list_owner {
+    LIST_OF_JOB,         /* the scheduler, the launcher or a script gave it */
+    LIST_OF_GPUAFFINITY, /* it stands as the writer of the state left it */
+    LIST_OF_PROGRAM,     /* this process has set it */
+};
+/* Whose CUDA_VISIBLE_DEVICES is. Only gpuaffinity's own list may be taken back. */
+enum list_owner role_list_owner(const struct process_facts *facts);
+
 struct role role_of(const struct process_facts *facts);
 
 #endif

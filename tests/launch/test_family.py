@@ -64,8 +64,8 @@ def test_an_unnamed_inner_launcher_is_found_by_its_environment(node, build):
 
 def test_a_marker_from_another_host_or_a_damaged_one_restores_nothing(node, build):
     marker = node.run(build.probe(), "count", "env=GPUAFFINITY_STATE", **as_rank(1)).lines[1]
-    fields = marker.split("=")[1].split(":")
-    for value in ([fields[0], "elsewhere", *fields[2:]], fields[:5], ["junk"]):
+    fields = marker.split("=", 1)[1].split(":")
+    for value in (["host=elsewhere", *fields[1:]], fields[:5], ["junk"]):
         node.run(build.probe(), "work", CUDA_VISIBLE_DEVICES=1, GPUAFFINITY_STATE=":".join(value),
                  **as_rank(2)).ok()
     assert node.gpus("work") == "1 1 1"

@@ -113,7 +113,9 @@ UNIT(marker_survives_any_text_and_tells_unset_from_empty)
     before.view.ordinal = 3;
     const char *text = inherited_state_encode(arena, before);
     ck_assert_ptr_null(strpbrk(text, " ,;\xff"));
-    ck_assert(inherited_state_decode(arena, arena_printf(arena, "%s:a-later-field", text), &after));
+    ck_assert_ptr_nonnull(strstr(text, ":ordinal=3:"));
+    ck_assert(
+        inherited_state_decode(arena, arena_printf(arena, "a-later-field=1:%s", text), &after));
     ck_assert_str_eq(after.host, before.host);
     ck_assert_str_eq(after.cpus, "%");
     ck_assert_str_eq(after.written, "");

@@ -120,3 +120,13 @@ UNIT_EACH(roles, COUNT_OF(cases))
                   "%s: kind %d, list %s, follows run %d", cases[_i].title, role.kind, role.visible,
                   role.follows_run);
 }
+
+UNIT(only_the_list_that_the_writer_left_is_ours)
+{
+    struct process_facts facts = {.host = "n1", .rank = &rank_1, .state = &by_run, .visible = "5"};
+    ck_assert_int_eq(role_list_owner(&facts), LIST_OF_GPUAFFINITY);
+    facts.visible = "4";
+    ck_assert_int_eq(role_list_owner(&facts), LIST_OF_JOB);
+    facts.program_set_list = true;
+    ck_assert_int_eq(role_list_owner(&facts), LIST_OF_PROGRAM);
+}
