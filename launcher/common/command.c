@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool is_first_to_say(const struct diagnostic *diagnostic, const void *rank)
+static bool is_first_to_say(const struct diagnostic *diagnostic, void *rank)
 {
     return diagnostic->level != LEVEL_ERROR || job_signal(rank, diagnostic->cause);
 }

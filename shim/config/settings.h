@@ -47,7 +47,12 @@ enum { LOCALITY_KEEP, LOCALITY_NEAR, CPUS_FILL = 2, CPUS_NUMA, MEMORY_LOCAL = 2 
 enum { THREADS_KEEP, THREADS_CORES, THREADS_CPUS };
 enum memory_policy { MEMORY_PREFER, MEMORY_BIND, MEMORY_INTERLEAVE };
 enum { REPORT_OFF, REPORT_TEXT, REPORT_JSON };
-enum method { METHOD_AUTO, METHOD_MASK, METHOD_SELECT };
+enum method {
+    METHOD_AUTO, /* only in settings */
+    METHOD_MASK,
+    METHOD_SELECT,
+    METHOD_NONE /* only in a placement: the list is someone else's, and nothing is steered */
+};
 enum policy { POLICY_LOCAL_RANK, POLICY_BLOCK, POLICY_FIRST_FREE, POLICY_NEAREST, POLICY_MAP };
 
 #define EXPORT_LETTERS_BUT_CORES "lrgnjuh"

@@ -263,18 +263,22 @@ static bool is_first_with_a_gpu(const struct decision *decision)
     return is_first;
 }
 
-/* The others may be about to fail, and the launcher would then end the first before it has spoken.
- */
-static bool is_first_to_meet(const struct decision *decision, const char *code)
+void decision_let_peer_speak(void)
 {
     enum { GRACE_MS = 200 };
-    return job_signal_lasting(&decision->placement.rank, code, decision->command) ||
-           (poll(NULL, 0, GRACE_MS), false);
+    poll(NULL, 0, GRACE_MS);
 }
 
-static bool is_ours_to_print(const struct diagnostic *diagnostic, const void *data)
+static bool is_first_to_meet(struct decision *decision, const char *code)
 {
-    const struct decision *decision = data;
+    bool is_first = job_signal_lasting(&decision->placement.rank, code, decision->command);
+    decision->peer_speaks |= !is_first;
+    return is_first;
+}
+
+static bool is_ours_to_print(const struct diagnostic *diagnostic, void *data)
+{
+    struct decision *decision = data;
     const struct rank *rank = &decision->placement.rank;
     /* After `run`, the library comes upon the same problems again. */
     if (decision->role.follows_run && diagnostic->level != LEVEL_ERROR &&
@@ -309,8 +313,11 @@ void decision_deliver(struct decision *decision)
         report_speaker(arena, decision->node.names.host, &decision->placement.rank),
         settings_strict(arena, &decision->node.config.settings), is_ours_to_print, decision,
         &place};
-    if (!diagnostics_print(&decision->diagnostics, &options))
-        job_abort(STATUS_MISTAKE);
+    if (diagnostics_print(&decision->diagnostics, &options))
+        return;
+    if (decision->peer_speaks)
+        decision_let_peer_speak();
+    job_abort(STATUS_MISTAKE);
 }
 
 void decision_deliver_unspoken(struct decision *decision)

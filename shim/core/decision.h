@@ -12,8 +12,11 @@ struct occasion {
     bool program_set_list; /* CUDA_VISIBLE_DEVICES has changed since this process started */
 };
 
-/* Reads files, loads libraries and asks NVML, and changes nothing that the program can see: several
- * threads may do so at once, each on a decision of its own, which starts as {0}. */
+/* Reads files, loads libraries and asks NVML. It takes nothing and changes no variable, so several
+ * threads may do so at once, each on a decision of its own, which starts as {0}. Three things can
+ * be seen from outside. It may tell its peers whether it wants a GPU, and wait briefly for their
+ * word. It may ask the driver for its devices, in a short process of its own. And where neither
+ * NVML nor a list names the GPUs, it starts the driver here. */
 void decision_prepare(struct decision *decision, const struct occasion *occasion);
 
 /* Claims, binds and changes the environment, prints warnings, and may stop the job. At most once in
@@ -29,6 +32,10 @@ static inline bool decision_is_placed(const struct decision *decision)
 
 /* Prints the diagnostics that were added since, and may stop the job. */
 void decision_deliver(struct decision *decision);
+
+/* For a rank whose `peer_speaks`, outside any lock: sleeps a moment. This rank may be about to
+ * fail, and the launcher would then end that peer before it has spoken. */
+void decision_let_peer_speak(void);
 
 /* Once MPI has started: prints the warnings that were left to a rank which turned out not to have
  * them. */

@@ -24,6 +24,7 @@ struct decision {
     struct env_changes missed; /* by a child whose environment is older than its rank's changes */
     const char *command;       /* for helpers; NULL for a library that was copied alone */
     bool waits_for_peers; /* MPI is starting, after which all ranks have printed their warnings */
+    bool peer_speaks;     /* another rank is printing a warning that this one has met too */
     struct number_set cpus;
     struct inherited_state state; /* for the processes that this one starts */
 };

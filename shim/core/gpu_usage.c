@@ -83,7 +83,7 @@ struct gpu_group gpu_usage_name(struct gpu_usage *usage, const struct placement 
         usage->has_left |= !placement_owns(placement, usage->used.devices[i]);
     /* A program's own list may hold more than it uses. */
     usage->named =
-        usage->has_left || (placement->method == METHOD_AUTO && usage->used.count)
+        usage->has_left || (placement->method == METHOD_NONE && usage->used.count)
             ? usage->used
             : (struct device_list){usage->confirmed.count ? usage->confirmed : placement->group,
                                    placement->ordinals, placement->group.count};

@@ -24,7 +24,7 @@ static void number_member(struct text *text, const char *lead, int value)
 
 static bool is_placed(const struct report *report)
 {
-    return report->gpus.count && report->placement->method != METHOD_AUTO;
+    return report->gpus.count && report->placement->method != METHOD_NONE;
 }
 
 static const char *word_of(const struct report *report, enum key key, int word)
@@ -106,7 +106,7 @@ static void add_settings(struct text *text, const struct config *config)
 int report_usable_gpus(const struct report *report)
 {
     const struct node *node = report->node;
-    return node->groups.pool.count && report->placement->method != METHOD_AUTO
+    return node->groups.pool.count && report->placement->method != METHOD_NONE
                ? node->groups.pool.count
                : node->set.usable.count;
 }
@@ -130,7 +130,7 @@ void report_json(struct text *text, const struct report *report)
     number_member(text, ",\"local_rank\":", placement->rank.local);
     number_member(text, ",\"local_size\":", placement->rank.local_size);
     string_member(text, ",\"policy\":",
-                  placement->method == METHOD_AUTO ? NULL : policy_name(placement->choice.policy));
+                  placement->method == METHOD_NONE ? NULL : policy_name(placement->choice.policy));
     string_member(text, ",\"method\":", word_of(report, KEY_METHOD, placement->method));
     string_member(text, ",\"context\":",
                   word_of(report, KEY_CONTEXT, report->node->config.settings.of[KEY_CONTEXT].word));

@@ -9,7 +9,7 @@
 
 int context_own_device(void)
 {
-    return process.late_device ? slot_device(process.late_device) : process_view->ordinal;
+    return process.late_device ? slot_device(process.late_device) : process_view()->ordinal;
 }
 
 int context_home(void)
@@ -22,7 +22,7 @@ int context_home(void)
 static bool is_crowded_out(int result, struct diagnostics *diagnostics)
 {
     const struct decision *decision = process_decision();
-    if (!decision || decision->role.kind != ROLE_RANK || !process_view->gpu_count)
+    if (!decision || decision->role.kind != ROLE_RANK || !process_view()->gpu_count)
         return false;
     if (result == CU_MPS_MAX_CLIENTS && decision->mps == MPS_STARTED) {
         diagnostics_advise(
@@ -104,7 +104,7 @@ void *context_adopt(bool may_create)
 static void note_taken(int device)
 {
     if (!atomic_compare_exchange_strong(&process.unused_context, &(int){slot_of(device)}, 0) ||
-        !thread.mpi_depth)
+        !thread.stack.mpi_depth)
         return;
     /* A rank with several GPUs is meant to move between them, and a job's only rank has no peer. */
     const struct placement *placement = &process_decision()->placement;

@@ -19,7 +19,7 @@ static enum handler earlier_call(int count)
 static int make_context(const struct call *call, int *result)
 {
     word *argument = &call->arguments[strlen(call->hook->letters) - 1];
-    int device = fold_device(process_view, (int)*argument);
+    int device = fold_device(process_view(), (int)*argument);
     *argument = (word)(device = redirect_device(call, device));
     *result = call_real(call);
     if (*result != CU_OK)
@@ -51,8 +51,8 @@ static int current_device(void)
 {
     int device = UNKNOWN;
     const struct driver *driver =
-        process_view->selects ? &process_decision()->node.driver : reporting_driver(true);
-    process_own_calls++;
+        process_view()->selects ? &process_decision()->node.driver : reporting_driver(true);
+    thread.stack.own_calls++;
     int result = driver ? DRIVER_CALL(driver, cuCtxGetDevice, &device) : CU_NOT_FOUND;
     return process_end_own_call(result) == CU_OK ? device : UNKNOWN;
 }
@@ -74,13 +74,13 @@ static int pick(const struct call *call, void *_Atomic *last)
     if (context == *last || !process_decision() || process_call_is_ours())
         return result;
 
-    int saved_errno = errno, device = thread.mpi_depth && !asker ? UNKNOWN : current_device();
+    int saved_errno = errno, device = thread.stack.mpi_depth && !asker ? UNKNOWN : current_device();
     void *own = device == UNKNOWN ? NULL : redirect_current(call, context, device);
     if (own) {
         result = OWN_CALL(cuCtxSetCurrent, context = own);
         device = context_own_device();
     }
-    if (!thread.mpi_depth) {
+    if (!thread.stack.mpi_depth) {
         *last = context;
         if (device != UNKNOWN)
             context_note_pick(device, is_pushed, false);
@@ -106,11 +106,11 @@ int on_push(const struct call *call)
 static void *context_for(const struct call *call)
 {
     bool is_offered = !thread.has_had_context && earlier_call(1) != HANDLER_get_device;
-    if (call->by_runtime && process_view->selects)
+    if (call->by_runtime && process_view()->selects)
         return context_adopt(true);
-    if (is_offered && !thread.mpi_depth && atomic_exchange(&process.context_waits, false))
+    if (is_offered && !thread.stack.mpi_depth && atomic_exchange(&process.context_waits, false))
         return context_adopt(true);
-    return is_offered && process_view->selects ? context_adopt(false) : NULL;
+    return is_offered && process_view()->selects ? context_adopt(false) : NULL;
 }
 
 int on_get_current(const struct call *call)
@@ -136,7 +136,7 @@ int on_get_device(const struct call *call)
                          earlier_call(2) == HANDLER_retain;
     struct asker *asker = is_setting_up ? NULL : redirect_asker(call->caller);
     int *device = (int *)call->arguments[0], result = redirect_call(call, asker);
-    if (result != CU_INVALID_CONTEXT || !device || !call->by_runtime || !process_view->selects ||
+    if (result != CU_INVALID_CONTEXT || !device || !call->by_runtime || !process_view()->selects ||
         process_call_is_ours())
         return result;
     if (!process.unused_context) /* which can be given up only while no other thread has it */

@@ -21,7 +21,7 @@ int on_look_up(const struct call *call)
 int on_init(const struct call *call)
 {
     /* Some NVML builds call cuInit, which must not fix the visible GPUs before we have. */
-    if (process_is_choosing() && !driver_is_being_started())
+    if (thread.stack.is_choosing && !driver_is_being_started())
         return CU_NOT_INITIALIZED;
     process_keep_list();
     if (!cuda_start())
@@ -30,11 +30,11 @@ int on_init(const struct call *call)
     int result = call_real(call);
     if (result == CU_OK)
         process.driver_has_read_list = true;
-    if (thread.mpi_depth && !process_call_is_ours())
+    if (thread.stack.mpi_depth && !process_call_is_ours())
         process.mpi_has_started_driver = true;
     /* Under select the program may yet pick another GPU, so the report waits for the context. */
-    if (!process_view->selects || result != CU_OK)
-        reporting_at_driver(result == CU_OK ? process_view->ordinal : UNKNOWN);
+    if (!process_view()->selects || result != CU_OK)
+        reporting_at_driver(result == CU_OK ? process_view()->ordinal : UNKNOWN);
     return result;
 }
 
@@ -47,7 +47,7 @@ int on_count(const struct call *call)
 /* It leaves 0 as it is, since asking for the device's handle is not yet asking for the device. */
 int on_device_get(const struct call *call)
 {
-    return fold_call(process_view, 0, call);
+    return fold_call(process_view(), 0, call);
 }
 
 int on_device(const struct call *call)
@@ -57,7 +57,7 @@ int on_device(const struct call *call)
 
 int on_place(const struct call *call)
 {
-    return fold_call(process_view,
+    return fold_call(process_view(),
                      redirect_asker(call->caller) ? context_own_device() : redirect_for_memory(),
                      call);
 }

@@ -9,7 +9,7 @@ static int fold_at_call(const struct call *call, int zero)
 {
     if (!process.has_started_cuda)
         cuda_start(); /* which may make the choice, and with it the view */
-    return fold_call(process_view, zero, call);
+    return fold_call(process_view(), zero, call);
 }
 
 int on_runtime(const struct call *call)

@@ -61,8 +61,8 @@ static bool follow_late_list(const char *list)
     int first = device_in_list(list, 0);
     if (first == NOT_IN_LIST)
         return process.mpi_has_started_driver;
-    if (!process_view->selects || first == UNKNOWN) {
-        if (first || (!process_view->selects && device_in_list(list, 1) == UNKNOWN))
+    if (!process_view()->selects || first == UNKNOWN) {
+        if (first || (!process_view()->selects && device_in_list(list, 1) == UNKNOWN))
             warn_of_late_list(list);
         return true;
     }

@@ -22,7 +22,7 @@ __attribute__((used)) int hook_dispatch(int number, word *arguments, const void 
     hook_resolve(number, &call);
     if (!call.real)
         return result_with_nothing_to_wrap(call.hook);
-    call.by_runtime |= process.has_old_runtime;
+    call.by_runtime |= hook_table_has_old_runtime;
     thread.recent_calls = thread.recent_calls << CALL_BITS | call.hook->handler;
     switch (call.hook->handler) {
 #define CASE(name)       \

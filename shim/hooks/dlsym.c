@@ -2,7 +2,6 @@
 #include "fork_gate.h"
 #include "hook_table.h"
 #include "next.h"
-#include "state.h"
 #include "util/loader.h"
 
 #include <dlfcn.h>
@@ -55,7 +54,7 @@ dlsym_function *dlsym_route(void *handle, const char *name)
 {
     /* Old runtimes fetch every function there is, even this one, which no compute program wants. */
     if (is_named(name, "cuVDPAUGetDevice"))
-        process.has_old_runtime = true;
+        hook_table_has_old_runtime = true;
     /* Whoever asks for RTLD_NEXT is a wrapper too, and would loop if it got ours. */
     return handle != RTLD_NEXT && hook_named(name, 0) ? hooked_dlsym : next_dlsym();
 }

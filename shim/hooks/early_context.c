@@ -66,12 +66,12 @@ static void enter_mpi(const struct decision *decision)
 {
     struct diagnostics diagnostics = {0};
     enum context_time time =
-        process_view->gpu_count ? decision_context_time(decision) : CONTEXT_NEVER;
-    process_own_calls++;
-    int device = process_view->gpu_count
+        process_view()->gpu_count ? decision_context_time(decision) : CONTEXT_NEVER;
+    thread.stack.own_calls++;
+    int device = process_view()->gpu_count
                      ? prepare_for_mpi(decision, time == CONTEXT_BEFORE_MPI, &diagnostics)
                      : observe_for_mpi();
-    process_own_calls--;
+    thread.stack.own_calls--;
     bool is_missing = time != CONTEXT_BEFORE_MPI && device == UNKNOWN;
     process.context_waits =
         is_missing && (time == CONTEXT_ON_DEMAND || time == CONTEXT_IF_MPI_ASKS);
@@ -90,7 +90,7 @@ static void enter_mpi(const struct decision *decision)
 static void leave_device_0(void)
 {
     int device = UNKNOWN;
-    if (process_view->selects && context_home() && OWN_CALL(cuCtxGetDevice, &device) == CU_OK &&
+    if (process_view()->selects && context_home() && OWN_CALL(cuCtxGetDevice, &device) == CU_OK &&
         !device) {
         OWN_CALL(cuCtxSetCurrent, NULL);
         thread.has_had_context = false;
@@ -124,16 +124,16 @@ int on_mpi_start(const struct call *call)
     if (!is_in_real_mpi(call->real))
         return call_real(call);
     const struct decision *decision = process_decide(TRIGGER_MPI);
-    bool is_outermost = !thread.mpi_depth++ && decision;
+    bool is_outermost = !thread.stack.mpi_depth++ && decision;
     int saved_errno = errno;
     if (is_outermost)
         enter_mpi(decision);
     errno = saved_errno;
     int result = call_real(call);
     saved_errno = errno;
-    if (is_outermost)
+    if (is_outermost && process_decision() == decision) /* and not in a child that MPI has forked */
         leave_mpi(decision);
-    thread.mpi_depth--;
+    thread.stack.mpi_depth--;
     errno = saved_errno;
     return result;
 }
@@ -149,9 +149,9 @@ void early_context_at_call(void)
         return;
     int saved_errno = errno;
     struct diagnostics diagnostics = {0};
-    process_own_calls++;
+    thread.stack.own_calls++;
     thread.mpi_start_device = prepare_for_mpi(decision, true, &diagnostics);
-    process_own_calls--;
+    thread.stack.own_calls--;
     process_deliver(&diagnostics);
     errno = saved_errno;
 }

@@ -18,6 +18,7 @@ static struct {
     bool by_runtime;
 } thunks[THUNK_COUNT];
 static atomic_int thunks_used;
+atomic_bool hook_table_has_old_runtime;
 
 const struct hook *hook_named(const char *name, int runtime)
 {

@@ -4,6 +4,8 @@
 
 #include "hook.h"
 
+#include <stdatomic.h>
+
 /* The row for a name, or NULL. `runtime` is a major version, or 0 for any. Calls nothing in libc.
  */
 const struct hook *hook_named(const char *name, int runtime);
@@ -22,5 +24,8 @@ void *hook_thunk(const struct hook *hook, void *real, bool by_runtime);
 /* Fills in the row and the real function of the stub or thunk with this number. The function is
  * NULL if there is nothing to wrap, as behind a weak reference. */
 void hook_resolve(int number, struct call *call);
+
+/* A runtime from before CUDA 11.3 is loaded, which gets every function through dlsym. */
+extern atomic_bool hook_table_has_old_runtime;
 
 #endif

@@ -18,16 +18,8 @@
 #include <time.h>
 #include <unistd.h>
 
-STARTUP_DATA static struct decision *_Atomic decided;
-static atomic_bool is_bystander;
-static _Thread_local bool choosing;
-_Thread_local int process_own_calls;
-
-static const struct device_view no_view;
-const struct device_view *_Atomic process_view = &no_view;
-static atomic_bool has_given_way;
-
-/* Of the CUDA_VISIBLE_DEVICES that the process started with, or that we gave it. */
+/* Of the CUDA_VISIBLE_DEVICES that the process started with, or that we gave it. Like the
+ * environment, and unlike the state, it holds in a forked child. */
 STARTUP_DATA static unsigned long long first_list_hash;
 STARTUP_DATA static bool knows_first_list; /* another library's constructor may run before ours */
 
@@ -42,22 +34,26 @@ bool process_has_set_list(void)
     return knows_first_list && first_list_hash != text_hash(getenv(VISIBLE_VARIABLE));
 }
 
-/* The holder's process id. A child that was forked while another thread held the lock sees an id
- * that is not its own, and takes over: a mutex would stay locked for ever. */
-static atomic_int lock_holder;
-
+/* The lock holds a process id. A child that no fork handler has reset sees an id that is not its
+ * own, and takes over: a mutex would stay locked for ever. */
 void process_lock(void)
 {
     enum { FIRST_NAP_NS = 50000, LONGEST_NAP_NS = 20000000 }; /* the holder may wait for a GPU */
     int self = getpid();
-    for (long nap = FIRST_NAP_NS; atomic_exchange(&lock_holder, self) == self;
+    for (long nap = FIRST_NAP_NS; atomic_exchange(&process.lock_holder, self) == self;
          nap += nap < LONGEST_NAP_NS ? nap / 8 : 0)
         nanosleep(&(struct timespec){.tv_nsec = nap}, NULL);
 }
 
 void process_unlock(void)
 {
-    lock_holder = 0;
+    struct decision *decision = process.decision;
+    bool peer_speaks = decision && decision->peer_speaks;
+    if (peer_speaks)
+        decision->peer_speaks = false;
+    process.lock_holder = 0;
+    if (peer_speaks)
+        decision_let_peer_speak();
 }
 
 static const char *own_directory(struct arena *arena)
@@ -84,18 +80,17 @@ static void decide(void *trigger)
                                                   .program_set_list = process_has_set_list()});
 
     process_lock();
-    bool commits = !decided && decision->role.kind != ROLE_BYSTANDER;
+    bool commits = !process.decision && decision->role.kind != ROLE_BYSTANDER;
     if (commits) {
         decision_commit(decision);
         if (decision_is_placed(decision))
             first_list_hash = text_hash(decision->state.written);
-        process_view = &decision->state.view;
-        decided = decision;
+        process.decision = decision;
     }
+    if (commits || process.stage == STAGE_NEW)
+        process.stage = commits ? STAGE_DECIDED : STAGE_BYSTANDER;
     process_unlock();
 
-    if (decision->role.kind == ROLE_BYSTANDER)
-        is_bystander = true;
     if (!commits) {
         diagnostics_free(&decision->diagnostics);
         holder = decision->arena;
@@ -107,12 +102,12 @@ void process_set_up(void (*work)(void *data), void *data)
 {
     int saved_errno = errno, cancel_state = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    choosing = true;
+    thread.stack.is_choosing = true;
     fork_gate_enter();
     work(data);
     dlerror();
     fork_gate_leave();
-    choosing = false;
+    thread.stack.is_choosing = false;
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
 }
@@ -137,93 +132,66 @@ static void keep_list(void *unused)
 
 void process_keep_list(void)
 {
-    if (!choosing && ensemble_is_around() && !getauxval(AT_SECURE))
+    if (!thread.stack.is_choosing && ensemble_is_around() && !getauxval(AT_SECURE))
         process_set_up(keep_list, NULL);
-}
-
-/* A forked worker of a pool chooses for itself. Returns the decision that still holds, if any. */
-static const struct decision *forget_parents_decision(void)
-{
-    int saved_errno = errno;
-    process_lock();
-    if (decided && decided->pid != getpid() && pool_is_open(&decided->state)) {
-        process_view = &no_view;
-        decided = NULL;
-    }
-    process_unlock();
-    errno = saved_errno;
-    return decided;
 }
 
 void process_close_pool(void)
 {
-    static atomic_int closed_by;
-    const struct decision *decision = decided;
+    const struct decision *decision = process.decision;
     int saved_errno = errno;
     if (decision && decision->role.kind == ROLE_RANK && decision->state.opens_pool &&
-        decision->pid == getpid() && atomic_exchange(&closed_by, decision->pid) != decision->pid)
+        !atomic_exchange(&process.has_closed_pool, true))
         pool_close(&decision->state);
     errno = saved_errno;
 }
 
 const struct decision *process_decide(enum trigger trigger)
 {
-    const struct decision *decision = decided;
-    if (decision && decision->role.kind == ROLE_RANK && decision->state.opens_pool &&
-        decision->pid != getpid() && !choosing)
-        decision = forget_parents_decision();
-    if (decision || (is_bystander && trigger == TRIGGER_CUDA) || choosing)
-        return decision;
+    if (process.decision || (process.stage == STAGE_BYSTANDER && trigger == TRIGGER_CUDA) ||
+        thread.stack.is_choosing)
+        return process.decision;
     process_keep_list();
     if (!getauxval(AT_SECURE)) /* a setuid program must not act on its caller's settings */
         process_set_up(decide, &trigger);
-    return decided;
+    return process.decision;
 }
 
 bool process_call_is_ours(void)
 {
-    return process_own_calls || choosing;
+    return thread.stack.own_calls || thread.stack.is_choosing;
 }
 
 bool process_call_is_programs(void)
 {
-    return !process_call_is_ours() && !thread.mpi_depth;
+    return !process_call_is_ours() && !thread.stack.mpi_depth;
 }
 
 void process_give_way(void)
 {
     process_lock();
-    if (!atomic_exchange(&has_given_way, true)) {
-        apply_give_way(decided);
-        mps_give_way(decided);
-        decision_deliver(decided);
+    if (atomic_exchange(&process.stage, STAGE_GAVE_WAY) != STAGE_GAVE_WAY) {
+        apply_give_way(process.decision);
+        mps_give_way(process.decision);
+        decision_deliver(process.decision);
     }
-    process_view = &no_view;
     process.context_waits = false;
     process_unlock();
 }
 
-bool process_has_given_way(void)
+const struct device_view *process_view(void)
 {
-    return has_given_way;
-}
-
-STARTUP_CODE const struct decision *process_decision(void)
-{
-    return decided;
-}
-
-bool process_is_choosing(void)
-{
-    return choosing;
+    static const struct device_view none;
+    const struct decision *decision = process.decision;
+    return decision && !process_has_given_way() ? &decision->state.view : &none;
 }
 
 void process_deliver(struct diagnostics *diagnostics)
 {
     if (diagnostics->count || diagnostics_failed(diagnostics)) {
         process_lock();
-        diagnostics_merge(&decided->diagnostics, diagnostics);
-        decision_deliver(decided);
+        diagnostics_merge(&process.decision->diagnostics, diagnostics);
+        decision_deliver(process.decision);
         process_unlock();
     }
     diagnostics_free(diagnostics);
@@ -233,8 +201,8 @@ void process_deliver_unspoken(void)
 {
     int saved_errno = errno;
     process_lock();
-    if (decided && decided->waits_for_peers)
-        decision_deliver_unspoken(decided);
+    if (process.decision && process.decision->waits_for_peers)
+        decision_deliver_unspoken(process.decision);
     process_unlock();
     errno = saved_errno;
 }

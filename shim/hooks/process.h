@@ -3,10 +3,7 @@
 #ifndef GPUAFFINITY_PROCESS_H
 #define GPUAFFINITY_PROCESS_H
 
-#include "core/decision.h"
 #include "state.h"
-
-#include <stdatomic.h>
 
 /* Makes the decision if this trigger is the first to call for one. NULL while there is none, as in
  * a bystander or in a call that our own set-up caused. Keeps errno. May stop the job. */
@@ -18,27 +15,24 @@ void process_close_pool(void);
 /* Before the driver reads the list: see core/ensemble_list.h. Keeps errno. */
 void process_keep_list(void);
 /* The decision, if it has been made. */
-const struct decision *process_decision(void);
+static inline const struct decision *process_decision(void)
+{
+    return process.decision;
+}
 
 /* Calls the driver of a process that has a decision. */
-#define OWN_CALL(function, ...)                \
-    process_end_own_call((process_own_calls++, \
+#define OWN_CALL(function, ...)                     \
+    process_end_own_call((thread.stack.own_calls++, \
                           DRIVER_CALL(&process_decision()->node.driver, function, __VA_ARGS__)))
-
-/* Whether this thread is inside process_decide. */
-bool process_is_choosing(void);
 
 /* Runs `work` as process_decide runs its own: it may load libraries, and cannot start the driver by
  * accident. Keeps errno. */
 void process_set_up(void (*work)(void *data), void *data);
 
-/* We call the driver through whatever stands in for it, and may come back to our own hooks. Such
- * calls raise this on their thread. */
-extern _Thread_local int process_own_calls;
 bool process_call_is_ours(void);
 static inline int process_end_own_call(int result)
 {
-    process_own_calls--;
+    thread.stack.own_calls--;
     return result;
 }
 /* Neither ours, nor MPI's as it starts. */
@@ -51,19 +45,21 @@ static inline bool process_has_left_mpi(void)
 }
 
 /* How the hooks keep the process on its GPUs. All zero where they have nothing to do. */
-extern const struct device_view *_Atomic process_view;
+const struct device_view *process_view(void);
 
 /* For a program that has set CUDA_VISIBLE_DEVICES itself: from now on nothing folds or
  * is steered. */
 void process_give_way(void);
-bool process_has_given_way(void);
+static inline bool process_has_given_way(void)
+{
+    return process.stage == STAGE_GAVE_WAY;
+}
 
 /* Whether CUDA_VISIBLE_DEVICES differs from what the process started with, or got from us. */
 bool process_has_set_list(void);
 
-/* Guards the decision's diagnostics. Nothing that loads a library or calls the driver may run under
- * it.
- */
+/* Nothing that loads a library, calls the driver or sleeps may run under it, but for the wait for a
+ * GPU, which every thread needs. */
 void process_lock(void);
 void process_unlock(void);
 

@@ -127,7 +127,7 @@ void *redirect_context(void *context)
 int redirect_call(const struct call *call, struct asker *asker)
 {
     if (!asker)
-        return fold_call(process_view, 0, call);
+        return fold_call(process_view(), 0, call);
     struct cu_peer_copy copy;
     int *answer = NULL;
     word *argument = call->arguments;
@@ -143,7 +143,7 @@ int redirect_call(const struct call *call, struct asker *asker)
             *argument = (word)&copy;
         }
     }
-    int result = fold_call(process_view, context_own_device(), call);
+    int result = fold_call(process_view(), context_own_device(), call);
     if (result == CU_OK)
         redirect_answer(asker, answer);
     return result;
@@ -154,6 +154,6 @@ int redirect_for_memory(void)
     bool means_own = !process.has_picked;
     for (int i = 0; i < asker_count(); i++)
         means_own |= process.askers[i].hears_0;
-    return means_own && process_view->selects && process_call_is_programs() ? context_own_device()
-                                                                            : 0;
+    return means_own && process_view()->selects && process_call_is_programs() ? context_own_device()
+                                                                              : 0;
 }

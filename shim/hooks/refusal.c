@@ -19,7 +19,7 @@ static void explain_if_failing(int status, void *unused)
                        arena_printf(&arena,
                                     "the program failed before it used a GPU, perhaps because it "
                                     "wants a device that the mask hides: it sees %d of %d",
-                                    process_view->gpu_count, process_view->fold_below),
+                                    process_view()->gpu_count, process_view()->fold_below),
                        (struct cure){.settings = "method = select"});
     arena_free(&arena);
     process_deliver(&diagnostics);
@@ -29,6 +29,6 @@ static void explain_if_failing(int status, void *unused)
 void refusal_watch(void)
 {
     if (process_decision()->role.kind == ROLE_RANK &&
-        process_view->fold_below > process_view->gpu_count)
+        process_view()->fold_below > process_view()->gpu_count)
         on_exit(explain_if_failing, NULL);
 }

@@ -10,42 +10,21 @@
 #include <unistd.h>
 
 enum occasion_kind { AT_DRIVER, AT_MPI, AT_MPI_NOT_ASKING, AT_USE, AT_EXIT };
-enum { MOST_DEVICES = 1024 };
 
-/* Under the process's lock, but for those that are atomic. */
-static struct gpu_usage usage;
-static enum progress progress;
-static bool is_of_interest; /* it has a line, and is no observed rank on a node without GPUs */
-static const char *_Atomic sampler; /* its name, while the last line is owed */
-static atomic_bool has_written, has_told_of_redirect;
-static atomic_bool is_known_use[MOST_DEVICES];
-static struct observed_node {
+struct observed_node {
     struct arena arena;
     struct node node;
-} * _Atomic observed;
+};
 
-/* A forked worker of a pool has a decision of its own, and its parent's variables. */
-static void forget_parents_report(const struct decision *decision)
-{
-    static const struct decision *_Atomic reported;
-    const struct decision *earlier = atomic_exchange(&reported, decision);
-    if (earlier && earlier != decision) {
-        usage = (struct gpu_usage){0};
-        progress = CONTEXT_NOT_ASKED_FOR;
-        has_written = is_of_interest = false;
-        sampler = NULL;
-    }
-}
+static struct report_state *const state = &process.report;
 
 static const struct decision *reporting_decision(void)
 {
     const struct decision *decision = process_decision();
-    if (decision)
-        forget_parents_report(decision);
     bool is_due = decision &&
                   (decision->role.kind == ROLE_RANK || decision->role.kind == ROLE_OBSERVED) &&
                   decision->node.config.settings.of[KEY_REPORT].word != REPORT_OFF;
-    return is_due && !process_is_choosing() && decision->pid == getpid() ? decision : NULL;
+    return is_due && !thread.stack.is_choosing && decision->pid == getpid() ? decision : NULL;
 }
 
 static void survey_observed(void *driver_is_started)
@@ -55,7 +34,7 @@ static void survey_observed(void *driver_is_started)
     *made = (struct observed_node){holder, process_decision()->node};
     survey_as_observer(&made->arena, &made->node, process_decision()->library_directory,
                        *(bool *)driver_is_started);
-    if (!atomic_compare_exchange_strong(&observed, &(struct observed_node *){NULL}, made)) {
+    if (!atomic_compare_exchange_strong(&state->observed, &(struct observed_node *){NULL}, made)) {
         holder = made->arena;
         arena_free(&holder);
     }
@@ -71,15 +50,15 @@ static const struct node *node_of(const struct decision *decision, bool driver_i
 {
     if (!is_only_observed(decision))
         return &decision->node;
-    if (!observed)
+    if (!state->observed)
         process_set_up(survey_observed, &driver_is_started);
-    return &observed->node;
+    return &state->observed->node;
 }
 
 const struct driver *reporting_driver(bool is_in_use)
 {
     const struct decision *decision = reporting_decision();
-    return decision && (is_in_use || observed) ? &node_of(decision, true)->driver : NULL;
+    return decision && (is_in_use || state->observed) ? &node_of(decision, true)->driver : NULL;
 }
 
 /* The first line waits for what it is to tell: whether MPI had a context, and which GPU a program
@@ -88,15 +67,16 @@ static bool is_time_for_first_line(const struct decision *decision, enum occasio
 {
     const struct node *node = &decision->node;
     if (occasion == AT_EXIT)
-        return decision->role.kind != ROLE_OBSERVED || usage.used.count ||
-               progress != CONTEXT_NOT_YET;
-    if (progress == CONTEXT_NOT_YET && string_list_find(&node->names.libraries, MPI_LIBRARIES) &&
+        return decision->role.kind != ROLE_OBSERVED || state->usage.used.count ||
+               state->progress != CONTEXT_NOT_YET;
+    if (state->progress == CONTEXT_NOT_YET &&
+        string_list_find(&node->names.libraries, MPI_LIBRARIES) &&
         !text_same(decision->placement.rank.launcher, "torchrun"))
         return false;
     bool may_set_list = process_names_is_interpreter(&node->names) &&
-                        decision->placement.group.count && !usage.confirmed.count;
-    return usage.used.count || !(is_only_observed(decision) ||
-                                 decision->placement.method == METHOD_AUTO || may_set_list);
+                        decision->placement.group.count && !state->usage.confirmed.count;
+    return state->usage.used.count || !(is_only_observed(decision) ||
+                                        decision->placement.method == METHOD_NONE || may_set_list);
 }
 
 /* The report as things stand. Its diagnostics are `shown`, which the caller frees. */
@@ -108,8 +88,8 @@ static struct report report_now(struct arena *arena, const struct decision *deci
     struct report report = decision_report(arena, decision);
     report.node = node;
     report.placement = placement;
-    report.progress = progress;
-    report.event = has_written ? EVENT_MOVED : EVENT_START;
+    report.progress = state->progress;
+    report.event = state->has_written ? EVENT_MOVED : EVENT_START;
     report.is_redirected = process.was_redirected;
     report.diagnostics = shown;
     if (is_only_observed(decision)) {
@@ -122,7 +102,7 @@ static struct report report_now(struct arena *arena, const struct decision *deci
     if ((is_only_observed(decision) && process_has_set_list()) || process.late_device)
         diagnostics_note(shown, "own-list", "the program set " VISIBLE_VARIABLE " itself", NULL);
     report.gpus = gpus;
-    gpu_usage_add_notes(arena, &usage, &report, process_has_left_mpi(), shown);
+    gpu_usage_add_notes(arena, &state->usage, &report, process_has_left_mpi(), shown);
     return report;
 }
 
@@ -137,16 +117,16 @@ static void update(enum occasion_kind occasion, int device)
     struct placement placement = decision->placement;
     if (is_only_observed(decision))
         placement = (struct placement){
-            .rank = placement.rank, .method = METHOD_AUTO, .binding = placement.binding};
-    process_own_calls++;
+            .rank = placement.rank, .method = METHOD_NONE, .binding = placement.binding};
+    thread.stack.own_calls++;
 
     /* The driver is asked outside the lock. */
     bool is_due_at_exit =
-        occasion == AT_EXIT && !has_written && is_time_for_first_line(decision, AT_EXIT);
-    const struct node *node = occasion == AT_USE || is_due_at_exit || observed
+        occasion == AT_EXIT && !state->has_written && is_time_for_first_line(decision, AT_EXIT);
+    const struct node *node = occasion == AT_USE || is_due_at_exit || state->observed
                                   ? node_of(decision, occasion != AT_EXIT)
                                   : &decision->node;
-    struct gpu_group confirmed = device != UNKNOWN && !has_written
+    struct gpu_group confirmed = device != UNKNOWN && !state->has_written
                                      ? gpu_usage_confirm(&arena, node, &placement, &diagnostics)
                                      : (struct gpu_group){0};
     const struct gpu *gpu = occasion == AT_USE
@@ -154,42 +134,43 @@ static void update(enum occasion_kind occasion, int device)
                                 : NULL;
 
     process_lock();
-    if (occasion == AT_MPI && progress == CONTEXT_NOT_YET)
-        progress = device == UNKNOWN ? CONTEXT_MISSED_MPI : CONTEXT_CAME_FIRST;
-    if (occasion == AT_MPI_NOT_ASKING && progress == CONTEXT_NOT_YET)
-        progress = CONTEXT_NOT_ASKED_FOR;
-    gpu_usage_set_confirmed(&usage, confirmed);
-    bool has_moved = gpu && gpu_usage_add(&usage, gpu, device, process_has_given_way());
-    bool is_news = has_moved || (gpu && process.was_redirected && !has_told_of_redirect);
-    if (has_written ? is_news : is_time_for_first_line(decision, occasion)) {
-        bool is_ours = has_written || decision_take_report_turn(decision);
-        bool had_no_gpu =
-            decision->role.kind == ROLE_OBSERVED && !usage.used.count && !node->set.usable.count;
-        struct gpu_group gpus = gpu_usage_name(&usage, &placement);
+    if (occasion == AT_MPI && state->progress == CONTEXT_NOT_YET)
+        state->progress = device == UNKNOWN ? CONTEXT_MISSED_MPI : CONTEXT_CAME_FIRST;
+    if (occasion == AT_MPI_NOT_ASKING && state->progress == CONTEXT_NOT_YET)
+        state->progress = CONTEXT_NOT_ASKED_FOR;
+    gpu_usage_set_confirmed(&state->usage, confirmed);
+    bool has_moved = gpu && gpu_usage_add(&state->usage, gpu, device, process_has_given_way());
+    bool is_news = has_moved || (gpu && process.was_redirected && !state->has_told_of_redirect);
+    if (state->has_written ? is_news : is_time_for_first_line(decision, occasion)) {
+        bool is_ours = state->has_written || decision_take_report_turn(decision);
+        bool had_no_gpu = decision->role.kind == ROLE_OBSERVED && !state->usage.used.count &&
+                          !node->set.usable.count;
+        struct gpu_group gpus = gpu_usage_name(&state->usage, &placement);
         if (is_ours && !had_no_gpu) {
             struct report report =
                 report_now(&arena, decision, node, &placement, gpus, &diagnostics, &shown);
-            if (has_written && !has_moved)
+            if (state->has_written && !has_moved)
                 report.event = EVENT_REDIRECTED;
-            has_told_of_redirect = report.is_redirected;
+            state->has_told_of_redirect = report.is_redirected;
             report_write(&arena, report_line(&arena, &report), &report, &diagnostics);
         }
-        has_written = true;
-        is_of_interest = !had_no_gpu;
+        state->has_written = true;
+        state->is_of_interest = !had_no_gpu;
     }
     if (decision->node.config.settings.of[KEY_USAGE].word == USAGE_YES &&
-        (is_of_interest || decision->role.kind == ROLE_RANK)) {
-        struct report report =
-            report_now(&arena, decision, node, &placement,
-                       has_written ? usage.named.group : placement.group, &diagnostics, &shown);
-        sampling_ask(&arena, decision, &report, usage.used.group,
+        (state->is_of_interest || decision->role.kind == ROLE_RANK)) {
+        struct report report = report_now(
+            &arena, decision, node, &placement,
+            state->has_written ? state->usage.named.group : placement.group, &diagnostics, &shown);
+        sampling_ask(&arena, decision, &report, state->usage.used.group,
                      occasion == AT_EXIT ? SAMPLING_LAST : SAMPLING_UPDATE, &diagnostics);
-        sampler = sampler ? sampler : sampling_name(&usage.arena, &placement.rank);
+        state->sampler =
+            state->sampler ? state->sampler : sampling_name(&state->usage.arena, &placement.rank);
     }
     diagnostics_free(&shown);
     process_unlock();
 
-    process_own_calls--;
+    thread.stack.own_calls--;
     process_deliver(&diagnostics);
     arena_free(&arena);
     errno = saved_errno;
@@ -197,7 +178,7 @@ static void update(enum occasion_kind occasion, int device)
 
 void reporting_at_driver(int device)
 {
-    if (reporting_decision() && !has_written)
+    if (reporting_decision() && !state->has_written)
         update(AT_DRIVER, device);
 }
 
@@ -208,22 +189,23 @@ void reporting_at_mpi(int device, bool wants_context)
 
 void reporting_at_use(int device)
 {
-    if (device >= 0 && device < MOST_DEVICES && !atomic_exchange(&is_known_use[device], true))
+    if (device >= 0 && device < MOST_DEVICES &&
+        !atomic_exchange(&state->is_known_use[device], true))
         update(AT_USE, device);
 }
 
 void reporting_at_redirect(int device)
 {
     if (!atomic_exchange(&process.was_redirected, true) && device < MOST_DEVICES) {
-        is_known_use[device] = true;
+        state->is_known_use[device] = true;
         update(AT_USE, device);
     }
 }
 
 bool reporting_at_end(void)
 {
-    const char *name = sampler && process_decision() && process_decision()->pid == getpid()
-                           ? atomic_exchange(&sampler, NULL)
+    const char *name = state->sampler && process_decision() && process_decision()->pid == getpid()
+                           ? atomic_exchange(&state->sampler, NULL)
                            : NULL;
     return !name || sampling_end(name);
 }

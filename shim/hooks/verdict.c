@@ -78,7 +78,7 @@ static void show_own_order(void)
 bool verdict_redirects(int device)
 {
     int own = context_own_device(), saved_errno = errno;
-    if (!process_view->selects || !process_call_is_programs())
+    if (!process_view()->selects || !process_call_is_programs())
         return false;
     if (device > 0 && process.late_list)
         cuda_start_check_late_device(device);

@@ -154,7 +154,7 @@ struct placement placement_of_own_list(struct arena *arena, const struct node *n
                                   .choice.policy = node->groups.policy,
                                   .group = node->groups.pool,
                                   .shown = node->groups.pool,
-                                  .method = METHOD_AUTO};
+                                  .method = METHOD_NONE};
     placement.ordinals = arena_alloc(arena, placement.group.count, sizeof(int));
     for (int i = 0; i < placement.group.count; i++)
         placement.ordinals[i] = i;
@@ -227,7 +227,7 @@ const char *placement_reason(struct arena *arena, const struct node *node,
                              const struct placement *placement)
 {
     const struct policy_choice *choice = &placement->choice;
-    if (placement->method == METHOD_AUTO)
+    if (placement->method == METHOD_NONE)
         return "the program's own " VISIBLE_VARIABLE;
     if (!choice->is_cpu_only && !placement->group.count)
         return gpu_set_why_empty(&node->set, &node->driver);
@@ -251,7 +251,7 @@ void placement_check_strict(struct arena *arena, const struct node *node,
                             const struct placement *placement, struct diagnostics *diagnostics)
 {
     const char *strict = settings_strict(arena, &node->config.settings);
-    if (strict && !placement->group.count && placement->method != METHOD_AUTO &&
+    if (strict && !placement->group.count && placement->method != METHOD_NONE &&
         !placement->choice.is_cpu_only)
         diagnostics_fail(diagnostics, "no-gpu",
                          arena_printf(arena, "%s: this rank gets no GPU, because %s", strict,

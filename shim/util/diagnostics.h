@@ -79,8 +79,8 @@ struct print_options {
     const char *speaker; /* starts each line, such as "gpuaffinity: n1 rank 5" */
     const char *strict;  /* the setting that makes warnings fatal, or NULL */
     /* False for a message that another process prints. NULL prints all. */
-    bool (*is_ours)(const struct diagnostic *diagnostic, const void *data);
-    const void *data;
+    bool (*is_ours)(const struct diagnostic *diagnostic, void *data);
+    void *data;
     const struct cure_place *place; /* may be NULL */
 };
 
