@@ -22,6 +22,7 @@ DRIVER_FILE = DRIVER / "libcuda.so.1"
 MPS_CONTROL = BUILD / "sim/bin/nvidia-cuda-mps-control"
 WITNESS = RUNTIME / "libwitness.so"
 C_FLAGS = ["-D_GNU_SOURCE", f"-I{ROOT}/shim", f"-I{ROOT}/tests/sim/include"]
+OWN_NAMESPACE = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"]
 TIMEOUT = int(os.environ.get("TEST_TIMEOUT", 120))  # only to end a hang
 
 

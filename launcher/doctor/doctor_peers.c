@@ -79,7 +79,7 @@ struct records doctor_gather(struct doctor *doctor, const struct record *own)
     struct arena *arena = doctor->arena;
     struct records all = {0};
     const struct rank *rank = &doctor->rank;
-    const char *name = arena_printf(arena, "doctor/%llx", job_launch_key(arena, rank));
+    const char *name = arena_printf(arena, SOCKET_DOCTOR, job_launch_key(arena, rank));
     bool has_peers = rank->launcher_is_daemon && rank->local != UNKNOWN;
     if (has_peers && rank->local > 0 && tell_first_rank(doctor, name, own))
         return all;

@@ -87,6 +87,7 @@ enum record_fact {
     FACT_SCHEDULED = 1 << 26,
     FACT_LEFT = 1 << 27, /* the GPU that it was given, whether or not that did harm */
     FACT_NOT_REDIRECTED = 1 << 28,
+    FACT_UNCONFIRMED = 1 << 29, /* only `run` has reported, what it meant */
 };
 
 /* NULL for a rank with no `end` line. */

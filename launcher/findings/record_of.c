@@ -20,6 +20,7 @@ unsigned record_fact(enum record_field field, const char *word)
         {FIELD_MPS, FACT_MPS_ON, "found"},
         {FIELD_MPS, FACT_MPS_ON, "started"},
         {FIELD_CODE, FACT_FAR, "far"},
+        {FIELD_CODE, FACT_UNCONFIRMED, "unconfirmed"},
         {FIELD_CODE, FACT_MOVED, "moved"},
         {FIELD_CODE, FACT_LEFT, "own-choice"},
         {FIELD_CODE, FACT_CONTEXT_WITHHELD, "exclusive-mode"},

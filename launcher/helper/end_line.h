@@ -15,14 +15,13 @@ struct sampled_gpu {
 };
 
 struct sampled_rank {
-    struct arena arena; /* holds this struct too */
-    struct process_id id;
-    int watch;
+    int pid;
     struct sampling_header header;
     const char *lead, *path; /* as the rank sent them; no path means standard error */
     struct sampled_gpu *gpus;
     int gpu_count;
     double cpu_seconds;
+    bool has_gap;         /* an earlier sampler knew it */
     long long written_ms; /* when it got a line ahead of its end, or 0 */
 };
 

@@ -1,18 +1,17 @@
 #include "helper_main.h"
 
 #include "gpu/driver.h"
-#include "late_reporter.h"
+#include "holder.h"
 #include "mps_keeper.h"
 #include "usage_sampler.h"
 #include "util/helper.h"
-#include "util/procfs.h"
 #include "util/text.h"
 
 #include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { LONGEST_LISTING_S = 30, LONGEST_SIGN_S = 60 };
+enum { LONGEST_LISTING_S = 30 };
 
 /* Sends the UUIDs of the devices that the driver shows. */
 static int list_devices(int connection)
@@ -29,17 +28,9 @@ static int list_devices(int connection)
     return send(connection, uuids.data, uuids.length + 1, MSG_NOSIGNAL) < 0;
 }
 
-/* `sign` goes last, since a run that starts now waits for it before it counts the claims. */
-static int hold_claims(struct process_id owner, int sign)
-{
-    procfs_wait(owner, -1);
-    helper_close_others(&(struct number_set){&sign, 1});
-    return 0;
-}
-
 int helper_main(char **words)
 {
-    enum { MOST_NUMBERS = 3 };
+    enum { MOST_NUMBERS = 4 };
     int numbers[MOST_NUMBERS] = {0}, count = 0, text_count = 0;
     sigset_t none;
     sigemptyset(&none);
@@ -53,7 +44,6 @@ int helper_main(char **words)
         count++, words++;
     while (words[text_count])
         text_count++;
-    struct process_id watched = {numbers[0], numbers[1]};
 
     if (text_same(task, "devices") && count == 1)
         return list_devices(numbers[0]);
@@ -61,15 +51,12 @@ int helper_main(char **words)
         return usage_sampler_run(numbers[0], words[0]);
     if (text_same(task, "mps") && count == 2 && text_count == 1)
         return mps_keeper_run(numbers[0], numbers[1], words[0]);
-    if (text_same(task, "hold") && count == 3)
-        return hold_claims(watched, numbers[2]);
-    if (text_same(task, "sign")) /* some launchers' daemons outlive the job */
-        alarm(LONGEST_SIGN_S);
-    if (text_same(task, "report") && count == 3 && text_count)
-        late_reporter_run(watched, numbers[2], words[1], words[0]);
-    else if (text_same(task, "sign") && count == 2) /* it inherited the socket */
-        procfs_wait(watched, -1);
-    else
+    if (!text_same(task, "hold") || count != 4)
         return STATUS_MISTAKE;
+    holder_run((struct holding){{numbers[0], numbers[1], 0},
+                                .last = numbers[2],
+                                .most_seconds = numbers[3],
+                                .line = words[0],
+                                .path = words[0] ? words[1] : NULL});
     return 0;
 }

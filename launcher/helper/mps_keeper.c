@@ -3,6 +3,7 @@
 #include "mps/request.h"
 #include "mps_control.h"
 #include "mps_directory.h"
+#include "server.h"
 #include "util/clock.h"
 #include "util/environment.h"
 #include "util/node_socket.h"
@@ -11,25 +12,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-
 #include <unistd.h>
 
-enum { TICKET_MS = 1000 };
-
-struct client {
-    struct process_id id;
-    int watch;
-    struct mps_ticket ticket; /* all zero for one that was turned away */
-};
-
-struct keeper {
+/* A caller's data is its ticket, unless it was turned away. */
+static struct {
     struct arena arena;
-    int listener;
+    struct server server;
     struct mps_daemon daemon;
     struct diagnostics failure;
-    struct client *clients;
-    int client_count;
-};
+} keeper;
 
 static void clear_abandoned(struct arena *arena, const char *control)
 {
@@ -42,62 +33,65 @@ static void clear_abandoned(struct arena *arena, const char *control)
 }
 
 /* `lifeline` brings the daemon's id, and ends with the keeper. */
-static _Noreturn void guard(struct keeper *keeper, int lifeline)
+static _Noreturn void guard(int lifeline)
 {
-    close(keeper->listener);
-    clear_abandoned(&keeper->arena, keeper->daemon.control);
+    close(keeper.server.listener);
+    clear_abandoned(&keeper.arena, keeper.daemon.control);
     for (struct process_id id; read(lifeline, &id, sizeof id) == sizeof id;)
-        keeper->daemon.id = id;
-    if (access(keeper->daemon.directory, F_OK) == 0) {
-        mps_control_quit(&keeper->arena, &keeper->daemon);
-        mps_control_clear(&keeper->arena, &keeper->daemon);
+        keeper.daemon.id = id;
+    if (access(keeper.daemon.directory, F_OK) == 0) {
+        mps_control_quit(&keeper.arena, &keeper.daemon);
+        mps_control_clear(&keeper.arena, &keeper.daemon);
     }
     _exit(0);
 }
 
-static void start(struct keeper *keeper)
+static void start(void)
 {
     int lifeline[2] = {-1, -1};
-    keeper->daemon.directory = mps_directory_make(&keeper->arena, &keeper->failure);
-    if (!keeper->daemon.directory)
+    keeper.daemon.directory = mps_directory_make(&keeper.arena, &keeper.failure);
+    if (!keeper.daemon.directory)
         return;
     if (pipe2(lifeline, O_CLOEXEC) == 0 && fork() == 0) {
         close(lifeline[1]);
-        guard(keeper, lifeline[0]);
+        guard(lifeline[0]);
     }
-    mps_control_start(&keeper->arena, &keeper->daemon, lifeline[1], &keeper->failure);
+    mps_control_start(&keeper.arena, &keeper.daemon, lifeline[1], &keeper.failure);
 }
 
-static bool has_room(const struct keeper *keeper, struct mps_ticket ticket)
+static bool has_room(struct mps_ticket ticket)
 {
     int others = 0;
-    for (int i = 0; i < keeper->client_count; i++) {
-        struct mps_ticket held = keeper->clients[i].ticket;
-        bool counts = held.gpu == ticket.gpu && held.rank != ticket.rank;
-        for (int j = 0; counts && j < i; j++)
-            counts = keeper->clients[j].ticket.rank != held.rank ||
-                     keeper->clients[j].ticket.gpu != held.gpu;
+    for (int i = 0; i < keeper.server.count; i++) {
+        const struct mps_ticket *held = keeper.server.callers[i]->data;
+        bool counts = held && held->gpu == ticket.gpu && held->rank != ticket.rank &&
+                      !caller_has_ended(keeper.server.callers[i]);
+        for (int j = 0; counts && j < i; j++) {
+            const struct mps_ticket *earlier = keeper.server.callers[j]->data;
+            counts = !earlier || earlier->rank != held->rank || earlier->gpu != held->gpu ||
+                     caller_has_ended(keeper.server.callers[j]);
+        }
         others += counts;
     }
     return others < ticket.room;
 }
 
-static struct mps_answer answer_for(struct keeper *keeper, struct mps_ticket ticket)
+static struct mps_answer answer_for(struct mps_ticket ticket)
 {
     struct mps_answer answer = {0};
     struct arena scratch = {0};
     struct diagnostics refusal = {0};
-    diagnostics_merge(&refusal, &keeper->failure);
-    if (!procfs_is_running(keeper->daemon.id))
+    diagnostics_merge(&refusal, &keeper.failure);
+    if (!procfs_is_running(keeper.daemon.id))
         diagnostics_fail(&refusal, "mps-failed", "the daemon has ended", "find out what killed it");
-    if (!has_room(keeper, ticket))
+    if (!has_room(ticket))
         mps_fail_as_full(&scratch, (int)ticket.room, &refusal);
     if (diagnostics_failed(&refusal)) {
         snprintf(answer.cause, sizeof answer.cause, "%s", refusal.error.cause);
         snprintf(answer.cure, sizeof answer.cure, "%s", refusal.error.cure.advice);
     } else {
         snprintf(answer.directory, sizeof answer.directory, "%s",
-                 mps_control_pipe_directory(&scratch, &keeper->daemon));
+                 mps_control_pipe_directory(&scratch, &keeper.daemon));
     }
     diagnostics_free(&refusal);
     arena_free(&scratch);
@@ -105,49 +99,14 @@ static struct mps_answer answer_for(struct keeper *keeper, struct mps_ticket tic
 }
 
 /* Those that are turned away are watched too, so that later ranks get the same answer at once. */
-static void admit(struct keeper *keeper, int connection)
+static void admit(struct caller *caller, const char *message, size_t length, int connection)
 {
-    struct ucred caller = {0};
-    struct mps_ticket ticket = {0};
-    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &caller, &(socklen_t){sizeof caller}) !=
-            0 ||
-        caller.uid != geteuid() || !clock_await(connection, clock_ms() + TICKET_MS) ||
-        recv(connection, &ticket, sizeof ticket, 0) != sizeof ticket)
+    struct mps_ticket *ticket = arena_alloc(&caller->arena, 1, sizeof *ticket);
+    if (length != sizeof *ticket)
         return;
-    struct mps_answer answer = answer_for(keeper, ticket);
-    struct client client = {procfs_identify(caller.pid), procfs_watch(caller.pid),
-                            *answer.directory ? ticket : (struct mps_ticket){0}};
-    ARENA_PUSH(&keeper->arena, keeper->clients, keeper->client_count, client);
+    struct mps_answer answer = answer_for(*(struct mps_ticket *)memcpy(ticket, message, length));
+    caller->data = *answer.directory ? ticket : caller->data;
     send(connection, &answer, sizeof answer, MSG_NOSIGNAL);
-}
-
-static void forget_the_ended(struct keeper *keeper)
-{
-    for (int i = keeper->client_count - 1; i >= 0; i--) {
-        struct client *client = &keeper->clients[i];
-        bool has_ended =
-            client->watch < 0
-                ? !procfs_is_running(client->id)
-                : poll(&(struct pollfd){.fd = client->watch, .events = POLLIN}, 1, 0) > 0;
-        if (has_ended) {
-            close(client->watch);
-            *client = keeper->clients[--keeper->client_count];
-        }
-    }
-}
-
-static void await_change(const struct keeper *keeper)
-{
-    struct arena scratch = {0};
-    struct pollfd *events = arena_alloc(&scratch, keeper->client_count + 1, sizeof *events);
-    int patience_ms = -1;
-    for (int i = 0; i <= keeper->client_count; i++) {
-        events[i] = (struct pollfd){.fd = i ? keeper->clients[i - 1].watch : keeper->listener,
-                                    .events = POLLIN};
-        patience_ms = events[i].fd < 0 ? PROCFS_POLL_MS : patience_ms;
-    }
-    poll(events, keeper->client_count + 1, patience_ms);
-    arena_free(&scratch);
 }
 
 /* A GPU in exclusive mode takes one daemon, so one that is leaving shows it, and the next waits. */
@@ -155,14 +114,14 @@ static struct string_list leaving_signs(struct arena *arena)
 {
     struct string_list signs = string_list_split(arena, getenv(VISIBLE_VARIABLE), ",");
     for (int i = 0; i < signs.count; i++)
-        signs.items[i] = arena_printf(arena, "mps-leaving/%s", signs.items[i]);
+        signs.items[i] = arena_printf(arena, SOCKET_MPS_LEAVING, signs.items[i]);
     return signs;
 }
 
 int mps_keeper_run(int listener, bool is_exclusive, const char *control)
 {
-    static struct keeper keeper;
-    keeper = (struct keeper){.listener = listener, .daemon.control = control};
+    keeper.server = (struct server){listener, -1, .take = admit};
+    keeper.daemon.control = control;
     fcntl(listener, F_SETFD, FD_CLOEXEC);
     struct string_list signs =
         is_exclusive ? leaving_signs(&keeper.arena) : (struct string_list){0};
@@ -170,15 +129,9 @@ int mps_keeper_run(int listener, bool is_exclusive, const char *control)
     for (int i = 0; i < signs.count; i++)
         while (node_socket_is_held(signs.items[i]) && clock_pause(1, deadline))
             continue;
-    start(&keeper);
-    for (;; await_change(&keeper)) {
-        forget_the_ended(&keeper);
-        for (int connection; (connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;
-             close(connection))
-            admit(&keeper, connection);
-        if (!keeper.client_count)
-            break;
-    }
+    start();
+    while (server_serve(&keeper.server))
+        server_wait(&keeper.server, 0);
     if (!keeper.daemon.directory)
         return 1;
     for (int i = 0; i < signs.count; i++)

@@ -1,5 +1,5 @@
-/* The process that owns one MPS daemon. It admits its own user's ranks, watches their process
- * ids, and when the last has ended quits the daemon and removes its directory. A second process,
+/* The process that owns one MPS daemon. It admits its own user's ranks, watches them,
+ * and when the last has ended quits the daemon and removes its directory. A second process,
  * the guard, does that if the keeper is killed. mps/request.h is the other side. */
 #ifndef GPUAFFINITY_MPS_KEEPER_H
 #define GPUAFFINITY_MPS_KEEPER_H

@@ -36,7 +36,7 @@ bool ensemble_start(const struct invocation *invocation, const struct process_na
                                  .spares_driver = true,
                                  .only_lists = true},
                 &repeated);
-    struct mps_request request = {helper_find(arena, directory),
+    struct mps_request request = {helper_find(arena, directory), procfs_namespace(),
                                   sharing_is_separate_run(settings, &rank)
                                       ? job_ensemble_key(arena)
                                       : job_launch_key(arena, &rank),

@@ -4,16 +4,17 @@
 #include "common/self.h"
 #include "core/decision.h"
 #include "core/ensemble_list.h"
-#include "core/report_turn.h"
 #include "core/sampling.h"
 #include "core/survey.h"
 #include "ensemble.h"
 #include "forward.h"
 #include "util/helper.h"
+#include "util/node_socket.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
@@ -116,23 +117,22 @@ static void check_settings(const struct invocation *invocation, const struct pro
         command_deliver(invocation, &diagnostics, strict);
 }
 
-/* False if there can be no such helper. */
-static bool start_late_reporter(struct decision *decision, const struct report *report)
+/* The library knows more, so this report is written only if that never does. False if there can be
+ * no helper to hold it. */
+static bool hold_back(struct decision *decision, const struct report *report)
 {
     struct arena *arena = &decision->arena;
-    int turn = decision->command ? report_turn_offer(report->pid) : -1;
-    if (turn < 0)
-        return false;
-    turn = helper_move_descriptor(turn);
-    const char *arguments[] = {"report",
-                               arena_printf(arena, "%d", report->pid),
-                               arena_printf(arena, "%d", decision->state.writer.start),
-                               arena_printf(arena, "%d", turn),
-                               report_line(arena, report),
-                               report_path(arena, report),
-                               NULL};
-    return helper_start(arena, decision->command, arguments, environ,
-                        &(struct number_set){(int[]){STDERR_FILENO, turn}, 2});
+    struct meeting meeting = node_socket_meet(
+        arena_printf(arena, SOCKET_REPORT, procfs_name(arena, decision->state.writer)));
+    int listener = helper_move_descriptor(meeting.listener);
+    /* A backlog of 0 has room for one call, so only the first program behind a wrapper reports. */
+    return listen(listener, 0) == 0 &&
+           helper_hold(arena, decision->command,
+                       &(struct holding){decision->state.writer,
+                                         {(int[]){STDERR_FILENO, listener}, 2},
+                                         .last = listener,
+                                         .line = report_line(arena, report),
+                                         .path = report_path(arena, report)});
 }
 
 static void report_or_hand_over(struct decision *decision, const struct executable *executable)
@@ -140,17 +140,17 @@ static void report_or_hand_over(struct decision *decision, const struct executab
     struct report report = decision_report(&decision->arena, decision);
     if (decision->node.config.settings.of[KEY_REPORT].word == REPORT_OFF)
         return;
-    decision->state.reported = REPORTED_BY_RUN;
-    if (decision_take_report_turn(decision)) {
-        if (executable_may_trigger(executable) && start_late_reporter(decision, &report))
-            decision->state.reported = REPORTED_IF_NOBODY_DOES;
-        else
-            decision_write_report(decision, &report);
-    }
-    /* Only a file can take a line once the rank has gone. */
-    if (decision->node.config.settings.of[KEY_USAGE].word == USAGE_YES &&
-        report_path(&decision->arena, &report)) {
-        sampling_ask(&decision->arena, decision, &report, report.gpus, SAMPLING_STAND_IN,
+    if (report.gpus.count)
+        diagnostics_note(
+            &decision->diagnostics, "unconfirmed",
+            "this GPU is not confirmed, since the library saw no MPI or CUDA call in the program",
+            NULL);
+    decision->state.reported = true;
+    if (decision_take_report_turn(decision) &&
+        !(executable_may_trigger(executable) && hold_back(decision, &report)))
+        decision_write_report(decision, &report);
+    if (decision->node.config.settings.of[KEY_USAGE].word == USAGE_YES) {
+        sampling_ask(&decision->arena, decision, &report, report.gpus, SAMPLING_STAND_IN, false,
                      &decision->diagnostics);
         decision_deliver(decision);
     }

@@ -113,13 +113,6 @@ void workers_stop(const struct trial *trial)
             kill(children.items[i], SIGKILL);
 }
 
-static bool is_own_user(int connection)
-{
-    struct ucred peer = {0};
-    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
-           peer.uid == geteuid();
-}
-
 /* Where the launcher does not say how many ranks the node has, a pause ends the wait. */
 static void gather(struct arena *arena, struct trial *trial, int listener, int expected)
 {
@@ -127,7 +120,8 @@ static void gather(struct arena *arena, struct trial *trial, int listener, int e
     while (trial->count != expected &&
            clock_await(listener, expected == UNKNOWN ? clock_ms() + QUIET_MS : deadline)) {
         struct tested_rank rank = {.connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC)};
-        if (is_own_user(rank.connection) && clock_await(rank.connection, clock_ms() + QUIET_MS) &&
+        if (node_socket_own_peer(rank.connection) &&
+            clock_await(rank.connection, clock_ms() + QUIET_MS) &&
             recv(rank.connection, &rank.greeting, sizeof rank.greeting, 0) == sizeof rank.greeting)
             ARENA_PUSH(arena, trial->ranks, trial->count, rank);
         else
@@ -153,22 +147,20 @@ static void serve_collector(const struct invocation *invocation, int connection,
 bool workers_join(const struct invocation *invocation, struct trial *trial, const struct rank *rank)
 {
     struct arena *arena = invocation->arena;
-    const char *name = job_sign_name(arena, rank, "selftest");
+    const char *name = arena_printf(arena, SOCKET_SELFTEST, job_launch_key(arena, rank));
     struct greeting greeting = {rank->local, rank->world};
     for (long long deadline = clock_ms() + 1000LL * trial->timeout_s;
          clock_pause(PAUSE_MS, deadline);) {
-        int listener = node_socket_bind(name, SOCK_SEQPACKET);
-        if (listener >= 0 && listen(listener, SOMAXCONN) == 0) {
+        struct meeting meeting = node_socket_meet(name);
+        if (meeting.listener >= 0) {
             add_own_worker(invocation, trial, greeting, 0);
-            gather(arena, trial, listener, rank->local_size);
+            gather(arena, trial, meeting.listener, rank->local_size);
             return true;
         }
-        int connection = node_socket_new(SOCK_SEQPACKET);
-        if (node_socket_connect(connection, name) && is_own_user(connection)) {
-            serve_collector(invocation, connection, greeting);
+        if (meeting.connection >= 0) {
+            serve_collector(invocation, meeting.connection, greeting);
             return false;
         }
-        close(connection);
     }
     fail(invocation);
 }

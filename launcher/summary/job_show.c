@@ -135,7 +135,17 @@ void job_show_text(struct text *text, const struct job_summary *summary)
     text_add(text, "\n");
     show_kinds(text, summary);
     show_usage(text, summary->usage.of);
-    text_add(text, summary->finding_count ? "" : "\nNothing is wrong.\n");
+    if (summary->unconfirmed_ranks) {
+        text_add(text, "\n");
+        layout_wrap(text, "", "",
+                    arena_printf(arena,
+                                 "The GPU of %d rank%s is not confirmed: the library saw no MPI or "
+                                 "CUDA call there. The table shows what 'run' meant.",
+                                 summary->unconfirmed_ranks,
+                                 summary->unconfirmed_ranks == 1 ? "" : "s"));
+    } else if (!summary->finding_count) {
+        text_add(text, "\nNothing is wrong.\n");
+    }
     for (const struct job_finding *found = summary->findings;
          found < summary->findings + summary->finding_count; found++) {
         struct text line = text_new(arena);
@@ -170,7 +180,8 @@ void job_show_json(struct text *text, const struct job_summary *summary)
     add_strings(text, &programs);
     text_printf(text, ",\"ranks\":%d,\"nodes\":%d,\"idle_gpus\":%d", summary->ranks, summary->nodes,
                 summary->idle_gpus);
-    text_printf(text, ",\"runs\":%d", summary->runs);
+    text_printf(text, ",\"runs\":%d,\"unconfirmed_ranks\":%d", summary->runs,
+                summary->unconfirmed_ranks);
     row_add_json_figures(text, &summary->usage);
     text_add(text, ",\"findings\":[");
     for (int i = 0; i < summary->finding_count; i++) {

@@ -193,6 +193,7 @@ static void count_ranks(struct arena *arena, struct job_summary *summary, struct
                           cure_for(FOUND_MISSING_RANKS, first, (struct circumstances){0}), first};
     for (const struct record *rank = first; rank < first + launch.count; rank++) {
         add_rank(arena, summary, rank->program, is_first);
+        summary->unconfirmed_ranks += is_first && rank->facts & FACT_UNCONFIRMED;
         summary->runs += is_first && rank->facts & FACT_ALONE;
         expected = rank->rank >= expected ? rank->rank + 1LL : expected;
     }

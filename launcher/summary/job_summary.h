@@ -35,7 +35,7 @@ struct job_summary {
     const char *job, *user;
     struct job_program *programs;
     int runs; /* those of the ranks that were separate runs */
-    int ranks, missing_ranks, nodes, gpus, idle_gpus;
+    int ranks, missing_ranks, unconfirmed_ranks, nodes, gpus, idle_gpus;
     struct host_share *hosts; /* one for each node */
     struct usage_figures usage;
     struct node_kind *kinds;      /* the commonest first */

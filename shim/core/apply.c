@@ -132,6 +132,8 @@ static void fill_state(struct decision *decision)
     struct inherited_state *state = &decision->state;
     state->host = decision->node.names.host;
     state->writer = procfs_identify(getpid());
+    state->helper_namespace = decision->helper_namespace;
+    state->launch_key = arena_printf(&decision->arena, "%llx", decision->launch_key);
     state->job = job_of_scheduler(&decision->arena);
     state->by_run = decision->trigger == TRIGGER_RUN;
     state->program = decision->node.names.program;
@@ -165,13 +167,14 @@ static void fill_state(struct decision *decision)
     state->opens_pool = opens_pool(decision);
 }
 
-static const char *warning_codes(struct decision *decision)
+static const char *warning_marks(struct decision *decision)
 {
-    struct text codes = text_new(&decision->arena);
+    struct text marks = text_new(&decision->arena);
     for (int i = 0; i < decision->diagnostics.count; i++)
         if (decision->diagnostics.items[i].level != LEVEL_NOTE)
-            text_join(&codes, " ", decision->diagnostics.items[i].code);
-    return codes.length ? codes.data : NULL;
+            text_join(&marks, " ",
+                      diagnostic_mark(&decision->arena, &decision->diagnostics.items[i]));
+    return marks.length ? marks.data : NULL;
 }
 
 void apply_placement(struct decision *decision)
@@ -186,7 +189,7 @@ void apply_placement(struct decision *decision)
     set_nic(decision, &changes);
     openmp_set_threads(decision, &changes);
     add_exports(decision, &changes);
-    decision->state.warned = warning_codes(decision);
+    decision->state.warned = warning_marks(decision);
     env_changes_set(&changes, STATE_VARIABLE,
                     inherited_state_encode(&decision->arena, decision->state));
     env_changes_publish(&changes);

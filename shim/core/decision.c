@@ -11,10 +11,10 @@
 #include "rank/job_abort.h"
 #include "rank/pool.h"
 #include "rank/posted_changes.h"
-#include "report_turn.h"
 #include "survey.h"
 #include "util/clock.h"
 #include "util/helper.h"
+#include "util/node_socket.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -51,7 +51,8 @@ static struct role find_role(struct decision *decision, const struct occasion *o
     *rank = rank_detect(arena, settings_name(settings, KEY_LOCAL_RANK_VAR), &decision->diagnostics);
     bool inherits =
         inherited_state_decode(arena, environment_get(STATE_VARIABLE), &decision->inherited);
-    struct posted_changes posted = posted_changes_find(arena, rank, decision->inherited.writer.pid);
+    struct posted_changes posted =
+        posted_changes_find(arena, rank, procfs_local_pid(decision->inherited.writer));
     if (posted.state)
         inherits = inherited_state_decode(arena, posted.state, &decision->inherited);
     bool takes_missed = settings->of[KEY_ENABLE].word != ENABLE_NO && !occasion->program_set_list;
@@ -69,7 +70,8 @@ static struct role find_role(struct decision *decision, const struct occasion *o
         .pool_is_open = pool_is_open(&decision->inherited),
         .program_set_list = occasion->program_set_list,
         .state = &decision->inherited,
-        .launcher_is_below_writer = inherits && rank_was_launched_below(arena, rank, writer.pid),
+        .launcher_is_below_writer =
+            inherits && rank_was_launched_below(arena, rank, procfs_local_pid(writer)),
         .is_launcher = rank_is_launcher(&node->names),
         .is_disabled = settings->of[KEY_ENABLE].word == ENABLE_NO,
         .only_observes =
@@ -100,7 +102,6 @@ static void survey_for_rank(struct decision *decision, const struct sources *sou
     const struct rank *rank = &decision->placement.rank;
     bool may_claim =
         rank->local == UNKNOWN || policy_needs_claim(node->config.settings.of[KEY_POLICY].word);
-    decision->command = helper_find(&decision->arena, sources->library_directory);
 
     struct survey survey = {
         .visible = decision->role.visible,
@@ -178,6 +179,17 @@ static void name_job_and_user(struct decision *decision)
     decision->node.user = job_user(&decision->arena);
 }
 
+static void find_helpers(struct decision *decision)
+{
+    const struct inherited_state *run = &decision->inherited;
+    bool follows_run = decision->role.follows_run && run->launch_key;
+    decision->command = helper_find(&decision->arena, decision->library_directory);
+    decision->helper_namespace = follows_run ? run->helper_namespace : procfs_namespace();
+    decision->launch_key = follows_run
+                               ? strtoull(run->launch_key, NULL, 16)
+                               : job_launch_key(&decision->arena, &decision->placement.rank);
+}
+
 void decision_prepare(struct decision *decision, const struct occasion *occasion)
 {
     const struct sources *sources = occasion->sources;
@@ -201,15 +213,16 @@ void decision_prepare(struct decision *decision, const struct occasion *occasion
     enum role_kind kind = decision->role.kind;
     if (kind != ROLE_RANK) /* only a rank answers for the settings */
         diagnostics_free(diagnostics);
+    if (decision_is_placed(decision) || kind == ROLE_OBSERVED)
+        find_helpers(decision);
     if (kind == ROLE_RANK || kind == ROLE_OBSERVED)
         name_job_and_user(decision);
     if (kind == ROLE_RANK &&
         survey_excuse_site(arena, &node->config, decision->role.visible, diagnostics))
         survey_for_rank(decision, sources);
-    else if (kind == ROLE_CHILD) {
-        decision->command = helper_find(arena, sources->library_directory);
+    else if (kind == ROLE_CHILD)
         driver_open(arena, &node->driver, diagnostics);
-    } else if (kind == ROLE_TOO_LATE && decision->placement.rank.launcher)
+    else if (kind == ROLE_TOO_LATE && decision->placement.rank.launcher)
         diagnostics_warn(
             diagnostics, SCOPE_NODE, "too-late",
             "CUDA was started before a GPU could be chosen, so ranks are left where they are",
@@ -283,7 +296,7 @@ static bool is_ours_to_print(const struct diagnostic *diagnostic, void *data)
     /* After `run`, the library comes upon the same problems again. */
     if (decision->role.follows_run && diagnostic->level != LEVEL_ERROR &&
         decision->inherited.warned &&
-        text_matches_any(decision->inherited.warned, diagnostic->code))
+        text_matches_any(decision->inherited.warned, diagnostic_mark(&decision->arena, diagnostic)))
         return false;
     if (diagnostic->scope == SCOPE_RANK && diagnostic->level != LEVEL_ERROR)
         return true;
@@ -338,10 +351,14 @@ void decision_write_report(struct decision *decision, const struct report *repor
 
 bool decision_take_report_turn(const struct decision *decision)
 {
-    if (!decision->role.follows_run || decision->inherited.reported == REPORTED_NOT)
+    if (!decision->role.follows_run)
         return true;
-    return decision->inherited.reported == REPORTED_IF_NOBODY_DOES &&
-           report_turn_take(decision->inherited.writer.pid);
+    struct arena arena = {0};
+    int connection = node_socket_call(
+        arena_printf(&arena, SOCKET_REPORT, procfs_name(&arena, decision->inherited.writer)));
+    close(connection);
+    arena_free(&arena);
+    return connection >= 0 || !decision->inherited.reported;
 }
 
 struct report decision_report(struct arena *arena, const struct decision *decision)

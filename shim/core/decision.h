@@ -54,7 +54,8 @@ enum context_time decision_context_time(const struct decision *decision);
 /* Writes the report of a rank whose driver has not started. May stop the job. */
 void decision_write_report(struct decision *decision, const struct report *report);
 
-/* Whether it falls to this process to report, rather than to a `run` before it. Ask once. */
+/* Whether it falls to this process to report, rather than to a `run` before it. The report that
+ * such a `run` holds back is then dropped. Ask once. */
 bool decision_take_report_turn(const struct decision *decision);
 
 struct report decision_report(struct arena *arena, const struct decision *decision);

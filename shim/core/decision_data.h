@@ -23,10 +23,23 @@ struct decision {
     struct inherited_state inherited;
     struct env_changes missed; /* by a child whose environment is older than its rank's changes */
     const char *command;       /* for helpers; NULL for a library that was copied alone */
+    /* A helper dies with the PID namespace that it was started in, so each has its own. Behind
+     * `run`, both of these are run's. */
+    int helper_namespace;
+    unsigned long long launch_key;
     bool waits_for_peers; /* MPI is starting, after which all ranks have printed their warnings */
     bool peer_speaks;     /* another rank is printing a warning that this one has met too */
     struct number_set cpus;
     struct inherited_state state; /* for the processes that this one starts */
 };
+
+/* A number that `run` and the program behind it share, and no other process has. */
+static inline unsigned long long decision_run_key(struct arena *arena,
+                                                  const struct decision *decision)
+{
+    return text_hash(procfs_name(arena, decision->role.follows_run
+                                            ? decision->inherited.writer
+                                            : procfs_identify(decision->pid)));
+}
 
 #endif

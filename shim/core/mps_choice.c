@@ -51,12 +51,19 @@ static void request_daemon(struct decision *decision, int room, struct diagnosti
                          "install libnvidia-ml.so.1");
         return;
     }
-    int run_or_self = decision->role.follows_run ? decision->inherited.writer.pid : decision->pid;
-    struct mps_request request = {
-        decision->command,
-        job_launch_key(arena, rank),
-        placement->shown,
-        {(unsigned)run_or_self, text_hash(gpu_identity(placement->group.gpus[0])), room}};
+    if (decision->helper_namespace == procfs_namespace() && rank_has_own_namespace(arena, rank)) {
+        diagnostics_fail(
+            failure, "mps-failed",
+            "each rank has a PID namespace of its own, which would take the daemon with it",
+            "put 'gpuaffinity run' in front of the container's command");
+        return;
+    }
+    struct mps_request request = {decision->command,
+                                  decision->helper_namespace,
+                                  decision->launch_key,
+                                  placement->shown,
+                                  {decision_run_key(arena, decision),
+                                   text_hash(gpu_identity(placement->group.gpus[0])), room}};
     /* One daemon for all that they may claim, or runs with other groups would take turns. */
     if (sharing_is_separate_run(&decision->node.config.settings, rank)) {
         request.launch = job_ensemble_key(arena);

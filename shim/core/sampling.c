@@ -7,23 +7,15 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 enum { CONNECT_MS = 200, ANSWER_MS = 2000, PAUSE_MS = 2 };
 
-const char *sampling_name(struct arena *arena, const struct rank *rank)
+const char *sampling_name(struct arena *arena, const struct decision *decision)
 {
-    return arena_printf(arena, "usage/%llx", job_launch_key(arena, rank));
-}
-
-static bool connect_to(int connection, const char *name)
-{
-    struct ucred sampler = {0};
-    return node_socket_connect(connection, name) &&
-           getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &sampler,
-                      &(socklen_t){sizeof sampler}) == 0 &&
-           sampler.uid == geteuid();
+    return arena_printf(arena, SOCKET_SAMPLER, decision->helper_namespace, decision->launch_key);
 }
 
 static void add_text(struct text *message, const char *string)
@@ -32,14 +24,16 @@ static void add_text(struct text *message, const char *string)
 }
 
 static struct text message_for(struct arena *arena, const struct decision *decision,
-                               struct report report, struct gpu_group used, enum sampling_verb verb)
+                               struct report report, struct gpu_group used, enum sampling_verb verb,
+                               bool is_repeat)
 {
-    struct sampling_header header = {
-        .verb = verb,
-        .replaces = decision->role.follows_run ? decision->inherited.writer.pid : 0,
-        .is_json = report.node->config.settings.of[KEY_REPORT].word == REPORT_JSON,
-        .is_observed = report.is_observed,
-        .start_ms = decision->start_ms};
+    struct sampling_header header = {.verb = verb,
+                                     .run = decision_run_key(arena, decision),
+                                     .is_repeat = is_repeat,
+                                     .is_json = report.node->config.settings.of[KEY_REPORT].word ==
+                                                REPORT_JSON,
+                                     .is_observed = report.is_observed,
+                                     .start_ms = decision->start_ms};
     const char *path = report_path(arena, &report);
     struct text message = text_new(arena);
     report.event = EVENT_END;
@@ -57,32 +51,21 @@ static struct text message_for(struct arena *arena, const struct decision *decis
     return message;
 }
 
-/* Holding the name is what makes one rank the starter. Its message is waiting when the sampler
- * starts. */
 static bool deliver(struct arena *arena, const char *command, const char *name, struct text message)
 {
-    int connection = node_socket_new(SOCK_SEQPACKET),
-        listener = node_socket_bind(name, SOCK_SEQPACKET);
-    if (listener >= 0)
-        listen(listener = helper_move_descriptor(listener), SOMAXCONN);
-    bool is_sent =
-        connect_to(connection, name) &&
-        send(connection, message.data, message.length, MSG_NOSIGNAL) >= 0 &&
-        (listener < 0 ||
-         helper_start(arena, command,
-                      (const char *[]){"usage", arena_printf(arena, "%d", listener), name, NULL},
-                      environ, &(struct number_set){&listener, 1}));
+    int connection =
+        helper_call(arena, command, name, "usage", (const char *[]){name, NULL}, environ);
+    bool is_sent = send(connection, message.data, message.length, MSG_NOSIGNAL) >= 0;
     close(connection);
-    close(listener);
     return is_sent;
 }
 
 void sampling_ask(struct arena *arena, const struct decision *decision, const struct report *report,
-                  struct gpu_group used, enum sampling_verb verb, struct diagnostics *diagnostics)
+                  struct gpu_group used, enum sampling_verb verb, bool is_repeat,
+                  struct diagnostics *diagnostics)
 {
-    const char *command = helper_find(arena, decision->library_directory),
-               *name = sampling_name(arena, &report->placement->rank);
-    struct text message = message_for(arena, decision, *report, used, verb);
+    const char *command = decision->command, *name = sampling_name(arena, decision);
+    struct text message = message_for(arena, decision, *report, used, verb, is_repeat);
     bool is_sent = false;
     for (long long deadline = clock_ms() + CONNECT_MS;
          command && !(is_sent = deliver(arena, command, name, message)) &&
@@ -93,20 +76,25 @@ void sampling_ask(struct arena *arena, const struct decision *decision, const st
                       diagnostics);
 }
 
-bool sampling_end(const char *name)
+enum sampling_result sampling_end(const char *name)
 {
-    static char line[SAMPLING_LONGEST_MESSAGE];
-    int saved_errno = errno, connection = node_socket_new(SOCK_SEQPACKET);
+    int saved_errno = errno, connection = node_socket_call(name);
     struct sampling_header header = {.verb = SAMPLING_END};
-    bool has_answer = connect_to(connection, name) &&
-                      send(connection, &header, sizeof header, MSG_NOSIGNAL) >= 0 &&
-                      clock_await(connection, clock_ms() + ANSWER_MS) &&
-                      recv(connection, line, sizeof line - 1, 0) > 0;
-    if (has_answer)
-        file_write(STDERR_FILENO, line);
+    enum sampling_result result = SAMPLER_IS_SILENT;
+    /* Neither the heap nor a handler's stack can be counted on. */
+    char *answer = mmap(NULL, SAMPLING_LONGEST_MESSAGE, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (answer != MAP_FAILED && send(connection, &header, sizeof header, MSG_NOSIGNAL) >= 0 &&
+        clock_await(connection, clock_ms() + ANSWER_MS) &&
+        recv(connection, answer, SAMPLING_LONGEST_MESSAGE - 1, 0) > 0) {
+        result = (enum sampling_result)answer[0];
+        file_write(STDERR_FILENO, answer + 1);
+    }
+    if (answer != MAP_FAILED)
+        munmap(answer, SAMPLING_LONGEST_MESSAGE);
     close(connection);
     errno = saved_errno;
-    return has_answer;
+    return result;
 }
 
 void sampling_warn(const char *what, struct diagnostics *diagnostics)

@@ -19,20 +19,24 @@ enum sampling_verb {
  * line; the file, or nothing; and for each GPU its UUID, its label, and "used" or nothing. */
 struct sampling_header {
     enum sampling_verb verb;
-    int replaces; /* the process id of a stand-in */
+    unsigned long long run; /* decision_run_key, by which a program replaces its stand-in */
     bool is_json, is_observed;
+    bool is_repeat; /* the process has asked before */
     long long start_ms;
 };
 
 /* Tells the sampler what the rank's last line would be now. It waits for no answer, and loads no
  * library. */
 void sampling_ask(struct arena *arena, const struct decision *decision, const struct report *report,
-                  struct gpu_group used, enum sampling_verb verb, struct diagnostics *diagnostics);
+                  struct gpu_group used, enum sampling_verb verb, bool is_repeat,
+                  struct diagnostics *diagnostics);
 
-/* Has the line written, and returns whether the sampler of this name answered. It is safe in a
- * signal handler, and keeps errno. Once in a process. */
-bool sampling_end(const char *name);
-const char *sampling_name(struct arena *arena, const struct rank *rank);
+/* The answer to SAMPLING_END is one of these, as a byte, and then the text for standard error. */
+enum sampling_result { SAMPLED_WHOLE, SAMPLED_IN_PART, SAMPLER_IS_SILENT };
+
+/* Has the sampler of this name write the line. It is safe in a signal handler, and keeps errno. */
+enum sampling_result sampling_end(const char *name);
+const char *sampling_name(struct arena *arena, const struct decision *decision);
 
 /* The warning that the sampler did `what`. */
 void sampling_warn(const char *what, struct diagnostics *diagnostics);

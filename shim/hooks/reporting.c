@@ -1,7 +1,6 @@
 #include "reporting.h"
 
 #include "core/gpu_usage.h"
-#include "core/sampling.h"
 #include "core/survey.h"
 #include "process.h"
 
@@ -163,9 +162,10 @@ static void update(enum occasion_kind occasion, int device)
             &arena, decision, node, &placement,
             state->has_written ? state->usage.named.group : placement.group, &diagnostics, &shown);
         sampling_ask(&arena, decision, &report, state->usage.used.group,
-                     occasion == AT_EXIT ? SAMPLING_LAST : SAMPLING_UPDATE, &diagnostics);
+                     occasion == AT_EXIT ? SAMPLING_LAST : SAMPLING_UPDATE, state->sampler,
+                     &diagnostics);
         state->sampler =
-            state->sampler ? state->sampler : sampling_name(&state->usage.arena, &placement.rank);
+            state->sampler ? state->sampler : sampling_name(&state->usage.arena, decision);
     }
     diagnostics_free(&shown);
     process_unlock();
@@ -202,12 +202,12 @@ void reporting_at_redirect(int device)
     }
 }
 
-bool reporting_at_end(void)
+enum sampling_result reporting_at_end(void)
 {
     const char *name = state->sampler && process_decision() && process_decision()->pid == getpid()
                            ? atomic_exchange(&state->sampler, NULL)
                            : NULL;
-    return !name || sampling_end(name);
+    return name ? sampling_end(name) : SAMPLED_WHOLE;
 }
 
 __attribute__((destructor)) static void report_at_exit(void)
@@ -216,7 +216,9 @@ __attribute__((destructor)) static void report_at_exit(void)
         return;
     struct diagnostics diagnostics = {0};
     update(AT_EXIT, UNKNOWN);
-    if (!reporting_at_end())
-        sampling_warn("does not answer", &diagnostics);
+    enum sampling_result result = reporting_at_end();
+    if (result != SAMPLED_WHOLE)
+        sampling_warn(result == SAMPLED_IN_PART ? "was ended while the job ran" : "does not answer",
+                      &diagnostics);
     process_deliver(&diagnostics);
 }

@@ -5,7 +5,7 @@
 #ifndef GPUAFFINITY_REPORTING_H
 #define GPUAFFINITY_REPORTING_H
 
-#include "gpu/driver.h"
+#include "core/sampling.h"
 
 /* The driver has started, or failed to, and the rank is on `device` unless it picks another. */
 void reporting_at_driver(int device);
@@ -20,9 +20,8 @@ void reporting_at_use(int device);
 /* The program has asked for device 0, and gets `device`. */
 void reporting_at_redirect(int device);
 
-/* The process is exiting: has the line of `usage` written. Safe in a signal handler. False if the
- * sampler does not answer. */
-bool reporting_at_end(void);
+/* The process is exiting: has the line of `usage` written. Safe in a signal handler. */
+enum sampling_result reporting_at_end(void);
 
 /* The driver, if a report is due and needs it. An observed process has none before its first use of
  * a GPU; `is_in_use` says that this has come. */

@@ -8,7 +8,6 @@
 #include "util/node_socket.h"
 
 #include <errno.h>
-#include <sys/socket.h>
 
 #define OWN_ORDER "own-order"
 
@@ -17,8 +16,8 @@ enum { PATIENCE_MS = 500 };
 /* A rank and its children show each other the verdict under this name. */
 static const char *name_of(struct arena *arena, enum verdict verdict)
 {
-    struct process_id rank = process_decision()->state.writer;
-    return arena_printf(arena, "verdict/%d-%d/%d", rank.pid, rank.start, verdict);
+    return arena_printf(arena, SOCKET_VERDICT, procfs_name(arena, process_decision()->state.writer),
+                        verdict);
 }
 
 /* A runtime goes on believing what it read about device 0, which must therefore hold for both. */
@@ -58,11 +57,8 @@ static void settle(void)
     struct arena arena = {0};
     struct diagnostics diagnostics = {0};
     enum verdict verdict = reach_verdict(&arena, &diagnostics);
-    if (atomic_compare_exchange_strong(&process.verdict, &(enum verdict){VERDICT_OPEN}, verdict)) {
-        int sign = node_socket_bind(name_of(&arena, verdict), SOCK_DGRAM);
-        if (sign >= 0)
-            helper_move_descriptor(sign); /* and held for good */
-    }
+    if (atomic_compare_exchange_strong(&process.verdict, &(enum verdict){VERDICT_OPEN}, verdict))
+        helper_show_sign(name_of(&arena, verdict));
     arena_free(&arena);
     process_deliver(&diagnostics);
 }

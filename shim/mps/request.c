@@ -15,7 +15,7 @@
 enum {
     PATIENCE_MS = MPS_HAND_OVER_MS + MPS_LISTEN_MS + MPS_SERVE_MS + 2000,
     PAUSE_MS = 2,
-    MOST_KEEPERS = 3
+    MOST_KEEPERS = 3 /* that go away without an answer */
 };
 
 const char *mps_visible_list(struct arena *arena, struct gpu_group gpus)
@@ -43,12 +43,8 @@ static unsigned long long hash_of_gpus(struct arena *arena, struct gpu_group gpu
     return text_hash(mps_visible_list(arena, sorted));
 }
 
-/* Holding the name is what makes one rank the starter. It connects before the keeper runs, so that
- * the keeper always has a first caller, even if this rank is killed now. */
-static bool start_keeper(struct arena *arena, const struct mps_request *request, const char *name,
-                         int connection, int listener, struct diagnostics *diagnostics)
+static int call_keeper(struct arena *arena, const struct mps_request *request, const char *control)
 {
-    const char *control = mps_find_control(arena, diagnostics);
     struct env_changes changes = {.arena = arena};
     env_changes_set(&changes, VISIBLE_VARIABLE, mps_visible_list(arena, request->gpus));
     /* The user's environment may ask for the newer control interface, which has other commands. */
@@ -57,32 +53,27 @@ static bool start_keeper(struct arena *arena, const struct mps_request *request,
     bool is_exclusive = false;
     for (int i = 0; i < request->gpus.count; i++)
         is_exclusive |= request->gpus.gpus[i]->compute_mode == COMPUTE_EXCLUSIVE;
-    bool has_started =
-        control && listen(listener, SOMAXCONN) == 0 && node_socket_connect(connection, name) &&
-        helper_start(arena, request->command,
-                     (const char *[]){"mps", arena_printf(arena, "%d", listener),
-                                      is_exclusive ? "1" : "0", control, NULL},
-                     env_changes_preview(&changes), &(struct number_set){&listener, 1});
-    close(listener);
-    return has_started || diagnostics_fail(diagnostics, "mps-failed",
-                                           arena_printf(arena, "cannot start %s",
-                                                        text_quote(arena, request->command)),
-                                           "check its permissions and ulimit -u");
+    return helper_call(arena, request->command,
+                       arena_printf(arena, SOCKET_MPS_KEEPER, request->pid_namespace,
+                                    request->launch, hash_of_gpus(arena, request->gpus)),
+                       "mps", (const char *[]){is_exclusive ? "1" : "0", control, NULL},
+                       env_changes_preview(&changes));
 }
 
-/* False if the keeper went away, or is about to. */
-static bool ask(int connection, const struct mps_request *request, long long deadline,
-                struct mps_answer *answer, struct diagnostics *diagnostics)
+static void fail_to_call(struct arena *arena, const char *command, struct diagnostics *diagnostics)
 {
-    struct ucred keeper = {0};
-    getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &keeper, &(socklen_t){sizeof keeper});
-    if (keeper.uid != geteuid())
-        return diagnostics_fail(diagnostics, "mps-failed",
-                                "another user's process holds the name of this job's MPS keeper",
-                                "tell the node's administrators");
-    send(connection, &request->ticket, sizeof request->ticket, MSG_NOSIGNAL);
-    return clock_await(connection, deadline) &&
-           recv(connection, answer, sizeof *answer, 0) == sizeof *answer;
+    if (errno == EPERM)
+        diagnostics_fail(diagnostics, "mps-failed",
+                         "another user's process holds the name of this job's MPS keeper",
+                         "tell the node's administrators");
+    else if (errno == ENOEXEC)
+        diagnostics_fail(diagnostics, "mps-failed",
+                         arena_printf(arena, "cannot start %s", text_quote(arena, command)),
+                         "check its permissions and ulimit -u");
+    else if (errno != ECONNREFUSED && errno != EAGAIN)
+        diagnostics_fail(diagnostics, "mps-failed",
+                         arena_printf(arena, "cannot make a socket: %s", strerror(errno)),
+                         "raise ulimit -n");
 }
 
 const char *mps_request(struct arena *arena, const struct mps_request *request,
@@ -95,29 +86,26 @@ const char *mps_request(struct arena *arena, const struct mps_request *request,
     if (!mps_visible_list(arena, request->gpus))
         diagnostics_fail(diagnostics, "mps-failed", "without NVML the GPUs' UUIDs are unknown",
                          "install libnvidia-ml.so.1");
+    const char *control = mps_find_control(arena, diagnostics);
     if (diagnostics_failed(diagnostics))
         return NULL;
 
-    const char *name =
-        arena_printf(arena, "mps/%llx/%llx", request->launch, hash_of_gpus(arena, request->gpus));
     struct mps_answer *answer = arena_alloc(arena, 1, sizeof *answer);
     long long deadline = clock_ms() + PATIENCE_MS;
     bool has_answer = false;
     int keepers = 0;
     do {
-        int connection = node_socket_new(SOCK_SEQPACKET),
-            listener = node_socket_bind(name, SOCK_SEQPACKET);
-        if (listener < 0 && errno != EADDRINUSE)
-            diagnostics_fail(diagnostics, "mps-failed",
-                             arena_printf(arena, "cannot make a socket: %s", strerror(errno)),
-                             "raise ulimit -n");
-        else if (listener < 0
-                     ? node_socket_connect(connection, name)
-                     : ++keepers && start_keeper(arena, request, name, connection,
-                                                 helper_move_descriptor(listener), diagnostics))
-            has_answer = ask(connection, request, deadline, answer, diagnostics);
+        int connection = call_keeper(arena, request, control);
+        if (connection < 0) {
+            fail_to_call(arena, request->command, diagnostics);
+            continue;
+        }
+        keepers++;
+        send(connection, &request->ticket, sizeof request->ticket, MSG_NOSIGNAL);
+        has_answer = clock_await(connection, deadline) &&
+                     recv(connection, answer, sizeof *answer, 0) == sizeof *answer;
         close(connection);
-    } while (!has_answer && !diagnostics_failed(diagnostics) && keepers < MOST_KEEPERS &&
+    } while (!has_answer && !diagnostics_failed(diagnostics) && keepers <= MOST_KEEPERS &&
              clock_pause(PAUSE_MS, deadline));
 
     if (!has_answer)

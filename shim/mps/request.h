@@ -25,6 +25,7 @@ enum { MPS_LISTEN_MS = 3000, MPS_SERVE_MS = 10000, MPS_HAND_OVER_MS = 5000 };
 
 struct mps_request {
     const char *command;       /* NULL if there is none to run the keeper */
+    int pid_namespace;         /* of the keeper */
     unsigned long long launch; /* ranks with the same launch and GPUs share a daemon */
     struct gpu_group gpus;
     struct mps_ticket ticket;

@@ -1,5 +1,7 @@
 #include "claim.h"
 
+#include "util/socket_names.h"
+
 #include <errno.h>
 #include <string.h>
 
@@ -85,7 +87,7 @@ static struct quota fair_share(struct arena *arena, const struct claim_attempt *
     }
     int total = (held / ranks + 1) * ranks; /* on top of the jobs that are here already */
     return (struct quota){total / attempt->count, total % attempt->count,
-                          arena_printf(arena, "spare-of-%d/%s", total, lowest), false};
+                          arena_printf(arena, SOCKET_SPARE, total, lowest), false};
 }
 
 static struct group_load *within_share(const struct claim_attempt *attempt, struct quota *quota)

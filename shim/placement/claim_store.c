@@ -13,7 +13,6 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -34,7 +33,7 @@ struct slot_name {
 static struct slot_name slot_name(const char *name, int slot)
 {
     struct slot_name result;
-    snprintf(result.text, sizeof result.text, "%.80s/%d", name, slot);
+    snprintf(result.text, sizeof result.text, SOCKET_CLAIM, name, slot);
     return result;
 }
 
@@ -75,10 +74,9 @@ void claim_store_give_back(void)
 static enum slot_result take_slot(struct claim_store *store, const char *name, int slot)
 {
     (void)store;
-    int claim = node_socket_bind(slot_name(name, slot).text, SOCK_DGRAM);
+    int claim = helper_show_sign(slot_name(name, slot).text);
     if (claim < 0)
         return errno == EADDRINUSE ? SLOT_IN_USE : SLOT_FAILED;
-    claim = helper_move_descriptor(claim);
     if (claim_count < MOST_CLAIMS) {
         claims[claim_count] = claim;
         claim_count++;
@@ -99,19 +97,11 @@ struct claim_store *claim_store_of_node(void)
     return &store;
 }
 
-/* Each helper shows its process's id after this. An id means nothing in another namespace. */
-static const char *holder_prefix(struct arena *arena)
-{
-    struct stat ids = {0};
-    stat("/proc/self/ns/pid", &ids);
-    return arena_printf(arena, "holder/%llu/", (unsigned long long)ids.st_ino);
-}
-
 void claim_store_await_the_ended(void)
 {
     enum { PATIENCE_MS = 1000 };
     struct arena arena = {0};
-    const char *prefix = holder_prefix(&arena);
+    const char *prefix = arena_printf(&arena, SOCKET_CLAIMANTS, procfs_namespace());
     struct string_list owners = node_socket_list(&arena, prefix);
     long long deadline = clock_ms() + PATIENCE_MS;
     for (int i = 0, pid = 0; i < owners.count; i++) {
@@ -132,15 +122,13 @@ void claim_store_hand_over(struct arena *arena, const char *command, bool kept_o
     if (!held.count)
         return;
     struct process_id self = procfs_identify(getpid());
+    /* It goes last, since a run that starts then waits for it before it counts the claims. */
     int sign =
-        node_socket_bind(arena_printf(arena, "%s%d", holder_prefix(arena), self.pid), SOCK_DGRAM);
+        helper_show_sign(arena_printf(arena, SOCKET_CLAIMANTS "%d", self.pid_namespace, self.pid));
     if (sign >= 0)
-        number_set_add(arena, &held, sign = helper_move_descriptor(sign));
+        number_set_add(arena, &held, sign);
     number_set_sort(&held);
-    const char *arguments[] = {"hold", arena_printf(arena, "%d", self.pid),
-                               arena_printf(arena, "%d", self.start),
-                               arena_printf(arena, "%d", sign < 0 ? 0 : sign), NULL};
-    if (command && helper_start(arena, command, arguments, NULL, &held))
+    if (helper_hold(arena, command, &(struct holding){self, held, .last = sign < 0 ? 0 : sign}))
         claim_store_give_back();
     close(sign);
     for (int i = 0; kept_on_exec && i < claim_count; i++)

@@ -45,7 +45,7 @@ struct queue_ticket queue_join(struct arena *arena, const struct gpu_list *node,
     for (int i = 0; i < node->count; i++)
         node_hash += text_hash(gpu_identity(&node->items[i]));
     struct queue_ticket ticket = {
-        .prefix = arena_printf(arena, "queue/%llx/", node_hash),
+        .prefix = arena_printf(arena, SOCKET_QUEUE, node_hash),
         .arrival =
             arena_printf(arena, "%016llx%08x", now.tv_sec * 1000000000ULL + now.tv_nsec, getpid()),
         .ahead = -1};

@@ -35,6 +35,9 @@ struct device_view {
 struct inherited_state {
     const char *host;
     struct process_id writer;
+    /* With these the library finds the helpers that `run` has started, even from a container. */
+    int helper_namespace;
+    const char *launch_key;
     struct scheduler_job job;
     int by_run;
     const char *program; /* the name that [program] matched */
@@ -53,11 +56,9 @@ struct inherited_state {
     int opens_pool; /* see pool.h */
     const char *cpus, *launcher_cpus; /* after and before */
     const char *defaults[DEFAULT_COUNT];
-    const char *warned; /* the codes of its warnings, with spaces between */
-    int reported;       /* enum reported */
+    const char *warned; /* the diagnostic_mark of each warning, with spaces between */
+    int reported;       /* `run` has written the rank's report, or holds it back */
 };
-
-enum reported { REPORTED_NOT, REPORTED_BY_RUN, REPORTED_IF_NOBODY_DOES };
 
 const char *inherited_state_encode(struct arena *arena, struct inherited_state state);
 

@@ -11,7 +11,6 @@
 #include <errno.h>
 #include <pwd.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 static const char *first_set(struct arena *arena, const char *variables)
@@ -126,9 +125,9 @@ const char *job_ensemble_name(struct arena *arena, const struct rank *rank)
     return arena_printf(arena, "%s-%d-%d", process_names_host(arena), leader.pid, leader.start);
 }
 
-const char *job_sign_name(struct arena *arena, const struct rank *rank, const char *sign)
+static const char *job_sign_name(struct arena *arena, const struct rank *rank, const char *sign)
 {
-    return arena_printf(arena, "said/%llx/%llx", job_launch_key(arena, rank), text_hash(sign));
+    return arena_printf(arena, SOCKET_SIGN, job_launch_key(arena, rank), text_hash(sign));
 }
 
 bool job_signal(const struct rank *rank, const char *sign)
@@ -139,17 +138,14 @@ bool job_signal(const struct rank *rank, const char *sign)
 bool job_signal_lasting(const struct rank *rank, const char *sign, const char *command)
 {
     struct arena arena = {0};
-    int token = node_socket_bind(job_sign_name(&arena, rank, sign), SOCK_DGRAM);
-    bool is_first = token >= 0 || errno != EADDRINUSE;
-    if (token >= 0)
-        token = helper_move_descriptor(token); /* and held for good */
-    if (token >= 0 && command && rank->launcher_is_daemon) {
-        struct process_id launcher = procfs_identify(rank->launcher_pid);
-        helper_start(&arena, command,
-                     (const char *[]){"sign", arena_printf(&arena, "%d", launcher.pid),
-                                      arena_printf(&arena, "%d", launcher.start), NULL},
-                     NULL, &(struct number_set){&token, 1});
-    }
+    enum { LONGEST_SIGN_S = 60 }; /* some launchers' daemons outlive the job */
+    int shown = helper_show_sign(job_sign_name(&arena, rank, sign));
+    bool is_first = shown >= 0 || errno != EADDRINUSE;
+    if (shown >= 0 && command && rank->launcher_is_daemon)
+        helper_hold(&arena, command,
+                    &(struct holding){procfs_identify(rank->launcher_pid),
+                                      {&shown, 1},
+                                      .most_seconds = LONGEST_SIGN_S});
     arena_free(&arena);
     return is_first;
 }

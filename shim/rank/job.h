@@ -40,8 +40,6 @@ bool job_signal(const struct rank *rank, const char *sign);
 /* The same, and a helper goes on showing it for a while, as long as the launch lasts. `command` may
  * be NULL. */
 bool job_signal_lasting(const struct rank *rank, const char *sign, const char *command);
-/* The name of the node's socket that shows it. */
-const char *job_sign_name(struct arena *arena, const struct rank *rank, const char *sign);
 /* Whether one of them shows it before the deadline, which is in clock_ms. */
 bool job_await_signal(const struct rank *rank, const char *sign, long long deadline);
 

@@ -6,13 +6,12 @@
 #include "util/text.h"
 
 #include <dirent.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 static const char *name_of(struct arena *arena, const struct inherited_state *state,
                            const char *what)
 {
-    return arena_printf(arena, "pool/%d-%d/%s", state->writer.pid, state->writer.start, what);
+    return arena_printf(arena, SOCKET_POOL, procfs_name(arena, state->writer), what);
 }
 
 bool pool_is_open(const struct inherited_state *state)
@@ -27,9 +26,7 @@ bool pool_is_open(const struct inherited_state *state)
 void pool_close(const struct inherited_state *state)
 {
     struct arena arena = {0};
-    int sign = node_socket_bind(name_of(&arena, state, "closed"), SOCK_DGRAM);
-    if (sign >= 0)
-        helper_move_descriptor(sign); /* and held for good */
+    helper_show_sign(name_of(&arena, state, "closed"));
     arena_free(&arena);
 }
 

@@ -224,6 +224,14 @@ bool rank_was_launched_below(struct arena *arena, const struct rank *rank, int p
     return ancestor_leads_to(arena, rank->launcher_pid, pid);
 }
 
+bool rank_has_own_namespace(struct arena *arena, const struct rank *rank)
+{
+    struct string_list first = procfs_strings(arena, 1, "environ");
+    return rank_has_peers(rank) &&
+           (getpid() == 1 ||
+            (rank->local_variable && first.count && !ancestor_lacks(&first, rank->local_variable)));
+}
+
 bool rank_is_launcher(const struct process_names *names)
 {
     /* An interpreter may have loaded MPI for a module, as torchrun's does. */

@@ -55,6 +55,9 @@ struct rank rank_peer(const struct rank *rank, int local);
  * ancestor. If so, this is a rank of its own and no child of `pid`'s rank. */
 bool rank_was_launched_below(struct arena *arena, const struct rank *rank, int pid);
 
+/* Whether it has peers, and a PID namespace that was made for it alone. */
+bool rank_has_own_namespace(struct arena *arena, const struct rank *rank);
+
 /* Whether these are the names of a launcher or one of its daemons. No launcher links MPI itself. */
 bool rank_is_launcher(const struct process_names *names);
 

@@ -2,6 +2,7 @@
 
 #include "file.h"
 
+#include <string.h>
 #include <unistd.h>
 
 void diagnostics_add(struct diagnostics *diagnostics, struct diagnostic diagnostic)
@@ -91,6 +92,15 @@ static const char *text_at(struct arena *arena, const struct diagnostic *diagnos
 const char *diagnostic_text(struct arena *arena, const struct diagnostic *diagnostic)
 {
     return text_at(arena, diagnostic, NULL);
+}
+
+const char *diagnostic_mark(struct arena *arena, const struct diagnostic *diagnostic)
+{
+    /* The origin that starts a cause may be a flag there and a variable here. */
+    const char *rest = strchr(diagnostic->cause, ':');
+    return diagnostic->scope == SCOPE_GPU_RANKS
+               ? diagnostic->code
+               : arena_printf(arena, "%llx", text_hash(rest ? rest : diagnostic->cause));
 }
 
 bool diagnostic_is_fatal(const struct diagnostic *diagnostic, const char *strict)

@@ -72,6 +72,9 @@ void diagnostics_free(struct diagnostics *diagnostics);
 /* "CAUSE; CURE". */
 const char *diagnostic_text(struct arena *arena, const struct diagnostic *diagnostic);
 
+/* A word that is the same wherever a process meets this problem. */
+const char *diagnostic_mark(struct arena *arena, const struct diagnostic *diagnostic);
+
 /* Whether it stops the job. `strict` is as in struct print_options. */
 bool diagnostic_is_fatal(const struct diagnostic *diagnostic, const char *strict);
 

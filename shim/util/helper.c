@@ -1,16 +1,19 @@
 #include "helper.h"
 
 #include "file.h"
+#include "node_socket.h"
 #include "paths.h"
 #include "string_list.h"
 #include "text.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -122,4 +125,47 @@ bool helper_start(struct arena *arena, const char *command, const char *const *a
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     arena_free(&scratch);
     return status == 0;
+}
+
+int helper_call(struct arena *arena, const char *command, const char *name, const char *task,
+                const char *const *arguments, char *const *environment)
+{
+    struct meeting meeting = node_socket_meet(name);
+    if (meeting.listener < 0)
+        return meeting.connection;
+    int listener = helper_move_descriptor(meeting.listener), connection = node_socket_call(name);
+    struct string_list words = {0};
+    string_list_add(arena, &words, task);
+    string_list_add(arena, &words, arena_printf(arena, "%d", listener));
+    do
+        string_list_add(arena, &words, *arguments);
+    while (*arguments++);
+    if (connection >= 0 && !helper_start(arena, command, words.items, environment,
+                                         &(struct number_set){&listener, 1})) {
+        close(connection);
+        connection = -1;
+        errno = ENOEXEC;
+    }
+    close(listener);
+    return connection;
+}
+
+bool helper_hold(struct arena *arena, const char *command, const struct holding *holding)
+{
+    const char *arguments[] = {"hold",
+                               arena_printf(arena, "%d", holding->process.pid),
+                               arena_printf(arena, "%d", holding->process.start),
+                               arena_printf(arena, "%d", holding->last),
+                               arena_printf(arena, "%d", holding->most_seconds),
+                               holding->line,
+                               holding->path,
+                               NULL};
+    return command && helper_start(arena, command, arguments, holding->line ? environ : NULL,
+                                   &holding->descriptors);
+}
+
+int helper_show_sign(const char *name)
+{
+    int sign = node_socket_bind(name, SOCK_DGRAM);
+    return sign < 0 ? sign : helper_move_descriptor(sign);
 }

@@ -5,6 +5,7 @@
 #define GPUAFFINITY_HELPER_H
 
 #include "number_set.h"
+#include "procfs.h"
 
 #define HELPER_SUBCOMMAND "helper"
 
@@ -15,6 +16,25 @@ const char *helper_find(struct arena *arena, const char *library_directory);
  * numbers. Returns whether the helper started. */
 bool helper_start(struct arena *arena, const char *command, const char *const *arguments,
                   char *const *environment, const struct number_set *kept);
+
+/* Connects to the helper at `name`. If there is none, it starts `helper TASK LISTENER ARGUMENT...`,
+ * which so always has a first caller. Returns -1 as node_socket_meet fails, or with ENOEXEC. */
+int helper_call(struct arena *arena, const char *command, const char *name, const char *task,
+                const char *const *arguments, char *const *environment);
+
+/* What the holder keeps until a process ends. */
+struct holding {
+    struct process_id process;
+    struct number_set descriptors; /* sorted */
+    int last;                      /* the one of them to close last, or 0 */
+    int most_seconds;              /* or 0 */
+    /* Then it writes this line, unless somebody has connected to `last`. */
+    const char *line, *path; /* no path means standard error, which must be among the descriptors */
+};
+bool helper_hold(struct arena *arena, const char *command, const struct holding *holding);
+
+/* Holds a name for as long as this process lives. Returns its descriptor, or -1 with errno set. */
+int helper_show_sign(const char *name);
 
 /* Closes every descriptor but those in the sorted set; 0 to 2 become /dev/null instead. */
 void helper_close_others(const struct number_set *kept);

@@ -50,6 +50,40 @@ bool node_socket_connect(int descriptor, const char *name)
     return connect(descriptor, (struct sockaddr *)&address.socket, address.length) == 0;
 }
 
+static struct ucred peer_of(int connection)
+{
+    struct ucred peer = {.uid = (uid_t)-1};
+    getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return peer;
+}
+
+int node_socket_own_peer(int connection)
+{
+    struct ucred peer = peer_of(connection);
+    return peer.uid == geteuid() ? peer.pid : 0;
+}
+
+int node_socket_call(const char *name)
+{
+    int connection = node_socket_new(SOCK_SEQPACKET);
+    bool is_connected = connection >= 0 && node_socket_connect(connection, name);
+    if (is_connected && peer_of(connection).uid == geteuid())
+        return connection;
+    int error = is_connected ? EPERM : errno;
+    close(connection);
+    errno = error;
+    return -1;
+}
+
+struct meeting node_socket_meet(const char *name)
+{
+    int listener = node_socket_bind(name, SOCK_SEQPACKET);
+    if (listener >= 0)
+        listen(listener, SOMAXCONN);
+    return (struct meeting){listener,
+                            listener < 0 && errno == EADDRINUSE ? node_socket_call(name) : -1};
+}
+
 bool node_socket_is_held(const char *name)
 {
     int probe = node_socket_new(SOCK_DGRAM);

@@ -4,6 +4,7 @@
 #ifndef GPUAFFINITY_NODE_SOCKET_H
 #define GPUAFFINITY_NODE_SOCKET_H
 
+#include "socket_names.h"
 #include "string_list.h"
 
 #include <stdbool.h>
@@ -16,6 +17,21 @@ int node_socket_bind(const char *name, int type);
 
 /* False, with errno set, if nobody holds the name or its queue is full. */
 bool node_socket_connect(int descriptor, const char *name);
+
+/* "Bind, or else connect": the first to come listens at `name`, and the others connect to it. At
+ * most one of the two is a descriptor. Neither is if that failed, with errno set: EPERM where
+ * another user listens, and ECONNREFUSED where the listener is just coming or going. */
+struct meeting {
+    int listener, connection;
+};
+struct meeting node_socket_meet(const char *name);
+
+/* The id of the process at the other end, as this namespace counts it. 0 if it belongs to another
+ * user, or is out of this namespace's sight. */
+int node_socket_own_peer(int connection);
+
+/* A connection to this user's own listener at `name`, or -1 with errno set. */
+int node_socket_call(const char *name);
 
 /* Whether some process holds the name with a datagram socket. */
 bool node_socket_is_held(const char *name);

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { LARGEST_FILE = 4 * 1024 * 1024, SYSCALL_PIDFD_OPEN = 434 };
@@ -31,7 +32,7 @@ bool procfs_status(struct arena *arena, int pid, struct process_status *status)
     if (fields.count <= START)
         return false;
     *status = (struct process_status){
-        .id = {pid, (int)(strtoull(fields.items[START], NULL, 10) % INT_MAX)},
+        .id = {pid, (int)(strtoull(fields.items[START], NULL, 10) % INT_MAX), 0},
         .parent = (int)strtol(fields.items[PARENT], NULL, 10),
         .name = arena_strndup(arena, name + 1, name_end - name - 1),
         .ticks = strtoll(fields.items[USER], NULL, 10) + strtoll(fields.items[SYSTEM], NULL, 10),
@@ -48,11 +49,31 @@ struct process_id procfs_identify(int pid)
     struct process_status status = {.id.pid = pid};
     procfs_status(&arena, pid, &status);
     arena_free(&arena);
+    status.id.pid_namespace = procfs_namespace();
     return status.id;
+}
+
+int procfs_namespace(void)
+{
+    struct stat link = {0};
+    stat("/proc/self/ns/pid", &link);
+    return (int)(link.st_ino % INT_MAX);
+}
+
+int procfs_local_pid(struct process_id id)
+{
+    return !id.pid_namespace || id.pid_namespace == procfs_namespace() ? id.pid : 0;
+}
+
+const char *procfs_name(struct arena *arena, struct process_id id)
+{
+    return arena_printf(arena, "%x-%d-%d", id.pid_namespace, id.pid, id.start);
 }
 
 bool procfs_is_running(struct process_id id)
 {
+    if (procfs_local_pid(id) != id.pid)
+        return true;
     struct arena arena = {0};
     struct process_status status;
     bool is_running = procfs_status(&arena, id.pid, &status)

@@ -7,7 +7,8 @@
 /* A process id alone may be given to another process later; with the start time it is not. */
 struct process_id {
     int pid;
-    int start; /* 0 if /proc does not say */
+    int start;         /* 0 if /proc does not say */
+    int pid_namespace; /* in which `pid` counts; 0 for this process's own */
 };
 
 struct process_status {
@@ -23,7 +24,14 @@ struct process_status {
 bool procfs_status(struct arena *arena, int pid, struct process_status *status);
 
 struct process_id procfs_identify(int pid);
+/* Stands for this process's PID namespace. */
+int procfs_namespace(void);
+/* The process's id in this namespace, or 0 if it was noted in another. */
+int procfs_local_pid(struct process_id id);
+/* A process of another namespace is taken to be running. */
 bool procfs_is_running(struct process_id id);
+/* A name for a process from procfs_identify, which means the same in every namespace. */
+const char *procfs_name(struct arena *arena, struct process_id id);
 
 /* The process's "cmdline" or "environ", as it was at exec. items[count] is NULL. */
 struct string_list procfs_strings(struct arena *arena, int pid, const char *file);

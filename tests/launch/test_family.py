@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from harness import COMMAND, LIBRARY, TIMEOUT, as_rank, only_for, processes, settings
+from harness import COMMAND, LIBRARY, OWN_NAMESPACE, only_system_mpich, TIMEOUT, as_rank, only_for, processes, settings
 
 
 @pytest.fixture(autouse=True)
@@ -113,11 +113,11 @@ def test_run_reports_once_whether_or_not_the_library_gets_to_act(node, build, co
     assert [report["gpus"][0]["index"] for report in reports] == [2]
 
 
-def test_only_one_program_takes_the_report_over_however_slow_runs_late_reporter_is(node, build):
+def test_only_one_program_takes_the_report_over_however_slow_its_holder_is(node, build):
     rank = node.start(COMMAND, "run", "sh", "-c", 'echo holding; read _; "$0" work; "$0" work', build.probe(),
                       **as_rank(2))
     assert rank.stdout.readline() == "holding\n"
-    reporter, = processes(node, "helper report")
+    reporter, = processes(node, "helper hold")
     os.kill(reporter, signal.SIGSTOP)
     print(file=rank.stdin, flush=True)
     rank.wait(TIMEOUT)
@@ -137,3 +137,17 @@ def test_run_on_top_of_a_preload(node, build, mpi):
 def test_after_run_a_warning_is_not_repeated_and_a_new_one_is_not_lost(node, build):
     node.command("run", build.probe(), "work", **as_rank(0), GPUAFFINITY_POLCY="x").warned("POLCY")
     node.command("run", "env", "GPUAFFINITY_MAPP=1", build.probe(), "work", **as_rank(0)).warned("MAPP")
+
+
+@pytest.mark.parametrize("wrapper, confirmed", [([], True), (["env", "-u", "LD_PRELOAD"], False)])
+def test_a_gpu_that_the_library_never_saw_is_not_confirmed(node, build, with_summary, wrapper, confirmed):
+    result = node.command("run", *wrapper, build.probe(), "work", **as_rank(0, 1)).ok()
+    assert ("unconfirmed" not in result.reports[0]["codes"]) == confirmed
+    said = node.summary(result.err).ok().out
+    assert ("Nothing is wrong" in said, "is not confirmed" not in said) == (confirmed, confirmed)
+
+
+@only_system_mpich
+def test_an_order_of_its_own_is_seen_across_pid_namespaces(node, build, mpi):
+    node.launch(mpi, 4, *OWN_NAMESPACE, build.probe(mpi), "init", "set=reversed", "work").warned(times=0)
+    assert sorted((event["PMI_RANK"], event["gpu"]) for event in node.events("work")) == list(zip("0123", "3210"))

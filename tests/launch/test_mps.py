@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 from cures import paste
-from harness import (BUILD, COMMAND, DRIVER_FILE, LIBRARY, MPS_CONTROL, as_planned, as_rank, need, processes,
-                     runtime_flags, settings, wait_until)
+from harness import (BUILD, COMMAND, DRIVER_FILE, LIBRARY, MPS_CONTROL, OWN_NAMESPACE, as_planned, as_rank, need,
+                     only_system_mpich, processes, runtime_flags, settings, wait_until)
 from working_jobs import FORMS, LOCAL, Job
 
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -419,3 +419,23 @@ def test_plan_and_the_report_name_the_gpus_that_a_daemon_serves(node, build):
     for reports in (real, node.command("plan", "-n", 2, "--json").reports):
         assert [report["gpus"][0]["index"] for report in reports] == [2, 3]
     assert node.gpus("work") == "2 3"
+
+
+def test_a_daemon_started_outside_serves_ranks_in_pid_namespaces_until_the_last_has_ended(node, build):
+    ranks = [node.hold(1, COMMAND, "run", *OWN_NAMESPACE, build.probe(), "work", "hold", "work", **as_rank(local, 3),
+                       SIM_GPUS=1)[0] for local in range(3)]
+    for rank in ranks:
+        assert processes(node, MPS_CONTROL.name + " -f")
+        release(rank)
+        assert (daemons(node), len(node.events("work"))) == (["0"], 6)
+all_is_cleared(node)
+
+
+@only_system_mpich
+def test_no_daemon_is_started_where_it_would_die_with_one_ranks_pid_namespace(node, build, mpi):
+    node.launch(mpi, 3, *OWN_NAMESPACE, build.probe(mpi), "init", "work", SIM_GPUS=1).warned("PID namespace", "run")
+    assert (daemons(node), len(node.events("work")), leftovers(node)) == ([], 3, [])
+
+
+def test_a_failure_behind_run_is_told_once(node, build):
+    node.command("run", build.probe(), "work", **as_rank(0), PATH="/usr/bin:/bin").warned("without MPS")

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 from cures import paste
-from harness import COMMAND, LIBRARY, as_rank, only_system_mpich, processes, settings, wait_until
+from harness import COMMAND, LIBRARY, OWN_NAMESPACE, Result, as_rank, only_system_mpich, processes, settings, wait_until
 from working_jobs import FORMS, Job
 
 WORK = ["work", "pause=450"]
@@ -135,14 +135,33 @@ def test_so_is_one_that_hangs(node, build, mpi):
     os.kill(*processes(node, "helper usage"), signal.SIGALRM)  # as its own alarm does after a minute
 
 
-def test_after_the_sampler_is_killed_the_line_has_no_figures(node, build):
+def test_after_the_sampler_is_killed_the_line_has_no_figures_and_the_rank_says_so(node, build):
     rank, = node.hold(1, build.probe(), *WORK, "hold", **as_rank(0))
     os.kill(*processes(node, "helper usage"), signal.SIGKILL)
     wait_until(lambda: not processes(node, "helper usage"))
-    end, = ends(map(json.loads, rank.communicate("")[1].splitlines()))
+    out, err = rank.communicate("")
+    end, = ends(Result(rank.returncode, out, err).warned("was ended while the job ran").reports)
     assert (rank.returncode, end["ended"], end["usage"][0]["busy_percent"]) == (0, "exit", None)
 
 
 def test_without_it_there_is_no_sampler_and_no_such_line(node, build):
     result = node.run(COMMAND, "run", build.probe(), "work", "children", **as_rank(0), **settings(usage="no"))
     assert [report["event"] for report in result.ok().reports] == ["start"]
+
+
+@only_system_mpich
+@pytest.mark.parametrize("before, behind", [([], []), ([COMMAND, "run"], []), ([], [COMMAND, "run"])],
+                         ids=["preload", "run outside", "run inside"])
+def test_ranks_in_pid_namespaces_of_their_own_end_once_each(node, build, mpi, before, behind):
+    node.launch(mpi, 3, *before, *OWN_NAMESPACE, *behind, build.probe(mpi), "init", *WORK,
+                **settings(report_file="report")).silent()
+    assert sorted((end["rank"], end["ended"]) for end in ends_in_file(node, 3)) == [(rank, "exit") for rank in range(3)]
+    assert len((node.directory / "report").read_text().splitlines()) == 6
+
+
+def test_runs_behind_a_script_count_once_each(node, build, with_summary):
+    script = node.script("job", f"{build.probe()} work; true")
+    runs = [node.start(COMMAND, "run", "--max-per-gpu=2", "--report-file=report", script) for _ in range(8)]
+    assert [run.wait() for run in runs] == [0] * 8
+    ends_in_file(node, 8)
+    assert sum(job["runs"] for job in node.command("summary", "--json", "report").ok().reports) == 8
