@@ -16,23 +16,6 @@ A library to preload, and a command for job scripts. They pick each rank's
 GPU, cores, memory and network card, create its CUDA context before MPI
 starts, and can start NVIDIA's MPS, with no change to the program.
 
-%prep
-%setup -q
-
-%build
-%set_build_flags
-%make_build %{places}
-
-%install
-%make_install %{places}
-rm %{buildroot}%{_datadir}/doc/gpuaffinity/COPYING
-
-%pre
-# In version 0.1.0 a site chose to preload by editing the modulefile, which this upgrade removes.
-if grep -qsE '^[[:space:]]*(pre|ap)pend-path[[:space:]]+LD_PRELOAD' %{_datadir}/modulefiles/gpuaffinity/*; then
-    touch %{_sysconfdir}/gpuaffinity.preload
-fi
-
 %files
 %license COPYING
 %doc %{_datadir}/doc/gpuaffinity

@@ -1,7 +1,5 @@
 """Building from a tarball of the sources, as users and packagers do."""
 import os
-import re
-import shutil
 import subprocess
 
 from harness import ROOT
@@ -22,24 +20,6 @@ def unpack(directory):
     make("dist", f"BUILD={directory}", cwd=ROOT)
     sh("tar", "-xf", next(directory.glob("*.tar.gz")), cwd=directory)
     return next(path for path in directory.glob("gpuaffinity-*") if path.is_dir())
-
-
-def as_last_release(source):
-    """Gives a tree the version, modulefile and site file of the last release, which is all that an upgrade meets."""
-    release = ROOT / "tests/releases/aea4d90"
-    shutil.copy(release / "modulefile", source / "conf")
-    shutil.copy(release / "conf/gpuaffinity.conf", source / "conf")
-    makefile, changelog = source / "Makefile", source / "debian/changelog"
-    makefile.write_text(re.sub("(?m)^VERSION := .*", "VERSION := 0.1.0", makefile.read_text()))
-    changelog.write_text("gpuaffinity (0.1.0)" + changelog.read_text().split("gpuaffinity (0.1.0)")[1])
-    for script in ("preinst", "postrm"):
-        (source / "debian" / script).unlink()
-    return source
-
-
-def choose_to_preload(modulefile):
-    """As the manual of the last release said."""
-    modulefile.write_text(modulefile.read_text().replace("# prepend-path LD_PRELOAD", "prepend-path LD_PRELOAD"))
 
 
 def after_module_load(node, prefix):

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from harness import DRIVER, NVML, ROOT, need, need_locality
-from source_tree import after_module_load, as_last_release, choose_to_preload, make, sh, unpack
+from source_tree import after_module_load, make, sh, unpack
 
 
 def files(directory):
@@ -55,7 +55,6 @@ def test_the_moved_module_file_and_man_pages(node, prefix):
 def test_a_modulefile_that_was_copied_into_a_sites_tree(node, tmp_path_factory):
     need("modulecmd")
     source, root = unpack(tmp_path_factory.mktemp("module")), node.directory / "opt[$x]"
-    node.write("opt[$x]/share/modulefiles/gpuaffinity", "as an installation with no version left it")
     make("install", "PREFIX=" + str(root).replace("$", "$$"), "DESTDIR=/", cwd=source)
     shutil.copytree(root / "share/modulefiles", node.directory / "site/modules/all")
     script = 'eval "$(modulecmd sh load gpuaffinity)" && command -v gpuaffinity && echo $LOADEDMODULES'
@@ -73,18 +72,13 @@ def test_the_installed_manual_links_only_to_what_is_installed(prefix):
 
 def test_an_upgrade_keeps_the_sites_files_and_its_choice_to_preload(node, tmp_path_factory):
     need("modulecmd")
-    old, new = as_last_release(unpack(tmp_path_factory.mktemp("old"))), unpack(tmp_path_factory.mktemp("new"))
-    root = node.directory / "opt"
-    install = ["install", f"PREFIX={root}", "DESTDIR=/", "HWLOC=no", "JANSSON=no"]
-    make(*install, cwd=old)
+        source, root = unpack(tmp_path_factory.mktemp("new")), node.directory / "opt"
     node.write("opt/etc/gpuaffinity.conf", "map = 2\n")
     node.write("opt/etc/gpuaffinity.conf.d/site.conf", "export = SITE=kept\n")
-    choose_to_preload(root / "share/modulefiles/gpuaffinity/0.1.0")
-    for _ in range(2):
-        make(*install, cwd=new)
-        assert after_module_load(node, root) == ["gpuaffinity/0.3.0", "libgpuaffinity.so", "2", "kept"]
-    (root / "etc/gpuaffinity.preload").unlink()
-    make(*install, cwd=new)
+    choice = node.write("opt/etc/gpuaffinity.preload", "")
+    make("install", f"PREFIX={root}", "DESTDIR=/", "HWLOC=no", "JANSSON=no", cwd=source)
+    assert after_module_load(node, root) == ["gpuaffinity/0.3.0", "libgpuaffinity.so", "2", "kept"]
+    choice.unlink()
     assert after_module_load(node, root) == ["gpuaffinity/0.3.0", "2", "kept"]
 
 

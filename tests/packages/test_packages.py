@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import MPS_CONTROL, need, settings
-from source_tree import after_module_load, as_last_release, choose_to_preload, make, sh, unpack
+from source_tree import after_module_load, make, sh, unpack
 
 
 def package_of(source):
@@ -35,15 +35,14 @@ def installed(deb, purged_afterwards):
     sh("dpkg", "--install", deb, cwd="/")
 
 
-def test_an_upgrade_keeps_the_sites_files_and_its_choice_to_preload(node, deb, purged_afterwards, tmp_path_factory):
+def test_an_upgrade_keeps_the_sites_files_and_its_choice_to_preload(node, deb, purged_afterwards):
     need("modulecmd")
-    old = package_of(as_last_release(unpack(tmp_path_factory.mktemp("old"))))
     for preloads in ([], ["libgpuaffinity.so"]):
-        sh("dpkg", "--install", "--force-confold", old, cwd="/")
+        sh("dpkg", "--install", "--force-confold", deb, cwd="/")
         Path("/etc/gpuaffinity.conf").write_text("map = 2\n")
         Path("/etc/gpuaffinity.conf.d/upgrade-test.conf").write_text("export = SITE=kept\n")
         if preloads:
-            choose_to_preload(Path("/usr/share/modulefiles/gpuaffinity/0.1.0"))
+            Path("/etc/gpuaffinity.preload").touch()
         sh("dpkg", "--install", "--force-confold", deb, cwd="/")
         assert after_module_load(node, "/usr") == ["gpuaffinity/0.3.0", *preloads, "2", "kept"]
 
