@@ -10,7 +10,7 @@
 #define RECORD_MODULE "libgpuaffinity-json.so"
 
 /* Renamed whenever a struct below changes, so that a stale module is refused. */
-#define RECORD_READER gpuaffinity_read_record_4
+#define RECORD_READER gpuaffinity_read_record_5
 
 enum { RECORD_MOST_GPUS = 1024, RECORD_EPOCH = 946684800 /* the year 2000 */ };
 
@@ -129,8 +129,9 @@ struct record_services {
 
 enum record_result { RECORD_READ, RECORD_OTHER_JSON, RECORD_TORN, RECORD_ALTERED };
 
-/* Reads the object that `text` starts with. `record->gpus` is valid until the next call. */
-typedef enum record_result record_reader(const char *text, size_t length,
+/* Reads the object that `text` starts with, and leaves in `length` how much of the text it took.
+ * `record->gpus` is valid until the next call. */
+typedef enum record_result record_reader(const char *text, size_t *length,
                                          const struct record_services *services,
                                          struct record *record);
 

@@ -1,4 +1,4 @@
-/* Reads one line of a JSON report with Jansson, as launcher/findings/record.h asks. */
+/* Reads one JSON report with Jansson, as launcher/findings/record.h asks. */
 #include "findings/record.h"
 
 #include <float.h>
@@ -202,13 +202,15 @@ static void read_report(const json_t *report, const json_t *listed,
 
 __attribute__((visibility("default"))) record_reader RECORD_READER;
 
-enum record_result RECORD_READER(const char *text, size_t length,
+enum record_result RECORD_READER(const char *text, size_t *length,
                                  const struct record_services *services, struct record *record)
 {
     json_set_alloc_funcs(allocate, release);
     pool_used = 0;
     is_altered = false;
-    json_t *report = json_loadb(text, length, JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, NULL);
+    json_error_t stop;
+    json_t *report = json_loadb(text, *length, JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, &stop);
+    *length = stop.position;
     const json_t *listed = json_object_get(report, "gpus");
     enum record_result result = report ? RECORD_OTHER_JSON : RECORD_TORN;
     if (listed && json_object_get(report, "host") &&

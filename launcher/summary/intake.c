@@ -1,29 +1,33 @@
 #include "intake.h"
 
 #include "findings/record_of.h"
-#include "input_form.h"
 #include "util/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
 #include <search.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define REPORT_START "{\"host\":"
+#define ACCEPTED                                                                                \
+    "give what jobs wrote with report = json, as uncompressed UTF-8: lines, alone or within a " \
+    "job's output, an array, or indented JSON"
 
-enum { MOST_NAMED = 5, FIRST_CAPACITY = 1024 };
+enum {
+    MOST_NAMED = 5,
+    FIRST_CAPACITY = 1024,
+    LONGEST_REPORT = 1024 * 1024, /* a thousand times the usual */
+    BUFFER_SIZE = 4 * LONGEST_REPORT
+};
 
 enum skip {
     SKIP_TORN,
-    SKIP_LONG,
-    SKIP_TEXT,
     SKIP_ALTERED,
     /* Of a whole file: */
     SKIP_UNREADABLE,
-    SKIP_ENCODED,
     SKIP_WITHOUT,
     SKIP_COUNT
 };
@@ -38,7 +42,6 @@ struct reading {
     size_t capacity;
     char *buffer;
     const char *path;
-    const char *decoder; /* for the first file that needs one */
     long long line, skip_count;
     struct {
         long long count;
@@ -70,19 +73,6 @@ static void skip(struct reading *reading, enum skip why)
         text_printf(&reading->skipped[why].places, ":%lld", reading->line);
 }
 
-/* Millions of these would cost the arena more in headers than they hold. */
-static void *small_block(size_t size)
-{
-    enum { CHUNK = 1024 * 1024, ALIGNMENT = _Alignof(struct record_end) };
-    static char *next;
-    static size_t left;
-    size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    if (!next || left < size)
-        next = arena_alloc(storage, left = CHUNK, 1);
-    left -= size;
-    return (next += size) - size;
-}
-
 /* An arena would keep every outgrown copy of this one large array. */
 static void keep(struct reading *reading, struct record record)
 {
@@ -97,48 +87,69 @@ static void keep(struct reading *reading, struct record record)
     const struct record_end *end = record_end_of(&record);
     size_t size = record.gpu_count * sizeof *record.gpus +
                   (end ? sizeof *end + end->use_count * sizeof *end->uses : 0);
-    record.gpus = memcpy(small_block(size), record.gpus, size);
+    void *copy = malloc(size + 1);
+    if (!copy)
+        arena_run_out();
+    record.gpus = memcpy(copy, record.gpus, size);
     intake->records[intake->count++] = record;
 }
 
+/* `end` if the text is not there. */
 static const char *find(const char *from, const char *end, const char *text)
 {
-    return memmem(from, end - from, text, strlen(text));
+    const char *found = memmem(from, end - from, text, strlen(text));
+    return found ? found : end;
 }
 
-static bool ends_in_a_start(const char *line, const char *end)
+static bool is_part_of_a_report(const char *from, const char *end)
 {
-    for (size_t length = strlen("{\"h"); length < strlen(REPORT_START); length++)
-        if ((size_t)(end - line) >= length && memcmp(end - length, REPORT_START, length) == 0)
-            return true;
-    return false;
+    return find(from, end, "\"local_rank\":") < end;
 }
 
-static void pick_reports(struct reading *reading, const char *line, const char *end)
+/* Whether it is REPORT_START, or enough of that with nothing else on its line. */
+static bool starts_like_a_report(const char *at, const char *end)
 {
-    const char *start = find(line, end, REPORT_START), *lead = NULL;
-    if (!start && find(line, end,
-                       "\"local_rank\":")) /* another tool has reordered it, or its start is lost */
-        start = memchr(line, '{', end - line);
-    if (!start && (lead = find(line, end, "gpuaffinity: ")) && !find(lead, end, ": warning: ") &&
-        !find(lead, end, ": error: ") &&
-        (find(lead, end, ": GPU ") || find(lead, end, ": MIG") || find(lead, end, ": no GPU, ")))
-        skip(reading, SKIP_TEXT);
-    else if (ends_in_a_start(line, end - (end > line && end[-1] == '\r')))
+    size_t length = 0;
+    while (at + length < end && REPORT_START[length] && at[length] == REPORT_START[length])
+        length++;
+    return length >= strlen("{\"h") &&
+           (!REPORT_START[length] || at + length == end || strchr("\r\n", at[length]));
+}
+
+/* Offers the object that starts at `at` to Jansson, and returns where that stopped. */
+static const char *read_object(struct reading *reading, const char *at, const char *end)
+{
+    struct record record;
+    size_t length = end - at;
+    enum record_result result = reading->reader(at, &length, &services, &record);
+    const char *stop = at + (length ? length : 1);
+    if (result == RECORD_READ)
+        keep(reading, record);
+    else if (result == RECORD_TORN &&
+             (starts_like_a_report(at, end) || is_part_of_a_report(at, stop)))
         skip(reading, SKIP_TORN);
-    /* A report that was cut short is followed by the next on the same line. */
-    for (const char *next; start; start = next) {
-        struct record record;
-        next = find(start + 1, end, REPORT_START);
-        enum record_result result =
-            reading->reader(start, (next ? next : end) - start, &services, &record);
-        if (result == RECORD_READ)
-            keep(reading, record);
-        else if (result == RECORD_ALTERED)
-            skip(reading, SKIP_ALTERED);
-        else if (result == RECORD_TORN || (*line != '{' && find(line, start, "\"local_rank\":")))
+    else if (result == RECORD_ALTERED || is_part_of_a_report(at, stop))
+        skip(reading, SKIP_ALTERED);
+    return stop;
+}
+
+/* Reads what starts before `last`, and returns where to go on. Whatever is around or between the
+ * objects, such as an array's brackets or a job's output, is passed over. */
+static const char *read_objects(struct reading *reading, const char *at, const char *last,
+                                const char *end)
+{
+    /* A report that was cut short is followed by the next, which is no part of it. */
+    for (const char *next_report = at; at < last;) {
+        if (next_report <= at)
+            next_report = find(at + 1, end, REPORT_START);
+        const char *stop = *at == '{' ? read_object(reading, at, next_report) : find(at, last, "{");
+        if (*at != '{' && is_part_of_a_report(at, stop)) /* whose start is lost */
             skip(reading, SKIP_TORN);
+        for (; (at = memchr(at, '\n', stop - at)); at++)
+            reading->line++;
+        at = stop;
     }
+    return at;
 }
 
 /* Each report that is read or skipped raises this. */
@@ -147,67 +158,33 @@ static long long progress_of(const struct reading *reading)
     return (long long)reading->intake.count + reading->skip_count;
 }
 
-/* Nothing that looks like a report is passed over in silence, whatever was made of it. */
-static void read_line(struct reading *reading, const char *line, const char *end)
+/* Returns 0 or an errno value. */
+static int read_stream(struct reading *reading, FILE *stream)
 {
     long long before = progress_of(reading);
-    pick_reports(reading, line, end);
-    if (progress_of(reading) == before &&
-        (find(line, end, "context_ready") ||
-         (find(line, end, "local_size") && find(line, end, "nics"))))
-        skip(reading, SKIP_ALTERED);
-}
-
-/* Returns 0 or an errno value. */
-static int read_lines(struct reading *reading, int descriptor)
-{
-    size_t held = 0;
-    bool is_too_long = false, is_first = true, is_document = false;
-    struct document_scan scan = {0};
+    char *buffer = reading->buffer;
     reading->line = 1;
-    for (ssize_t got;
-         (got = read(descriptor, reading->buffer + held, INTAKE_LONGEST_LINE + 1 - held));) {
-        if (got < 0)
+    for (size_t held = 0; !feof(stream);) {
+        const char *end = buffer + held + fread(buffer + held, 1, BUFFER_SIZE - held, stream);
+        if (ferror(stream))
             return errno;
-        const char *decoder = is_first ? input_form_decoder(reading->buffer, got) : NULL;
-        if (decoder) {
-            reading->decoder = reading->decoder ? reading->decoder : decoder;
-            skip(reading, SKIP_ENCODED);
-            return 0;
-        }
-        is_document |= is_first && input_form_is_document(reading->buffer, got);
-        is_first = false;
-        if (is_document)
-            input_form_to_lines(&scan, reading->buffer + held, got);
-        char *line = reading->buffer, *end = line + held + got;
-        for (char *from = line + held, *stop; (stop = memchr(from, '\n', end - from));
-             from = line = stop + 1) {
-            if (!is_too_long)
-                read_line(reading, line, stop);
-            is_too_long = false;
-            reading->line++;
-        }
-        held = end - line;
-        if (held > INTAKE_LONGEST_LINE) {
-            if (!is_too_long)
-                skip(reading, SKIP_LONG);
-            is_too_long = true;
-            held = 0;
-        }
-        memmove(reading->buffer, line, held);
+        const char *rest =
+            read_objects(reading, buffer, feof(stream) ? end : end - LONGEST_REPORT, end);
+        memmove(buffer, rest, held = end - rest);
     }
-    if (!is_too_long)
-        read_line(reading, reading->buffer, reading->buffer + held);
+    if (progress_of(reading) == before)
+        skip(reading, SKIP_WITHOUT);
     return 0;
 }
 
 static int read_file(struct reading *reading, const char *path, int flags)
 {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | flags);
-    if (descriptor < 0)
+    FILE *stream = descriptor < 0 ? NULL : fdopen(descriptor, "r");
+    if (!stream)
         return errno;
-    int error = read_lines(reading, descriptor);
-    close(descriptor);
+    int error = read_stream(reading, stream);
+    fclose(stream);
     return error;
 }
 
@@ -249,21 +226,10 @@ static void tell_of_skipped(const struct reading *reading, struct diagnostics *d
         [SKIP_TORN] =
             {"torn", "torn report", "torn reports",
              "check for a full disk, or give each node a file with report-file = %h.json"},
-        [SKIP_LONG] = {"long-line", "line of more than 1 MiB", "lines of more than 1 MiB",
-                       "no report is that long"},
-        [SKIP_TEXT] = {"text-report", "report in text", "reports in text",
-                       "run the job with report = json"},
         [SKIP_ALTERED] = {"altered", "report that another tool has rewritten",
-                          "reports that another tool has rewritten",
-                          "use the file that the job wrote"},
-        [SKIP_ENCODED] = {"encoded", "file that is compressed or not UTF-8",
-                          "files that are compressed or not UTF-8",
-                          reading->decoder
-                              ? arena_printf(storage, "use '%s FILE | gpuaffinity summary -'",
-                                             reading->decoder)
-                              : NULL},
+                          "reports that another tool has rewritten", ACCEPTED},
         [SKIP_WITHOUT] = {"no-reports", "input with no JSON report", "inputs with no JSON report",
-                          "run the job with report = json"},
+                          ACCEPTED},
         [SKIP_UNREADABLE] = {"unreadable-file", "file that cannot be read",
                              "files that cannot be read", "run this as a user who may read all"},
     };
@@ -282,8 +248,7 @@ static void tell_of_skipped(const struct reading *reading, struct diagnostics *d
 struct intake intake_read(struct arena *arena, record_reader *reader, char *const *paths,
                           struct diagnostics *diagnostics)
 {
-    struct reading reading = {.reader = reader,
-                              .buffer = arena_alloc(arena, INTAKE_LONGEST_LINE + 1, 1)};
+    struct reading reading = {.reader = reader, .buffer = arena_alloc(arena, BUFFER_SIZE, 1)};
     storage = arena;
     for (enum skip why = 0; why < SKIP_COUNT; why++)
         reading.skipped[why].places = text_new(arena);
@@ -291,9 +256,9 @@ struct intake intake_read(struct arena *arena, record_reader *reader, char *cons
         long long before = progress_of(&reading);
         bool is_input = strcmp(*paths, "-") == 0;
         reading.path = "standard input";
-        int error = is_input ? read_lines(&reading, STDIN_FILENO) : read_path(&reading, *paths);
-        reading.path = is_input ? reading.path : *paths;
-        if (!error && progress_of(&reading) == before)
+        int error = is_input ? read_stream(&reading, stdin) : read_path(&reading, *paths);
+        reading.path = *paths;
+        if (!error && progress_of(&reading) == before) /* an empty directory */
             skip(&reading, SKIP_WITHOUT);
         if (error)
             diagnostics_fail(

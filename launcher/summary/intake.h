@@ -5,9 +5,6 @@
 #include "findings/record.h"
 #include "util/diagnostics.h"
 
-/* Reports are a thousandth of this. */
-enum { INTAKE_LONGEST_LINE = 1024 * 1024 };
-
 struct intake {
     struct record *records; /* in the order of reading */
     size_t count;

@@ -1,15 +1,15 @@
 """gpuaffinity summary: findings from real launches, their cures, and input as it really comes."""
-import bz2
 import csv
+import fcntl
 import gzip
 import io
 import json
-import lzma
 import os
 import random
+import termios
 
 import pytest
-from harness import BUILD, as_rank, settings
+from harness import COMMAND, as_rank, settings, wait_until
 from made_up_reports import of_many_nodes
 from released_jobs import RELEASES
 
@@ -65,9 +65,9 @@ def test_a_line_torn_at_any_place_is_counted_and_costs_no_other(node, good):
 def test_what_cannot_be_read_is_named(node, build, good):
     node.summary("").warned("no JSON report", "report = json")
     text = node.run(build.probe(), "work", **as_rank(0), **settings(report="text")).err
-    assert "report in text" in node.summary(text).warned("report = json").err
+    node.summary(text).warned("no JSON report", "report = json")
     whole = "".join(of_many_nodes(good, 1))
-    assert "4 ranks" in node.summary("x" * (3 << 20) + "\n" + whole).warned("more than 1 MiB", "input:1").out
+    assert "4 ranks" in node.summary("x{" * (3 << 20) + "\n" + whole).warned(times=0).out
     node.command("summary", "absent").stopped("absent", "No such file")
     node.command("summary", "--by", "node", "-").stopped("--by", "job, program, user or host")
 
@@ -90,8 +90,8 @@ def as_csv(reports):
     json.dumps, lambda reports: json.dumps(reports, indent=2), lambda reports: json.dumps(reports, sort_keys=True),
     lambda reports: as_lines(reports, indent=1, sort_keys=True), lambda reports: as_lines(map(with_floats, reports)),
     lambda reports: "\ufeff" + json.dumps(reports, indent=4).replace("\n", "\r\n"),
-    lambda reports: json.dumps({"reports": reports}),
-], ids=["array", "pretty-array", "sorted-array", "pretty-sorted", "floats", "windows", "wrapped"])
+    lambda reports: json.dumps({"reports": reports}), lambda reports: "a job's output\n" + as_lines(reports, indent=1),
+], ids=["array", "pretty-array", "sorted-array", "pretty-sorted", "floats", "windows", "wrapped", "pretty-in-output"])
 def test_reports_that_another_tool_saved_again_read_the_same(node, good, save):
     crowded = [{**report, "gpus": good[0]["gpus"], "program": 'a}"{\\'} for report in good]
     reports = list(map(json.loads, of_many_nodes(crowded, 3)))
@@ -100,23 +100,26 @@ def test_reports_that_another_tool_saved_again_read_the_same(node, good, save):
     assert node.command("summary", "--json", node.write("saved", save(reports))).warned(times=0).reports == expected
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_slow_pipe_and_a_long_file_read_the_same(node, good, indent):
+    text = json.dumps(list(map(json.loads, of_many_nodes(good, 1300))), indent=indent)
+    summary = node.start(COMMAND, "summary", "--json", "-")
+    for piece in text[:2], text[2:40]:
+        print(piece, end="", file=summary.stdin, flush=True)
+        wait_until(lambda: fcntl.ioctl(summary.stdin, termios.FIONREAD, bytes(4)) == bytes(4))
+    out, err = summary.communicate(text[40:])
+    assert len(text) > 4 << 20 and (json.loads(out)["ranks"], err) == (5200, "")
+
+
 @pytest.mark.parametrize("save", [
     as_csv, lambda reports: "\n".join(map(repr, reports)), lambda reports: json.dumps({"all": reports}, indent=1),
     lambda reports: as_lines({**report, "rank": str(report["rank"])} for report in reports),
-    lambda reports: "a job's output\n" + as_lines(reports, indent=1),
     lambda reports: as_lines({"message": json.dumps(report)} for report in reports),
-], ids=["csv", "python", "pretty-wrapped", "strings", "pretty-in-output", "logged"])
-def test_reports_that_cannot_be_read_any_more_are_named(node, good, save):
-    assert not node.command("summary", node.write("saved", save(good))).warned("rewritten", "saved:").out
-
-
-@pytest.mark.parametrize("encode", [gzip.compress, bz2.compress, lzma.compress,
-                                    lambda data: data.decode().encode("utf-16")], ids=["gz", "bz2", "xz", "utf-16"])
-def test_an_encoded_file_is_named_with_a_command_that_reads_it(node, good, encode):
-    node.write("spool/saved", encode(as_lines(good).encode()))
-    cure = node.command("summary", "spool").warned("spool/saved", "compressed or not UTF-8").err.split("'")[1]
-    result = node.run("sh", "-c", cure.replace("FILE", "spool/saved"), PATH=f"{BUILD}:{node.env['PATH']}")
-    assert "4 ranks on 1 node" in result.warned(times=0).out
+    lambda reports: gzip.compress(as_lines(reports).encode()), lambda reports: as_lines(reports).encode("utf-16"),
+], ids=["csv", "python", "pretty-wrapped", "strings", "logged", "gzip", "utf-16"])
+def test_anything_else_gets_one_message_with_the_file_and_what_is_accepted(node, good, save):
+    node.write("spool/saved", save(good))
+    assert not node.command("summary", "spool").warned("spool/saved", "uncompressed UTF-8", "indented JSON").out
 
 
 def test_a_named_file_with_no_report_is_pointed_out_beside_good_ones(node, good):
