@@ -72,7 +72,7 @@ def test_the_installed_manual_links_only_to_what_is_installed(prefix):
 
 def test_an_upgrade_keeps_the_sites_files_and_its_choice_to_preload(node, tmp_path_factory):
     need("modulecmd")
-        source, root = unpack(tmp_path_factory.mktemp("new")), node.directory / "opt"
+    source, root = unpack(tmp_path_factory.mktemp("new")), node.directory / "opt"
     node.write("opt/etc/gpuaffinity.conf", "map = 2\n")
     node.write("opt/etc/gpuaffinity.conf.d/site.conf", "export = SITE=kept\n")
     choice = node.write("opt/etc/gpuaffinity.preload", "")

@@ -427,7 +427,7 @@ def test_a_daemon_started_outside_serves_ranks_in_pid_namespaces_until_the_last_
     for rank in ranks:
         assert processes(node, MPS_CONTROL.name + " -f")
         release(rank)
-        assert (daemons(node), len(node.events("work"))) == (["0"], 6)
+    assert (daemons(node), len(node.events("work"))) == (["0"], 6)
     all_is_cleared(node)
 
 
