@@ -20,7 +20,7 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -Ishim -Ilauncher -I$(BUILD)
 # Valgrind 3.19 refuses to run any program that preloads a library with clang's DWARF 5.
 DEBUG_FORMAT = $(if $(filter -g%,$(CFLAGS)),-gdwarf-4)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -fPIC -fvisibility=hidden -ffunction-sections \
-	-ftls-model=initial-exec -MMD -MP $(DEBUG_FORMAT) $(CPPFLAGS) $(CFLAGS) $(FILE_FLAGS)
+	-ftls-model=initial-exec -MMD -MP $(DEBUG_FORMAT) $(CPPFLAGS) $(CFLAGS) $(SIZE_FLAGS) $(FILE_FLAGS)
 # Parts of libc since glibc 2.34.
 GLIBC_LIBS := -Wl,--as-needed -ldl -lpthread
 
@@ -66,6 +66,9 @@ $(BUILD)/obj/%.o: %.S
 	$(COMPILE) -c $< -o $@
 
 $(BUILD)/obj/shim/config/config.o: conf/built-in.conf
+
+# Deciding runs once in a process, and its code is mapped into all, so there size counts for more.
+$(filter-out $(BUILD)/obj/shim/util/%,$(CORE)): SIZE_FLAGS := $(if $(filter -O2,$(CFLAGS)),-Os)
 
 # Link-time optimisation does not look into asm statements, and drops what only they name.
 $(call objects,shim/config/config.c): FILE_FLAGS := -fno-lto

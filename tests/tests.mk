@@ -115,7 +115,8 @@ fuzz-%: $(BUILD)/fuzz/%
 		$(FUZZ_FLAGS) $<-corpus
 
 # Each file in assembly is one module with its C half.
-lint: $(HOOKS) $(LAUNCHER) $(CORE)
+lint: $(HOOKS) $(LAUNCHER) $(CORE) $(LIBRARY)
+	size $(LIBRARY) | awk 'NR == 2 && ($$1 >= 250000 || $$3 >= 32000) { print "too large:", $$0; exit 1 }'
 	sh scripts/check-calls $(filter-out %/dlsym_entry.o %/stubs.o,$(HOOKS)) $(CORE)
 	sh scripts/check-calls $(LAUNCHER) $(CORE)
 	sh scripts/lint $(BUILD)

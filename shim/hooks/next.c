@@ -120,7 +120,7 @@ void *next_definition(const char *name, const char *version, const void *caller)
 }
 
 /* Where a function is not in the global scope, as under Python, each call site has its own. */
-enum { CALL_SITES = 1021, MOST_PROBES = 32 };
+enum { CALL_SITES = 509, MOST_PROBES = 32 };
 static struct call_site {
     const void *_Atomic caller;
     const void *wrapper;
