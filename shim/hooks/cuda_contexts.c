@@ -99,6 +99,17 @@ int on_push(const struct call *call)
     return pick(call, &process.last_pushed);
 }
 
+/* cudaDeviceReset asks for the current context too, and needs none. On an exclusive GPU one that we
+ * made for it could lock out a rank that has picked this GPU. A runtime that does need one goes on
+ * to device 0, and is redirected. */
+static bool is_left_to_redirect(void)
+{
+    const struct decision *decision = process_decision();
+    return !process.context_exists && !process.has_picked && !thread.stack.mpi_depth &&
+           process.verdict == VERDICT_OPEN && rank_has_peers(&decision->placement.rank) &&
+           decision_context_time(decision) == CONTEXT_IF_NEEDED;
+}
+
 /* Runtimes ask for the current context when they need one, and take device 0's if there is none.
  * Other callers get one that exists, on a thread that has not put its own down. One that first
  * asked for the thread's device, as GCC's offloading does, is looking for a device of its own
@@ -107,7 +118,7 @@ static void *context_for(const struct call *call)
 {
     bool is_offered = !thread.has_had_context && earlier_call(1) != HANDLER_get_device;
     if (call->by_runtime && process_view()->selects)
-        return context_adopt(true);
+        return is_left_to_redirect() ? NULL : context_adopt(true);
     if (is_offered && !thread.stack.mpi_depth && atomic_exchange(&process.context_waits, false))
         return context_adopt(true);
     return is_offered && process_view()->selects ? context_adopt(false) : NULL;

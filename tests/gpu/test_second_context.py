@@ -13,7 +13,8 @@ def rank_1(node, build):
 
 @EACH_RUNTIME
 def test_each_runtime(node, build, rank_1, runtime):
-    steps = [build.probe(None, runtime), *"check set=0 same=0 work copy=0 pool=0 pointer set=0 thread work primary".split()]
+    steps = [build.probe(None, runtime),
+             *"check set=0 same=0 work copy=0 pool=0 pointer set=0 thread work primary".split()]
     assert rank_1(*steps).lines == ["pointer 0", "primary 0"]
     assert node.run(*steps, LD_PRELOAD=None).ok().lines == ["pointer 0", "primary 1"]
 

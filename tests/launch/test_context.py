@@ -112,3 +112,10 @@ def test_a_list_or_a_driver_from_before_mpi_gets_its_context(node, build, mpi, s
 def test_a_driver_api_program_that_asks_for_the_current_context_gets_one(node, build, mpi, method):
     python("init ask", python={"ask": ASK}).launch(node, build, mpi, "preload", **settings(method=method)).silent()
     node.expect(SPREAD, mpi, before_mpi=False)
+
+
+@only_system_mpich
+def test_a_reset_takes_no_exclusive_gpu_from_a_rank_with_an_order_of_its_own(node, build, mpi):
+    node.launch(mpi, 4, build.probe(mpi, "static"), "init", "reset", "barrier", "set=reversed", "work",
+                SIM_EXCLUSIVE="0,1,2,3").silent()
+    assert node.gpus("context", mpi) == "3 2 1 0"

@@ -26,7 +26,8 @@ def test_auto_masks_only_where_one_list_cannot_serve(node, ranks, flags, method)
 
 @pytest.mark.parametrize("kind", ["static", "setuid", "container"])
 def test_a_program_out_of_the_librarys_reach_gets_its_gpu_behind_run(node, build, kind):
-    source = node.write("show.c", 'char *getenv(); int puts(); int main(void) { puts(getenv("CUDA_VISIBLE_DEVICES")); }')
+    source = node.write("show.c",
+                        'char *getenv(); int puts(); int main(void) { puts(getenv("CUDA_VISIBLE_DEVICES")); }')
     program = build("apptainer" if kind == "container" else kind, source, *["-static"] * (kind == "static"))
     program = node.write(program.name, program.read_bytes(), 0o4755 if kind == "setuid" else 0o755)
     assert node.command("run", program, **as_rank(2)).lines == ["2"]
@@ -48,7 +49,8 @@ def test_but_not_where_the_whole_job_has_one(node, build, mpi):
 
 @pytest.mark.parametrize("variables, gpu", [
     ({}, 2), ({"CUDA_VISIBLE_DEVICES": "0,2"}, 1), ({"CUDA_VISIBLE_DEVICES": "0,2", **settings(method="mask")}, 1),
-    ({"CUDA_DEVICE_ORDER": "FASTEST_FIRST", **settings(map="3,0")}, 0), ({"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}, 1)], ids=str)
+    ({"CUDA_DEVICE_ORDER": "FASTEST_FIRST", **settings(map="3,0")}, 0), ({"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}, 1)],
+                         ids=str)
 def test_among_unlike_gpus_numbers_mean_what_the_driver_means(node, build, variables, gpu):
     order = f"CUDA_DEVICE_ORDER={variables.get('CUDA_DEVICE_ORDER', '(unset)')}"
     result = node.run(COMMAND, "run", "--export=MEANT=%g", build.probe(), "work", "env=MEANT", "env=CUDA_DEVICE_ORDER",

@@ -23,7 +23,8 @@ def test_the_table_has_every_call_that_a_header_gives_a_device():
         assert {name: table.get(name) for name in calls} == calls, header
 
 
-SAME_FOR_A_MODEL = re.compile(r"cuDevice(Get(Name|Properties|Texture.*|ExecAffinity.*|HostAtomic.*)?|TotalMem|Compute.*)"
+SAME_FOR_A_MODEL = re.compile(r"cuDevice(Get(Name|Properties|Texture.*|ExecAffinity.*|HostAtomic.*)?|"
+                              r"TotalMem|Compute.*)"
                               r"|.*ArrayGetMemoryRequirements")
 
 
