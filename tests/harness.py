@@ -107,6 +107,12 @@ def witness_flags():
     return ["-Wl,--no-as-needed", WITNESS, f"-Wl,-rpath,{RUNTIME}"]
 
 
+def static_program(node, build):
+    source = node.write("static.c", '#include <stdio.h>\n#include <stdlib.h>\n'
+                                    'int main(void) { return puts(getenv("CUDA_VISIBLE_DEVICES")) < 0; }')
+    return build("static", "-static", source)
+
+
 def as_rank(local, size=4, world=None, world_size=None):
     """The variables of a rank, for tests in which no launcher is at stake."""
     return {"MPI_LOCALRANKID": local, "MPI_LOCALNRANKS": size,
@@ -122,6 +128,10 @@ def as_planned(report):
 
 def settings(**keys):
     return {f"GPUAFFINITY_{key.upper()}": value for key, value in keys.items()}
+
+
+def prose(result):
+    return " ".join(result.out.split())
 
 
 class Result:

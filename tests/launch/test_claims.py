@@ -97,3 +97,11 @@ def test_runs_claim_survives_exec_and_a_wrapper_and_is_not_made_twice(node, prob
         node.hold(1, COMMAND, "run", wrapper, LD_PRELOAD=None)
     assert node.gpus("work") == "0 1 2"
     assert len(claims(node)) == 3
+
+
+@pytest.mark.parametrize("steps", [["exec=hold"], ["free_descriptors", "hold"]], ids=["exec", "close"])
+def test_a_claim_lasts_as_long_as_its_rank(node, build, steps):
+    node.env.update(settings(policy="first-free"))
+    for _ in range(2):
+        node.hold(1, build.probe(), "work", *steps)
+    assert node.gpus("work") == "0 1"

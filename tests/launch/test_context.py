@@ -119,3 +119,20 @@ def test_a_reset_takes_no_exclusive_gpu_from_a_rank_with_an_order_of_its_own(nod
     node.launch(mpi, 4, build.probe(mpi, "static"), "init", "reset", "barrier", "set=reversed", "work",
                 SIM_EXCLUSIVE="0,1,2,3").silent()
     assert node.gpus("context", mpi) == "3 2 1 0"
+
+
+@pytest.mark.parametrize("steps, variables, words", [
+    ("init work barrier", {"SIM_GPUS": 1, "SIM_EXCLUSIVE": 0}, "exclusive mode"),
+    ("init work barrier", {"SIM_GPUS": 1, "SIM_EXCLUSIVE": 0, **settings(context="lazy")}, "exclusive mode"),
+], ids=["exclusive", "exclusive-lazy"])
+def test_it_is_one_warning_and_stops_nothing_under_strict(node, build, mpi, steps, variables, words):
+    node.launch(mpi, 4, build.probe(mpi), *steps.split(), **variables, **settings(strict="yes")).warned(words)
+
+
+@pytest.mark.parametrize("steps, variables", [
+    ("set=0 work", settings(method="select", context="lazy")),
+    ("set=reversed work init", settings(method="select")),
+    ("work set=0 work", settings(method="select")), ("init peer work", settings(gpus_per_rank=2)),
+], ids=["lazy", "own-order", "visits-0", "own-pair"])
+def test_what_does_no_harm_is_silent(node, build, mpi, steps, variables):
+    node.launch(mpi, 4, build.probe(mpi), *steps.split(), **variables).silent()

@@ -76,3 +76,7 @@ def test_in_a_spool_directory_nobody_can_make_us_write_elsewhere(node, build, tr
 @pytest.mark.parametrize("index, job", [(0, "7"), (3, "7[3]")])
 def test_each_element_of_an_lsf_array_is_a_job(node, build, index, job):
     assert node.run(build.probe(), "work", **as_rank(0), LSB_JOBID=7, LSB_JOBINDEX=index).reports[0]["job"] == job
+
+
+def test_a_serial_programs_report_promises_no_mpi(node, build):
+    assert "no MPI so far" in node.run(build.probe(), "work", **as_rank(0), **settings(report="text")).err

@@ -1,6 +1,6 @@
 """The layers of settings, the shipped files, errors and the report, through real processes."""
-import json
 import getpass
+import json
 import os
 import re
 import socket
@@ -258,3 +258,16 @@ def test_help_manual_and_site_file_cover_every_setting(node):
                        ("docs/man/gpuaffinity.conf.5", "\n.B {}\n")]:
         text = (ROOT / path).read_text().replace("\\-", "-")
         assert [key for key in keys if form.format(key) not in text] == [], path
+
+
+def test_a_message_cites_the_flag_that_was_typed_once_for_a_node(node, build, mpi):
+    node.use(mpi)
+    result = node.command("run", "--map", 9, mpi.mpirun, "-n", 4, build.probe(mpi), "init")
+    message, = result.messages
+    assert result.status and "--map: map = '9'" in message and "GPUAFFINITY" not in message
+
+
+def test_a_name_is_suggested_only_when_it_is_close(node, build):
+    assert "--cpus" not in node.command("plan", "--nodes", 2).stopped("--nodes").err
+    node.command("plan", "--polcy", "block").stopped("--policy")
+    node.run(build.probe(), "work", **as_rank(0), GPUAFFINITY_COLOUR=1).warned("lists the settings")

@@ -1,7 +1,8 @@
 """Site files for real clusters: sections, drop-ins, and jobs that have only part of a node."""
 import pytest
-from harness import ROOT, as_rank, need_locality, settings
+from harness import COMMAND, ROOT, as_rank, need_locality, settings
 from topologies import addresses, made_up
+from working_jobs import FORMS, Job
 
 
 def applies(node, header, *flags):
@@ -104,3 +105,17 @@ def test_a_drop_in_directory_that_cannot_be_read_is_a_warning(node, build, site)
     site("")
     node.write("etc/gpuaffinity.conf.d", "a file")
     node.run(build.probe(), "work", **as_rank(0)).warned("gpuaffinity.conf.d", "readable directory")
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("config", ["enable = observe\npolcy = block", "map = x\n[program probe]\nenable = observe"],
+                         ids=["top", "section"])
+def test_observing_in_a_file_holds_whatever_is_broken(node, build, mpi, form, config):
+    node.configure(config)
+    Job("init work", "", wrapper='exec "$@"').launch(node, build, mpi, form).silent()
+    assert node.gpus("work") == "0 0 0 0"
+
+
+def test_a_mistake_still_stops_the_programs_that_are_not_observed(node, build):
+    node.configure("[program other]\nenable = observe")
+    node.run(COMMAND, "run", "--map", "x", build.probe(), "work", **as_rank(0)).stopped("--map")

@@ -4,7 +4,8 @@ import os
 import signal
 
 import pytest
-from harness import COMMAND, LIBRARY, OWN_NAMESPACE, only_system_mpich, TIMEOUT, as_rank, only_for, processes, settings
+from harness import (COMMAND, LIBRARY, OWN_NAMESPACE, TIMEOUT, as_rank, only_for, only_system_mpich, processes,
+                     settings)
 
 
 @pytest.fixture(autouse=True)

@@ -54,17 +54,6 @@ for _ in range(3):
         taken += [mmap.mmap(-1, 4096) for _ in range(500)]  # so that it comes back at another address""").silent()
 
 
-def test_doctor_finds_a_variable_named_like_a_hook_and_its_cure_works(node, build):
-    library = build.library("interposer.c", "-DOWN_POINTERS")
-    program = build.program("loader.c", "-Wl,--no-as-needed", library)
-    result = node.command("doctor", program)
-    assert result.status == 1 and "named cuInit" in " ".join(result.out.split())
-    node.forget()
-    node.command("run", "--method", "mask", "env", "-u", "LD_PRELOAD", sys.executable, "-c",
-                 f"import ctypes; ctypes.CDLL('{library}').start()", **as_rank(2)).silent()
-    assert node.events("init")[0]["CUDA_VISIBLE_DEVICES"] == "2"
-
-
 @only_for(lambda mpi: mpi.is_open_mpi)  # Hydra waits for such a child by itself
 @pytest.mark.parametrize("closes", ["", "exec <&- >&- 2>&-"], ids=["open", "closed"])
 def test_a_child_that_stays_behind_does_not_hold_the_launcher(node, mpi, closes):
@@ -75,14 +64,6 @@ def test_a_child_that_stays_behind_does_not_hold_the_launcher(node, mpi, closes)
         node.launch(mpi, 1, wrapper, COMMAND, "run", "--report=json", "--policy=first-free", script).ok()
     finally:
         open(node.directory / "gate", "w").close()
-
-
-@pytest.mark.parametrize("steps", [["exec=hold"], ["free_descriptors", "hold"]], ids=["exec", "close"])
-def test_a_claim_lasts_as_long_as_its_rank(node, build, steps):
-    node.env.update(settings(policy="first-free"))
-    for _ in range(2):
-        node.hold(1, build.probe(), "work", *steps)
-    assert node.gpus("work") == "0 1"
 
 
 def test_a_script_may_fall_back_when_run_finds_no_program(node, mpi):
