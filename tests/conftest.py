@@ -6,7 +6,8 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 import mpis  # noqa: E402
-from harness import COMMAND, LIBRARY, MODULE, MPS_CONTROL, Builder, Node  # noqa: E402
+from harness import COMMAND, LIBRARY, MODULE, MPS_CONTROL, Builder, Node, made_once  # noqa: E402
+from source_tree import make, unpack  # noqa: E402
 
 MPIS = mpis.under_test()
 NO_GPU = "no real GPU"
@@ -39,8 +40,23 @@ def pytest_sessionfinish(session):
 
 
 @pytest.fixture(scope="session")
-def build(tmp_path_factory):
-    return Builder(tmp_path_factory.mktemp("programs"))
+def shared_directory(tmp_path_factory):
+    """One for all the processes of this run of the tests."""
+    base = tmp_path_factory.getbasetemp()
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+
+@pytest.fixture(scope="session")
+def build(shared_directory):
+    return Builder(shared_directory / "programs")
+
+
+@pytest.fixture
+def built_source(shared_directory, tmp_path_factory):
+    """A copy of the unpacked tarball after `make`."""
+    first = made_once(shared_directory / "source", lambda directory: make(cwd=unpack(directory)))
+    source, = (path for path in first.iterdir() if path.is_dir())
+    return shutil.copytree(source, tmp_path_factory.mktemp("built") / source.name, symlinks=True)
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """Building test programs, and running them on a simulated node that keeps its own record."""
 import contextlib
+import fcntl
+import hashlib
 import json
 import os
 import re
@@ -70,24 +72,33 @@ def runtime_flags(runtime):
     return [path, f"-Wl,-rpath,{path.parent}", "-ldl", "-lrt", "-lpthread"]
 
 
+def made_once(directory, make):
+    """Has make(directory) fill a directory, in whichever of the test processes comes first."""
+    directory.mkdir(parents=True, exist_ok=True)
+    with open(f"{directory}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not os.path.exists(f"{directory}.made"):
+            make(directory)
+            Path(f"{directory}.made").touch()
+    return directory
+
+
 class Builder:
     """Compiles each distinct command once."""
 
     def __init__(self, directory):
-        self.directory, self.built = Path(directory), {}
+        self.directory = Path(directory)
 
     def __call__(self, name, *arguments, compiler=("cc",), mpi=None):
         argv = tuple(map(str, [*compiler, *arguments, *(mpi.libraries if mpi else [])]))
-        if (name, argv) not in self.built:
+
+        def compile_in(directory):
             need(compiler[0])
-            target = self.directory / str(len(self.built)) / name
-            target.parent.mkdir(exist_ok=True)
             path = (mpi.path if mpi else "") + os.environ["PATH"]
-            done = subprocess.run([*argv, "-o", target], capture_output=True, text=True,
-                                  env={**os.environ, "PATH": path}, cwd=target.parent)
+            done = subprocess.run([*argv, "-o", directory / name], capture_output=True, text=True,
+                                  env={**os.environ, "PATH": path}, cwd=directory)
             assert done.returncode == 0, done.stderr
-            self.built[name, argv] = target
-        return self.built[name, argv]
+        return made_once(self.directory / hashlib.sha1(repr((name, argv)).encode()).hexdigest()[:12], compile_in) / name
 
     def program(self, source, *flags, name=None, mpi=None, compiler="cc"):
         return self(name or Path(source).stem, *C_FLAGS, PROGRAMS / source, *flags, "-ldl",

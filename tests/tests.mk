@@ -14,6 +14,7 @@
 .PHONY: demo check test check-unit check-launch check-mpi check-slurm check-aarch64 check-gpu
 .PHONY: check-packages fuzz bench coverage lint sim
 
+CORES := $(shell nproc)
 SIM := $(BUILD)/sim
 SIM_COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -O1 -gdwarf-4 -fPIC
 SIM_LIBRARY = @mkdir -p $(@D); $(SIM_COMPILE) -shared -Wl,-Bsymbolic,-soname,$(@F) \
@@ -48,7 +49,7 @@ check:
 	@$(MAKE) --no-print-directory test
 
 test:
-	@$(MAKE) --no-print-directory -s check-unit
+	@$(MAKE) --no-print-directory -s -j$(CORES) all sim check-unit
 	@$(MAKE) --no-print-directory -s check-launch
 
 UNITS := $(call objects,$(wildcard tests/unit/*.c) shim/hooks/fold.c \
@@ -59,17 +60,20 @@ $(BUILD)/units: $(UNITS) $(CORE)
 check-unit: $(BUILD)/units
 	$(BUILD)/units
 
-# The first Python that has pytest: one from pyenv or conda may hide the system's.
+# The first Python that has pytest with xdist: one from pyenv or conda may hide the system's.
 PYTHON ?= $(shell for p in python3 /usr/bin/python3; do \
-	$$p -c 'import pytest' 2>/dev/null && echo $$p && break; done)
+	$$p -c 'import xdist' 2>/dev/null && echo $$p && break; done)
 PYTEST = TEST_BUILD=$(BUILD) $(or $(PYTHON),python3) -B -m pytest -c tests/pytest.ini $(PYTEST_FLAGS)
 
+# Launch tests spend much of their time waiting for launchers.
+ON_ALL_CORES = -n $$(($(CORES) + 2)) tests/launch
+
 check-launch: all sim
-	$(PYTEST) tests/launch
+	$(PYTEST) $(ON_ALL_CORES)
 
 check-mpi: all sim
 	$(if $(MPI),,$(error name the MPI to test, as in make check-mpi MPI=/opt/openmpi-5))
-	TEST_MPI='$(MPI)' $(PYTEST) -m mpi tests/launch
+	TEST_MPI='$(MPI)' $(PYTEST) -m mpi $(ON_ALL_CORES)
 
 check-slurm:
 	@sh scripts/need-packages mpi pytest slurm

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import pytest
 from cures import blocks_of, cures_in, paste, undoes
 from harness import COMMAND, ROOT, need, need_locality, only_system_mpich, settings
-from source_tree import make, unpack
+from source_tree import make
 from topologies import addresses, made_up
 from working_jobs import JOBS
 
@@ -205,10 +205,10 @@ def test_following_all_advice_leaves_each_habit_right(node, build, mpi, job, sta
 
 
 @only_system_mpich
-def test_the_roll_out_of_the_manual_on_an_installed_tree(node, build, mpi, tmp_path_factory):
+def test_the_roll_out_of_the_manual_on_an_installed_tree(node, build, mpi, built_source):
     need("modulecmd")
     root, spool = node.directory / "opt", node.directory / "spool"
-    make("install", f"PREFIX={root}", "DESTDIR=/", cwd=unpack(tmp_path_factory.mktemp("source")))
+    make("install", f"PREFIX={root}", "DESTDIR=/", cwd=built_source)
     spool.mkdir(0o1733)
     node.write("opt/etc/gpuaffinity.conf.d/site-wide-preload.conf", (
         root / "share/doc/gpuaffinity/conf/examples/site-wide-preload.conf").read_text().replace(

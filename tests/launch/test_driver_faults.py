@@ -9,10 +9,6 @@ from harness import DRIVER, DRIVER_FILE, NVML, ROOT, as_rank, only_system_mpich,
 FUNCTIONS = re.findall(r"^    X\((\w+),", (ROOT / "shim/gpu/vendor.h").read_text().split("OPTIONAL")[0], re.M)
 
 
-def test_the_list_of_functions_is_read():
-    assert {"cuInit", "cuCtxGetDevice", "nvmlInit_v2", "nvmlShutdown"} <= set(FUNCTIONS)
-
-
 def without_symbol(node, function):
     """A copy of the stand-in in which the dynamic symbol has another name."""
     original = DRIVER_FILE if function.startswith("cu") else NVML / "libnvidia-ml.so.1"

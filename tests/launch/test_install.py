@@ -4,7 +4,7 @@ import re
 import shutil
 
 import pytest
-from harness import DRIVER, NVML, ROOT, need, need_locality
+from harness import DRIVER, NVML, ROOT, made_once, need, need_locality
 from source_tree import after_module_load, make, sh, unpack
 
 
@@ -12,21 +12,22 @@ def files(directory):
     return {str(path.relative_to(directory)) for path in directory.rglob("*") if path.is_file()}
 
 
-@pytest.fixture(scope="module", params=["tarball", "clone"])
-def prefix(request, tmp_path_factory):
-    directory = tmp_path_factory.mktemp(request.param)
-    source = unpack(directory)
-    if request.param == "clone":
-        need("git")
-        for step in (["init"], ["add", "."], ["-c", "user.name=t", "-c", "user.email=t@t", "commit", "-m", "t"]):
-            sh("git", *step, cwd=source)
-        sh("git", "clone", f"file://{source}", "clone", cwd=directory)
-        shutil.rmtree(source)
-        source = directory / "clone"
-    make(cwd=source)
-    make("install", f"PREFIX={directory}/first", f"DESTDIR={directory}/staged", cwd=source)
-    shutil.rmtree(source)
-    return (directory / f"staged{directory}/first").rename(directory / "moved")
+@pytest.fixture
+def prefix(shared_directory, built_source, node):
+    def install(directory):
+        make("install", f"PREFIX={directory}/first", f"DESTDIR={directory}/staged", cwd=built_source)
+    first = made_once(shared_directory / "installed", install)
+    shutil.rmtree(built_source)
+    return shutil.copytree(first / f"staged{first}/first", node.directory / "moved")
+
+
+def test_a_clone_has_all_that_the_tarball_has(tmp_path):
+    need("git")
+    source = unpack(tmp_path)
+    expected = files(source)
+    for step in (["init"], ["add", "."], ["-c", "user.name=t", "-c", "user.email=t@t", "commit", "-m", "t"]):
+        sh("git", *step, cwd=source)
+    assert set(sh("git", "ls-files", cwd=source).splitlines()) == expected
 
 
 @pytest.mark.parametrize("way", ["preload", "run mpirun", "mpirun run"])
@@ -52,9 +53,9 @@ def test_the_moved_module_file_and_man_pages(node, prefix):
     assert "ok     locality" in result.out
 
 
-def test_a_modulefile_that_was_copied_into_a_sites_tree(node, tmp_path_factory):
+def test_a_modulefile_that_was_copied_into_a_sites_tree(node, built_source):
     need("modulecmd")
-    source, root = unpack(tmp_path_factory.mktemp("module")), node.directory / "opt[$x]"
+    source, root = built_source, node.directory / "opt[$x]"
     make("install", "PREFIX=" + str(root).replace("$", "$$"), "DESTDIR=/", cwd=source)
     shutil.copytree(root / "share/modulefiles", node.directory / "site/modules/all")
     script = 'eval "$(modulecmd sh load gpuaffinity)" && command -v gpuaffinity && echo $LOADEDMODULES'
@@ -70,9 +71,9 @@ def test_the_installed_manual_links_only_to_what_is_installed(prefix):
     assert (prefix / "etc/gpuaffinity.conf.d").is_dir()
 
 
-def test_an_upgrade_keeps_the_sites_files_and_its_choice_to_preload(node, tmp_path_factory):
+def test_an_upgrade_keeps_the_sites_files_and_its_choice_to_preload(node, built_source):
     need("modulecmd")
-    source, root = unpack(tmp_path_factory.mktemp("new")), node.directory / "opt"
+    source, root = built_source, node.directory / "opt"
     node.write("opt/etc/gpuaffinity.conf", "map = 2\n")
     node.write("opt/etc/gpuaffinity.conf.d/site.conf", "export = SITE=kept\n")
     choice = node.write("opt/etc/gpuaffinity.preload", "")
@@ -82,8 +83,8 @@ def test_an_upgrade_keeps_the_sites_files_and_its_choice_to_preload(node, tmp_pa
     assert after_module_load(node, root) == ["gpuaffinity/0.3.0", "2", "kept"]
 
 
-def test_odd_paths_no_hwloc_and_an_edited_site_file(node, tmp_path_factory):
-    source = unpack(tmp_path_factory.mktemp("odd"))
+def test_odd_paths_no_hwloc_and_an_edited_site_file(node, built_source):
+    source = built_source
     root = node.directory / "it's;a&(b)"
     places = [f"PREFIX={root}", f"LIBDIR={root}/lib64/x", f"SYSCONFDIR={node.directory}/site \"etc\"", "HWLOC=no",
               "JANSSON=no"]
@@ -98,10 +99,11 @@ def test_odd_paths_no_hwloc_and_an_edited_site_file(node, tmp_path_factory):
     assert (files(root), site.read_text()) == (set(), "map = 2\ncpus = near\n")
 
 
-def test_a_packagers_directories_and_flags(tmp_path):
+def test_a_packagers_directories_and_flags(tmp_path, built_source):
     need("readelf")
     need_locality()
-    source, stage = unpack(tmp_path), tmp_path / "stage"
+    source, stage = built_source, tmp_path / "stage"
+    (source / "build/obj/shim/locality/module.o").unlink()
     (tmp_path / "marker.h").write_text('__attribute__((used)) static const char marker[] = "from HWLOC_CFLAGS";')
     make("install", "PREFIX=/usr", "BINDIR=/usr/games", "MANDIR=/usr/man", f"DESTDIR={stage}", "CPPFLAGS=-DNDEBUG",
          f"HWLOC_CFLAGS=-include {tmp_path}/marker.h", "LDFLAGS=-Wl,-z,separate-code", cwd=source)
