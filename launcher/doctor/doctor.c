@@ -200,8 +200,8 @@ static bool would_be_masked(const struct doctor *doctor)
         return false;
     if (!node->set.usable.count) /* as on a login node */
         return node->config.settings.of[KEY_METHOD].word == METHOD_MASK;
-    enum method method = policy_method(doctor->arena, &node->config.settings, &node->names,
-                                       &node->set, &node->groups, &rank, &repeated);
+    enum method method = policy_method(doctor->arena, &node->config.settings, &node->set,
+                                       &node->groups, &rank, &repeated);
     diagnostics_free(&repeated);
     return method == METHOD_MASK && node->groups.sharing != SHARED_BY_NONE;
 }

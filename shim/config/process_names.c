@@ -24,12 +24,7 @@ bool process_names_is_interpreter(const struct process_names *names)
     return string_list_find(&names->programs, INTERPRETERS);
 }
 
-bool process_names_is_python(const struct process_names *names)
-{
-    return string_list_find(&names->programs, PYTHONS);
-}
-
-bool process_names_is_shell(const char *path)
+static bool is_shell(const char *path)
 {
     return text_matches_any(SHELLS, text_file_name(path));
 }
@@ -65,8 +60,7 @@ void process_names_add_command(struct arena *arena, struct process_names *names,
     names->program = text_file_name(argv[0]);
     string_list_add(arena, &names->programs, names->program);
     for (const char *const *word = argv + 1; script && word <= script; word++) {
-        if (text_matches_any("-c -e", *word) &&
-            (word[0][1] == 'c' || !process_names_is_shell(argv[0])))
+        if (text_matches_any("-c -e", *word) && (word[0][1] == 'c' || !is_shell(argv[0])))
             return; /* code, which has no name */
         if (word == script || strcmp(*word, "mpi4py") == 0) {
             names->program = text_file_name(*word);

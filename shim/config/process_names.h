@@ -27,8 +27,6 @@ void process_names_add_command(struct arena *arena, struct process_names *names,
 const char *process_names_script(const char *const *argv);
 
 bool process_names_is_interpreter(const struct process_names *names);
-bool process_names_is_python(const struct process_names *names);
-bool process_names_is_shell(const char *path);
 
 /* The paths of this process's shared libraries, in the order of loading. */
 struct string_list process_names_loaded_libraries(struct arena *arena);

@@ -190,12 +190,9 @@ static struct held_claim claim_under_cap(struct decision *decision, int cap)
 
 static bool takes_over_claim(struct decision *decision)
 {
-    if (!decision->role.joins_pool)
-        return decision->role.follows_run;
-    if (becomes_heir(pool_heir_name(&decision->arena, &decision->inherited)))
-        return true;
-    decision->role.follows_run = false; /* it is a run of its own, and reports as one */
-    return false;
+    return decision->role.joins_pool
+               ? becomes_heir(pool_heir_name(&decision->arena, &decision->inherited))
+               : decision->role.follows_run;
 }
 
 struct held_claim admission_get_claim(struct decision *decision)

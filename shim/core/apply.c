@@ -6,6 +6,7 @@
 #include "mps_choice.h"
 #include "openmp.h"
 #include "placement/exports.h"
+#include "placement/sharing.h"
 #include "rank/posted_changes.h"
 
 #include <stdlib.h>
@@ -120,10 +121,11 @@ static void add_exports(struct decision *decision, struct env_changes *changes)
 
 static bool opens_pool(const struct decision *decision)
 {
-    const struct node *node = &decision->node;
-    return decision->trigger != TRIGGER_CUDA && rank_is_alone(&decision->placement.rank) &&
-           node->groups.policy == POLICY_FIRST_FREE && decision->state.claimed &&
-           !decision->role.has_own_list && decision->placement.method == METHOD_SELECT;
+    const struct value *method = &decision->node.config.settings.of[KEY_METHOD];
+    return decision->trigger != TRIGGER_CUDA && decision->state.claimed &&
+           !decision->role.has_own_list &&
+           sharing_is_separate_run(&decision->node.config.settings, &decision->placement.rank) &&
+           !(method->word == METHOD_MASK && method->origin.layer > LAYER_BUILT_IN);
 }
 
 static void fill_state(struct decision *decision)

@@ -27,18 +27,16 @@ static const char *current_list(struct arena *arena)
 }
 
 /* A config file alone must not move every CUDA program on the machine, but `run` shows that this
- * one is meant. A shell script may hold a launcher, whose ranks are to choose. */
+ * one is meant. */
 static bool asks_for_claim(const struct decision *decision)
 {
     const struct settings *settings = &decision->node.config.settings;
     const struct value *policy = &settings->of[KEY_POLICY];
     if (diagnostics_failed(&decision->diagnostics))
         return environment_get("GPUAFFINITY_POLICY") || environment_get("GPUAFFINITY_MAX_PER_GPU");
-    bool is_meant = decision->trigger == TRIGGER_RUN;
-    for (int i = 0; i < decision->node.names.programs.count; i++)
-        is_meant &= !process_names_is_shell(decision->node.names.programs.items[i]);
-    is_meant |=
-        settings_cap(settings) && settings->of[KEY_MAX_PER_GPU].origin.layer >= LAYER_VARIABLE;
+    bool is_meant =
+        decision->trigger == TRIGGER_RUN ||
+        (settings_cap(settings) && settings->of[KEY_MAX_PER_GPU].origin.layer >= LAYER_VARIABLE);
     return (policy->origin.layer >= LAYER_VARIABLE || is_meant) && policy_needs_claim(policy->word);
 }
 
@@ -55,6 +53,9 @@ static struct role find_role(struct decision *decision, const struct occasion *o
         posted_changes_find(arena, rank, procfs_local_pid(decision->inherited.writer));
     if (posted.state)
         inherits = inherited_state_decode(arena, posted.state, &decision->inherited);
+    /* A run inside a run may have an environment of its own, and must not wait for that one. */
+    if (!inherits && asks_for_claim(decision) && rank_is_alone(rank))
+        inherits = pool_find_run_above(arena, &decision->inherited);
     bool takes_missed = settings->of[KEY_ENABLE].word != ENABLE_NO && !occasion->program_set_list;
     decision->missed = takes_missed ? posted.missed : (struct env_changes){0};
     struct process_id writer = decision->inherited.writer;
@@ -66,6 +67,7 @@ static struct role find_role(struct decision *decision, const struct occasion *o
         .rank = rank,
         .visible = takes_missed ? posted.list : current_list(arena),
         .job = job_of_scheduler(arena),
+        .step_has_gpus = environment_get("SLURM_STEP_GPUS"),
         .writer_has_ended = inherits && !procfs_is_running(writer),
         .pool_is_open = pool_is_open(&decision->inherited),
         .program_set_list = occasion->program_set_list,
@@ -84,13 +86,17 @@ static struct role find_role(struct decision *decision, const struct occasion *o
     });
 }
 
-/* An OpenMP runtime that binds its threads has put the main thread on one core by now. */
+/* An OpenMP runtime that binds its threads has put the main thread on one core by now, and a
+ * pool's worker starts on the cores of its parent's GPU. */
 static struct number_set launcher_cpus(struct decision *decision)
 {
     struct list list = {0};
     const char *before = decision->inherited.launcher_cpus;
-    if (decision->role.follows_run && before && decision->node.locality.counts_cores &&
-        openmp_has_fixed_places() &&
+    bool is_narrowed = decision->role.joins_pool
+                           ? decision->inherited.cpus != NULL
+                           : decision->role.follows_run && decision->node.locality.counts_cores &&
+                                 openmp_has_fixed_places();
+    if (is_narrowed && before &&
         !list_parse(&decision->arena, LIST_NUMBERS_PER_RANK, before, &list))
         return list_numbers(&decision->arena, &list, list.entries[0]);
     return affinity_get(&decision->arena);
@@ -358,7 +364,7 @@ bool decision_take_report_turn(const struct decision *decision)
         arena_printf(&arena, SOCKET_REPORT, procfs_name(&arena, decision->inherited.writer)));
     close(connection);
     arena_free(&arena);
-    return connection >= 0 || !decision->inherited.reported;
+    return connection >= 0 || !decision->inherited.reported || decision->role.joins_pool;
 }
 
 struct report decision_report(struct arena *arena, const struct decision *decision)

@@ -58,12 +58,15 @@ static void request_daemon(struct decision *decision, int room, struct diagnosti
             "put 'gpuaffinity run' in front of the container's command");
         return;
     }
-    struct mps_request request = {decision->command,
-                                  decision->helper_namespace,
-                                  decision->launch_key,
-                                  placement->shown,
-                                  {decision_run_key(arena, decision),
-                                   text_hash(gpu_identity(placement->group.gpus[0])), room}};
+    struct mps_request request = {
+        decision->command,
+        decision->helper_namespace,
+        decision->launch_key,
+        placement->shown,
+        {decision->role.joins_pool && procfs_local_pid(decision->inherited.writer) != decision->pid
+             ? (unsigned)decision->pid
+             : decision_run_key(arena, decision),
+         text_hash(gpu_identity(placement->group.gpus[0])), room}};
     /* One daemon for all that they may claim, or runs with other groups would take turns. */
     if (sharing_is_separate_run(&decision->node.config.settings, rank)) {
         request.launch = job_ensemble_key(arena);

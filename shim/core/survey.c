@@ -46,8 +46,8 @@ static bool leaves_the_list_to_mps(struct arena *arena, const struct node *node,
     return node->set.source == SET_NODE && node->set.under_mps && node->set.usable.count &&
            !node->set.served_is_known && node->groups.policy != POLICY_MAP &&
            settings->of[KEY_DEVICES].word == WORD_DEFAULT &&
-           policy_method(arena, settings, &node->names, &node->set, &node->groups, rank,
-                         diagnostics) == METHOD_SELECT;
+           policy_method(arena, settings, &node->set, &node->groups, rank, diagnostics) ==
+               METHOD_SELECT;
 }
 
 static bool must_ask_driver(struct arena *arena, const struct node *node,

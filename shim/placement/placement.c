@@ -178,8 +178,8 @@ struct placement placement_decide(struct arena *arena, const struct node *node,
     } else if (node->set.usable.count) {
         placement.claim = pick_group(&scratch, node, &placement, store, held, diagnostics);
         placement.group = node->groups.items[placement.claim.group];
-        placement.method = policy_method(arena, &node->config.settings, &node->names, &node->set,
-                                         &node->groups, rank, diagnostics);
+        placement.method = policy_method(arena, &node->config.settings, &node->set, &node->groups,
+                                         rank, diagnostics);
         make_visible(arena, node, &placement);
         if (node->limit && node->set.source != SET_DRIVER)
             keep_within_limit(arena, node, &placement);

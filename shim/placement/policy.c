@@ -91,9 +91,8 @@ static bool one_list_serves_all(const struct gpu_groups *groups, const struct ra
 }
 
 enum method policy_method(struct arena *arena, const struct settings *settings,
-                          const struct process_names *names, const struct gpu_set *set,
-                          const struct gpu_groups *groups, const struct rank *rank,
-                          struct diagnostics *diagnostics)
+                          const struct gpu_set *set, const struct gpu_groups *groups,
+                          const struct rank *rank, struct diagnostics *diagnostics)
 {
     bool is_only_rank = rank->is_singleton || (rank->local == 0 && rank->local_size == 1);
     enum method asked = settings->of[KEY_METHOD].word;
@@ -132,8 +131,7 @@ enum method policy_method(struct arena *arena, const struct settings *settings,
         return asked;
     if (is_only_rank || (set->under_mps && !set->daemon_is_ours && set->source == SET_NODE))
         return METHOD_SELECT;
-    /* Python's pools spread their workers only if the parent hides nothing. */
     if (rank_is_alone(rank) && policy_needs_claim(groups->policy))
-        return process_names_is_python(names) ? METHOD_SELECT : METHOD_MASK;
+        return METHOD_MASK;
     return one_list_serves_all(groups, rank) ? METHOD_SELECT : METHOD_MASK;
 }

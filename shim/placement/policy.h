@@ -25,8 +25,7 @@ struct policy_choice policy_apply(struct arena *arena, const struct gpu_groups *
 
 /* What `method` comes to. Warns if `mask` was asked for and cannot be had. */
 enum method policy_method(struct arena *arena, const struct settings *settings,
-                          const struct process_names *names, const struct gpu_set *set,
-                          const struct gpu_groups *groups, const struct rank *rank,
-                          struct diagnostics *diagnostics);
+                          const struct gpu_set *set, const struct gpu_groups *groups,
+                          const struct rank *rank, struct diagnostics *diagnostics);
 
 #endif

@@ -1,5 +1,6 @@
 #include "pool.h"
 
+#include "ancestor.h"
 #include "posted_changes.h"
 #include "util/helper.h"
 #include "util/node_socket.h"
@@ -21,6 +22,18 @@ bool pool_is_open(const struct inherited_state *state)
                    !node_socket_is_held(name_of(&arena, state, "closed"));
     arena_free(&arena);
     return is_open;
+}
+
+bool pool_find_run_above(struct arena *arena, struct inherited_state *state)
+{
+    for (struct ancestor ancestor = ancestor_start(getppid()); ancestor_next(arena, &ancestor);) {
+        struct string_list environment = procfs_strings(arena, ancestor.status.id.pid, "environ");
+        if (inherited_state_decode(arena, procfs_variable(&environment, STATE_VARIABLE), state) &&
+            state->claimed)
+            return true;
+    }
+    *state = (struct inherited_state){0};
+    return false;
 }
 
 void pool_close(const struct inherited_state *state)

@@ -17,16 +17,21 @@ static bool is_another_job(const struct process_facts *facts)
 {
     const struct scheduler_job *ours = &facts->job, *theirs = &facts->state->job;
     if (!ours->id)
-        return facts->writer_has_ended;
-    return !text_same(ours->id, theirs->id) || (ours->step && !text_same(ours->step, theirs->step));
+        return facts->writer_has_ended && text_same(facts->state->host, facts->host);
+    return !text_same(ours->id, theirs->id) ||
+           (ours->step && !text_same(ours->step, theirs->step) &&
+            (facts->step_has_gpus || !facts->state->opens_pool));
 }
 
 static enum relation relation_to_writer(const struct process_facts *facts)
 {
     const struct inherited_state *state = facts->state;
     const struct rank *rank = facts->rank;
-    if (!text_same(state->host, facts->host) || is_another_job(facts))
+    if (!state->host || is_another_job(facts))
         return RELATION_NONE;
+    /* A launcher in a pool's script carries the parent's mask to other nodes. */
+    if (!text_same(state->host, facts->host))
+        return state->opens_pool && rank->launcher ? RELATION_NESTED : RELATION_NONE;
     if (facts->launcher_is_below_writer)
         return RELATION_NESTED;
     /* Ranks often clear their launcher's variables for a child, which is a child all the same. */
@@ -79,8 +84,9 @@ struct role role_of(const struct process_facts *facts)
     enum list_owner owner = role_list_owner(facts);
     bool list_is_ours = owner == LIST_OF_GPUAFFINITY;
 
-    bool joins_pool = facts->pool_is_open && list_is_ours && rank_is_alone(facts->rank);
-    if (joins_pool && relation == RELATION_CHILD)
+    bool joins_pool =
+        facts->pool_is_open && relation != RELATION_NONE && rank_is_alone(facts->rank);
+    if (joins_pool && list_is_ours && relation == RELATION_CHILD)
         relation = RELATION_WORKER;
     struct role role = {.kind = kind_of(facts, relation, list_is_ours),
                         .visible = facts->visible,
@@ -92,7 +98,8 @@ struct role role_of(const struct process_facts *facts)
                         (role.kind == ROLE_NONE && relation != RELATION_CHILD);
     if (starts_again && list_is_ours && (role.kind == ROLE_RANK || !state->hides_gpus)) {
         role.visible = state->original;
-        role.limit = state->hides_gpus ? state->written : NULL;
+        /* A pool's parent has hidden GPUs only from itself. */
+        role.limit = state->hides_gpus && !state->opens_pool ? state->written : NULL;
     }
     return role;
 }

@@ -1,9 +1,10 @@
 """The workers of a process that holds a claim and leaves CUDA to them."""
+import json
 import sys
 
 import pytest
 from cures import paste
-from harness import COMMAND, as_rank, only_system_mpich, settings
+from harness import COMMAND, as_rank, need, only_system_mpich, processes, settings, wait_until
 
 POOL = '''
 import concurrent.futures, ctypes, multiprocessing, os, sys, time
@@ -66,7 +67,7 @@ def test_a_drivers_programs_take_turns_in_its_place(node, build):
     note = "'system=echo {} >>log'".format
     step = f"{build.probe()} work {note('in')} pause=100 {note('out')}"
     script = node.script("job", f"{step}; {step} & {step} & wait")
-    node.command("run", "--max-per-gpu", 1, "--method", "select", script, SIM_GPUS=1).silent()
+    node.command("run", "--max-per-gpu", 1, script, SIM_GPUS=1).silent()
     assert (node.directory / "log").read_text().split() == ["in", "out"] * 3
 
 
@@ -80,3 +81,47 @@ def test_a_pool_with_more_workers_than_places_ends_and_is_told_why(node, pool):
     result = node.run(*RUN, *pool[0], "pool", "spawn", 2, 2, SIM_GPUS=1).warned("goes past max-per-gpu")
     paste(node, result.err)
     node.run(*RUN, *pool[0], "pool", "spawn", 2, 4, SIM_GPUS=1).silent()
+
+
+TASK = "sh task"
+DRIVERS = {
+    "parallel": ["parallel", "-j", 8, "-N0", TASK, ":::", *range(8)],
+    "xargs": ["sh", "-c", f"seq 8 | xargs -P 8 -I X {TASK}"],
+    "make": ["make", "-s", "-j8"],
+    "script": ["sh", "-c", f"for n in $(seq 8); do {TASK} & done; wait"],
+    "runs inside": ["sh", "-c", f"for n in $(seq 8); do {COMMAND} run {TASK} & done; wait"],
+    "joblib": [sys.executable, "-c", "import os, joblib; joblib.Parallel(8)("
+                                     f"joblib.delayed(os.system)('{TASK}') for _ in range(8))"],
+}
+
+
+@pytest.mark.parametrize("driver", DRIVERS.values(), ids=DRIVERS)
+def test_behind_any_driver_each_task_has_a_gpu_to_itself_and_reports(node, build, driver):
+    need(driver[0])
+    if "joblib" in str(driver):
+        pytest.importorskip("joblib")
+    enter = "mkdir on.$CUDA_VISIBLE_DEVICES; touch seen.$CUDA_VISIBLE_DEVICES; " \
+            "until [ $(ls seen.* | wc -l) = 4 ]; do sleep 0.01; done; rmdir on.$CUDA_VISIBLE_DEVICES"
+    node.write("task", f"exec {build.probe()} work 'system={enter}'")
+    node.write("Makefile", f"all: 1 2 3 4 5 6 7 8\n1 2 3 4 5 6 7 8:\n\t{TASK}\n")
+    node.run(COMMAND, "run", "--max-per-gpu=1", "--report=json", "--report-file=report", *driver).silent()
+    wait_until(lambda: not processes(node))
+    reports = map(json.loads, (node.directory / "report").read_text().splitlines())
+    assert sorted((report["pid"], str(report["gpus"][0]["index"])) for report in reports) == sorted(
+        (event["pid"], event["gpu"]) for event in node.events("work")) and len(node.events("work")) == 8
+
+
+@pytest.mark.parametrize("holder", ["script", "program"])
+def test_a_run_with_an_environment_of_its_own_does_not_wait_for_its_ancestor(node, build, holder):
+    kept = " ".join(f"{name}=${name}" for name in ("LD_LIBRARY_PATH", "SIM_RECORD", "SIM_GPUS"))
+    inner = f"env -i {kept} {COMMAND} run --max-per-gpu 1 {build.probe()} work; true"
+    outer = ["sh", "-c", inner] if holder == "script" else [build.probe(), "work", f"system={inner}"]
+    node.command("run", "--max-per-gpu=1", *outer, SIM_GPUS=1).silent()
+    assert len(node.events("work")) == 1 + (holder == "program")
+
+
+def test_the_ranks_of_a_launcher_in_a_pools_script_get_all_gpus(node, build, mpi):
+    node.use(mpi)
+    node.configure("policy = first-free\n[program probe]\npolicy = local-rank\n")
+    node.command("run", node.script("job", f"mpirun -n 4 {build.probe(mpi)} init work; true")).silent()
+    node.expect("0 1 2 3", mpi)

@@ -100,6 +100,12 @@ static const struct {
     {"a worker of an only rank's open pool",
      {.rank = &(struct rank){.local_size = UNKNOWN}, .state = &by_library, .pool_is_open = true},
      {ROLE_RANK, "4,5", false, false}},
+    {"a rank on another host, of a launcher in a pool's script",
+     {.rank = &rank_2,
+      .state =
+          &(struct inherited_state){
+              .host = "n2", .original = "4,5", .written = "5", .opens_pool = true}},
+     {ROLE_RANK, "4,5", false, false}},
     {"state from another host",
      {.rank = &rank_2, .state = &elsewhere},
      {ROLE_RANK, "5", false, false}},
