@@ -75,7 +75,7 @@ def test_a_marker_from_another_host_or_a_damaged_one_restores_nothing(node, buil
 # Debian's MPICH 4.0 cannot spawn, with or without the library.
 @only_for(lambda mpi: mpi.is_open_mpi or mpi.prefix)
 def test_spawned_ranks_get_the_gpus_that_their_parents_left(node, build, mpi):
-    result = node.launch(mpi, 2, build.probe(mpi), "init", "work", "spawn=2").ok()
+    result = node.launch(mpi, 2, build.probe(mpi), "init", "work", "spawn=2", SIM_MPI="asks").ok()
     assert sorted(node.gpus("work").split()) == sorted(node.gpus("mpi").split()) == list("0123")
     assert len(result.reports) == 4
 

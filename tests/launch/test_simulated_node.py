@@ -42,8 +42,8 @@ def test_the_demo_shows_the_fault_and_the_cure(node, mpi):
                      CUDA_VISIBLE_DEVICES="", PATH=f"{node.directory}/bin:{node.env['PATH']}").ok().lines
     assert "four simulated" in lines[0]
     assert [line for line in lines if line.startswith("MPI")] == [
-        "MPI starts without a CUDA context in 4 ranks", "MPI starts with a CUDA context in 4 ranks"]
-    assert [line[-7:-5] for line in lines if line.startswith("rank")] == ["1A"] * 5 + ["2A", "3A", "4A"]
+        "MPI starts without a CUDA context in 4 ranks", "MPI starts with a CUDA context in 4 ranks"] * 3
+    assert "".join(line[-7] for line in lines if line.startswith("rank")) == "1111" "1234" "1111" "1234" "4321" "4321"
 
 
 @pytest.mark.parametrize("name", ["mpich", "openmpi"])
