@@ -1,7 +1,5 @@
 #include "fork_gate.h"
 
-#include "state.h"
-
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -52,7 +50,6 @@ static void in_parent(void)
 
 static void in_child(void)
 {
-    state_reset();
     forks_under_way = 0;
     threads_inside = depth > 0;
 }

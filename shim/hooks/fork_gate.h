@@ -1,6 +1,5 @@
 /* Keeps fork away while we are inside the dynamic loader. glibc leaves the loader's list locked, or
- * half changed, in a child forked at such a moment, and the child's own choice would then hang.
- * The child's state is reset here too. */
+ * half changed, in a child forked at such a moment, and the child's own choice would then hang. */
 #ifndef GPUAFFINITY_FORK_GATE_H
 #define GPUAFFINITY_FORK_GATE_H
 

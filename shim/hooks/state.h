@@ -100,7 +100,4 @@ struct thread_state {
 extern struct process_state process;
 extern _Thread_local struct thread_state thread;
 
-/* For a forked child. */
-void state_reset(void);
-
 #endif
