@@ -330,6 +330,7 @@ def only_for(applies):
     def decorate(test):
         test.applies_to = applies
         return test
+    decorate.applies = applies
     return decorate
 
 

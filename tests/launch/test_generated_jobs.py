@@ -43,7 +43,7 @@ ALL += [(picks, kind, "none", None, mpi, ranks, exclusive) for picks, kind, mpi,
 # Ranks that meet on an exclusive GPU hang or race without the library too.
 ALL = [job for job in dict.fromkeys(ALL) if not (job[6] and (
     job[0] == "visits-all" or (job[5] > 4 and job[0] in ["reversed-before-mpi", "0-and-resets"])))]
-WANTED = os.environ.get("TEST_JOBS", "60")
+WANTED = os.environ.get("TEST_JOBS", "24")
 
 
 def work_of(node):

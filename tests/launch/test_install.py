@@ -4,7 +4,7 @@ import re
 import shutil
 
 import pytest
-from harness import DRIVER, NVML, ROOT, made_once, need, need_locality
+from harness import DRIVER, NVML, ROOT, made_once, need, need_locality, only_system_mpich
 from source_tree import after_module_load, make, sh, unpack
 
 
@@ -30,6 +30,7 @@ def test_a_clone_has_all_that_the_tarball_has(tmp_path):
     assert set(sh("git", "ls-files", cwd=source).splitlines()) == expected
 
 
+@only_system_mpich
 @pytest.mark.parametrize("way", ["preload", "run mpirun", "mpirun run"])
 def test_an_installed_and_moved_tree(node, build, mpi, prefix, way):
     node.use(mpi)

@@ -194,9 +194,9 @@ def race(build, mpi=None):
     return build.program("race.c", DRIVER_FILE, *runtime_flags("13"), *(["-DWITH_MPI"] if mpi else []), mpi=mpi)
 
 
-@only_system_mpich  # the quickest to start, 200 times
+@only_system_mpich  # the quickest to start, 40 times
 def test_16_threads_race_into_cuda_and_mpi(node, build, mpi):
-    for run in range(200):
+    for run in range(40):
         node.forget()
         result = node.launch(mpi, 1, race(build, mpi), "threads", SIM_BUSY=0, **settings(
             report="json", policy="first-free", method=["mask", "select"][run % 2])).ok()

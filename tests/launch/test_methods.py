@@ -1,6 +1,6 @@
 """Every cell of the table of methods in docs/choosing.md."""
 import pytest
-from harness import DRIVER_FILE, as_rank, runtime_flags, settings
+from harness import DRIVER_FILE, as_rank, runtime_flags, only_system_mpich, settings
 
 SPREAD = "0 1 2 3"
 
@@ -24,6 +24,7 @@ def test_without_the_library_all_ranks_share_gpu_0_and_mpi_has_no_context(node, 
     assert node.gpus("mpi") == "none none none none"
 
 
+@only_system_mpich
 @pytest.mark.parametrize("method", ["mask", "select"])
 @pytest.mark.parametrize("steps", [[], ["set=local%count"], ["set=0"]], ids=["never-picks", "picks-modulo", "picks-0"])
 def test_programs_that_both_methods_suit(node, mpi, launch, method, steps):

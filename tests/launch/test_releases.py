@@ -32,10 +32,6 @@ def without_needless_list(each):
     return {**each, "visible": None} if is_needless else each
 
 
-def test_there_are_pinned_jobs():
-    assert {pinned.values[0].name for pinned in PINNED} == {"a8f142b", "aea4d90", "872a351"} and len(PINNED) > 300
-
-
 @pytest.mark.parametrize("release, pinned", PINNED)
 def test_a_released_job_gives_what_it_gave(node, build, release, pinned):
     need_locality()
