@@ -138,8 +138,7 @@ struct gpu_processes gpu_meter_processes(const struct gpu_meter *meter)
     static struct nv_process listed[MOST_PROCESSES];
     static struct gpu_process processes[MOST_PROCESSES];
     unsigned count = MOST_PROCESSES;
-    if (!meter->handle ||
-        !ASK(nvmlDeviceGetComputeRunningProcesses_v3, meter->handle, &count, listed))
+    if (!meter->handle || !ASK(nvmlDeviceGetComputeRunningProcesses, meter->handle, &count, listed))
         return (struct gpu_processes){processes, NOT_MEASURED};
     for (unsigned i = 0; i < count; i++)
         processes[i] = (struct gpu_process){

@@ -48,6 +48,20 @@ static void add_share(struct text *line, const struct planned_rank *rank, int wo
         text_printf(line, ", which here means %d", rank->mps_share);
 }
 
+/* 0 where the GPUs' memory would decide it, and is not known. */
+static long long count_places(const struct node *node)
+{
+    int cap = settings_cap(&node->config.settings), mib = settings_gpu_mib(&node->config.settings);
+    long long places = 0;
+    for (int i = 0; i < node->groups.count; i++) {
+        struct gpu_group group = node->groups.items[i];
+        long long fitting =
+            mib && group.count ? (long long)(group.gpus[0]->memory >> 20) / mib : cap;
+        places += cap && cap < fitting ? cap : fitting;
+    }
+    return places;
+}
+
 static void show_settings(struct text *text, const struct plan *plan, const struct plan_part *part)
 {
     struct arena *arena = text->arena;
@@ -76,12 +90,12 @@ static void show_settings(struct text *text, const struct plan *plan, const stru
                         setting_table[key].words[sample->placement.method]);
         else if (key == KEY_MPS_SHARE && value->word != MPS_SHARE_ALL && sample)
             add_share(&line, sample, value->word);
-        else if (key == KEY_MAX_PER_GPU && settings_cap(settings))
+        else if (value == settings_limit(settings) && count_places(&part->node))
             text_printf(&line,
                         plan->rank_count > 1
                             ? ", which makes %lld places, but ranks of a larger job never wait"
                             : ", so %lld runs work at once and the others wait",
-                        (long long)settings_cap(settings) * part->node.groups.count);
+                        count_places(&part->node));
         else if (excuse)
             text_printf(&line, ", not in force: %s", excuse);
         layout_wrap(text, "  ", "      ", text_printable(arena, line.data));

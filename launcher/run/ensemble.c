@@ -22,8 +22,8 @@ bool ensemble_start(const struct invocation *invocation, const struct process_na
         settings->of[KEY_ENABLE].word != ENABLE_YES)
         return true;
     struct rank rank = rank_detect(arena, settings_name(settings, KEY_LOCAL_RANK_VAR), &repeated);
-    /* Under a cap, a run gets its daemon once it has a place. */
-    if (rank.launcher || rank.has_unknown_launcher || settings_cap(settings) ||
+    /* Under a limit, a run gets its daemon once it has a place. */
+    if (rank.launcher || rank.has_unknown_launcher || settings_limit(settings) ||
         mps_daemon_answers(mps_directory()))
         return true;
 

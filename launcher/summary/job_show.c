@@ -107,6 +107,16 @@ static void show_usage(struct text *text, const double *figures)
         text_printf(text, "Peak memory  %s\n", figure_memory(arena, figures[FIGURE_PEAK]));
 }
 
+/* A tenth more than the peak, since that is only sampled, rounded up to a size that is easy to
+ * type. */
+static const char *size_for(struct arena *arena, double peak_mib)
+{
+    enum { STEP_MIB = 256, WHOLE_GIBS_FROM = 4096 };
+    long long mib = (long long)(peak_mib * 1.1);
+    return mib < WHOLE_GIBS_FROM ? arena_printf(arena, "%lldM", (mib / STEP_MIB + 1) * STEP_MIB)
+                                 : arena_printf(arena, "%lldG", mib / 1024 + 1);
+}
+
 static struct string_list program_names(struct arena *arena, const struct job_summary *summary)
 {
     struct string_list names = {0};
@@ -135,6 +145,9 @@ void job_show_text(struct text *text, const struct job_summary *summary)
     text_add(text, "\n");
     show_kinds(text, summary);
     show_usage(text, summary->usage.of);
+    if (summary->runs && summary->usage.of[FIGURE_PEAK] > 0)
+        text_printf(text, "             for runs like these, gpu-memory = %s\n",
+                    size_for(arena, summary->usage.of[FIGURE_PEAK]));
     if (summary->unconfirmed_ranks) {
         text_add(text, "\n");
         layout_wrap(text, "", "",

@@ -197,10 +197,10 @@ struct cure_place config_cure_place(struct arena *arena, const struct config *co
                                     const char *program)
 {
     struct text overrides = text_new(arena);
-    const struct value *of = config->settings.of;
+    const struct value *of = config->settings.of, *limit = settings_limit(&config->settings);
     for (enum key key = 0; key < KEY_COUNT; key++) {
         bool is_implied =
-            (key == KEY_POLICY && of[key].origin.name == of[KEY_MAX_PER_GPU].origin.name) ||
+            (key == KEY_POLICY && limit && of[key].origin.name == limit->origin.name) ||
             (key == KEY_REPORT && of[key].origin.name == of[KEY_USAGE].origin.name);
         if (of[key].origin.layer >= LAYER_VARIABLE && !is_implied)
             text_join(&overrides, " ", of[key].origin.name);
@@ -221,12 +221,12 @@ static void add_implied(struct settings *settings)
         settings->overridden_map = of[KEY_MAP];
         of[KEY_MAP] = (struct value){0};
     }
-    if (!settings_cap(settings))
+    if (!settings_limit(settings))
         return;
-    struct origin cap = of[KEY_MAX_PER_GPU].origin;
+    struct origin limit = settings_limit(settings)->origin;
     if (!policy_needs_claim(of[KEY_POLICY].word))
-        of[KEY_POLICY] = (struct value){POLICY_FIRST_FREE, policy_name(POLICY_FIRST_FREE), cap};
-    if (cap.layer > of[KEY_MAP].origin.layer)
+        of[KEY_POLICY] = (struct value){POLICY_FIRST_FREE, policy_name(POLICY_FIRST_FREE), limit};
+    if (limit.layer > of[KEY_MAP].origin.layer)
         of[KEY_MAP] = (struct value){0};
 }
 

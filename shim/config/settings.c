@@ -2,6 +2,7 @@
 
 #include "util/text.h"
 
+#include <limits.h>
 #include <string.h>
 
 /* clang-format off */
@@ -26,6 +27,9 @@ const struct setting setting_table[KEY_COUNT] = {
     [KEY_MAX_PER_GPU] = {"max-per-gpu", {"none"}, FORM_COUNT,
         .accepts = "none, or a count such as 8",
         .meaning = "a separate run waits until some GPU has fewer processes than this"},
+    [KEY_GPU_MEMORY] = {"gpu-memory", {"none"}, FORM_SIZE,
+        .accepts = "none, or a size with its unit, such as 12G or 500M",
+        .meaning = "a separate run waits until some GPU has this much memory to spare"},
     [KEY_CPU_RANKS] = {"cpu-ranks", {"none", "all"}, FORM_LIST, LIST_RANKS,
         .accepts = "none, all, or world ranks such as 0,60-63 or last:4",
         .meaning = "ranks that get no GPU and no context"},
@@ -139,6 +143,35 @@ static int find_word(enum key key, const char *text)
     return WORD_OTHER;
 }
 
+/* Reads such sizes as 12G, 12GiB and 1.5 gb, all in powers of 1024, and rounds up. NULL if it is
+ * one. */
+static const char *read_size(const char *text, int *mib)
+{
+    static const char units[][2] = {"k", "m", "g", "t"};
+    double amount = 0, worth = 1;
+    const char *digits = text;
+    for (; text_is_digit(*text); text++)
+        amount = 10 * amount + (*text - '0');
+    for (text += *text == '.'; text_is_digit(*text); text++, worth *= 10)
+        amount = 10 * amount + (*text - '0');
+    bool has_number = text > digits;
+    text = text_skip_spaces(text);
+    if (has_number && !*text)
+        return "it has no unit";
+    amount /= worth * 1024;
+    for (int i = 0; has_number && i < COUNT_OF(units); i++, amount *= 1024) {
+        if (!text_starts_alike(text, units[i], 1) ||
+            (text[1] && !text_alike(text + 1, "b") && !text_alike(text + 1, "i") &&
+             !text_alike(text + 1, "ib")))
+            continue;
+        if (!(amount > 0 && amount < INT_MAX))
+            return "no GPU has that size";
+        *mib = (int)amount + ((int)amount < amount);
+        return NULL;
+    }
+    return "it is not a size";
+}
+
 /* NULL if `text`, which is no keyword, suits the key. */
 static const char *find_problem(enum key key, const char *text)
 {
@@ -159,6 +192,8 @@ static const char *find_problem(enum key key, const char *text)
                        (!*text || text_same(text_skip_spaces(text), "%"))
                    ? NULL
                    : "it is no such percentage";
+    case FORM_SIZE:
+        return read_size(text, &count);
     case FORM_PATH:
         if ((*text == '"' || *text == '\'') && !strchr(text + 1, *text))
             return "a quote is not closed";
@@ -237,6 +272,22 @@ int settings_cap(const struct settings *settings)
     return settings->of[KEY_MAX_PER_GPU].word == WORD_OTHER
                ? settings_count(settings, KEY_MAX_PER_GPU)
                : 0;
+}
+
+int settings_gpu_mib(const struct settings *settings)
+{
+    int mib = 0;
+    if (settings->of[KEY_GPU_MEMORY].word == WORD_OTHER)
+        read_size(settings->of[KEY_GPU_MEMORY].text, &mib);
+    return mib;
+}
+
+const struct value *settings_limit(const struct settings *settings)
+{
+    const struct value *cap = &settings->of[KEY_MAX_PER_GPU], *size = &settings->of[KEY_GPU_MEMORY];
+    if (size->word != WORD_OTHER)
+        return cap->word == WORD_OTHER ? cap : NULL;
+    return cap->word == WORD_OTHER && cap->origin.layer >= size->origin.layer ? cap : size;
 }
 
 const char *settings_where(struct arena *arena, struct origin origin)

@@ -14,6 +14,7 @@ enum key {
     KEY_DEVICES,
     KEY_GPUS_PER_RANK,
     KEY_MAX_PER_GPU,
+    KEY_GPU_MEMORY,
     KEY_CPU_RANKS,
     KEY_METHOD,
     KEY_CONTEXT,
@@ -59,7 +60,7 @@ enum policy { POLICY_LOCAL_RANK, POLICY_BLOCK, POLICY_FIRST_FREE, POLICY_NEAREST
 #define EXPORT_LETTERS EXPORT_LETTERS_BUT_CORES "c"
 
 /* What a key takes besides its keywords. */
-enum form { FORM_WORD, FORM_LIST, FORM_COUNT, FORM_PERCENT, FORM_PATH, FORM_VARIABLE };
+enum form { FORM_WORD, FORM_LIST, FORM_COUNT, FORM_PERCENT, FORM_SIZE, FORM_PATH, FORM_VARIABLE };
 
 /* Arrays, not pointers: a table without relocations costs a bystander nothing to load. */
 struct setting {
@@ -141,6 +142,11 @@ int settings_count(const struct settings *settings, enum key key);
 
 /* What `max-per-gpu` allows, or 0 for no limit. */
 int settings_cap(const struct settings *settings);
+/* What `gpu-memory` asks for, in MiB, or 0. */
+int settings_gpu_mib(const struct settings *settings);
+/* Of those two, the one that the latest layer has set. NULL if a separate run has no reason to
+ * wait. */
+const struct value *settings_limit(const struct settings *settings);
 
 /* Such as "/etc/gpuaffinity.conf:3", "GPUAFFINITY_MAP", "--map" or "default". */
 const char *settings_where(struct arena *arena, struct origin origin);

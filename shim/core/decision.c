@@ -33,10 +33,12 @@ static bool asks_for_claim(const struct decision *decision)
     const struct settings *settings = &decision->node.config.settings;
     const struct value *policy = &settings->of[KEY_POLICY];
     if (diagnostics_failed(&decision->diagnostics))
-        return environment_get("GPUAFFINITY_POLICY") || environment_get("GPUAFFINITY_MAX_PER_GPU");
+        return environment_get("GPUAFFINITY_POLICY") ||
+               environment_get("GPUAFFINITY_MAX_PER_GPU") ||
+               environment_get("GPUAFFINITY_GPU_MEMORY");
     bool is_meant =
         decision->trigger == TRIGGER_RUN ||
-        (settings_cap(settings) && settings->of[KEY_MAX_PER_GPU].origin.layer >= LAYER_VARIABLE);
+        (settings_limit(settings) && settings_limit(settings)->origin.layer >= LAYER_VARIABLE);
     return (policy->origin.layer >= LAYER_VARIABLE || is_meant) && policy_needs_claim(policy->word);
 }
 
@@ -116,8 +118,10 @@ static void survey_for_rank(struct decision *decision, const struct sources *sou
         .keeps_whole_list = decision->role.has_own_list,
         .ignores_mps = mps_variable_is_ours(decision),
         .library_directory = sources->library_directory,
-        .nvml_extras =
-            (may_claim ? NVML_BUSY : 0) | (decision->trigger == TRIGGER_CUDA ? 0 : NVML_STAY_OPEN)};
+        .nvml_extras = (may_claim ? NVML_BUSY : 0) |
+                       (decision->trigger == TRIGGER_CUDA && !settings_limit(&node->config.settings)
+                            ? 0
+                            : NVML_STAY_OPEN)};
     node->limit = decision->role.limit;
     survey_node(&decision->arena, node, &survey, &decision->diagnostics);
     if (node->set.source == SET_DRIVER && node->set.usable.count)

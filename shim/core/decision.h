@@ -20,7 +20,7 @@ struct occasion {
 void decision_prepare(struct decision *decision, const struct occasion *occasion);
 
 /* Claims, binds and changes the environment, prints warnings, and may stop the job. At most once in
- * a process, and never for a bystander. Under `max-per-gpu` it may wait for long. It loads no
+ * a process, and never for a bystander. Under a limit it may wait for long. It loads no
  * library, so it may run under a lock. The arena must never be freed afterwards. */
 void decision_commit(struct decision *decision);
 

@@ -5,6 +5,7 @@
 #include "util/helper.h"
 #include "util/text.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 /* An MPS daemon may serve only some of the GPUs that NVML lists, and numbers them in its own way.
@@ -71,9 +72,10 @@ static bool find_gpus(struct arena *arena, struct node *node, const struct surve
         node->set = gpu_set_build(arena, survey->visible, survey->other_gpus, false, diagnostics);
     } else {
         driver_open(arena, &node->driver, diagnostics);
-        node->set = gpu_set_discover(arena, survey->visible, &node->driver, survey->nvml_extras,
-                                     !survey->ignores_mps && mps_daemon_answers(mps_directory()),
-                                     diagnostics);
+        node->set = gpu_set_discover(
+            arena, survey->visible, &node->driver,
+            survey->nvml_extras | (settings_gpu_mib(settings) ? NVML_MEMORY : 0),
+            !survey->ignores_mps && mps_daemon_answers(mps_directory()), diagnostics);
         if (gpu_set_has_unknown_order(&node->set) && !survey->ignores_mps)
             learn_order(arena, node, survey);
         node->set.daemon_is_ours = ensemble_is_around();
@@ -141,12 +143,33 @@ bool survey_excuse_site(struct arena *arena, struct config *config, const char *
     return true;
 }
 
+static void check_gpu_memory(struct arena *arena, struct node *node,
+                             struct diagnostics *diagnostics)
+{
+    struct settings *settings = &node->config.settings;
+    long long most = 0;
+    for (int i = 0; i < node->groups.count; i++) {
+        long long least = node->groups.items[i].count ? LLONG_MAX : 0;
+        for (int j = 0; j < node->groups.items[i].count; j++) {
+            long long mib = (long long)(node->groups.items[i].gpus[j]->memory >> 20);
+            least = mib < least ? mib : least;
+        }
+        most = least > most ? least : most;
+    }
+    if (most && most < settings_gpu_mib(settings) &&
+        settings_skip_or_fail(arena, settings, KEY_GPU_MEMORY, "no GPU of this job has that much",
+                              arena_printf(arena, "ask for %lldM at most", most), diagnostics))
+        settings->of[KEY_GPU_MEMORY] = (struct value){0};
+}
+
 void survey_node(struct arena *arena, struct node *node, const struct survey *survey,
                  struct diagnostics *diagnostics)
 {
     const struct settings *settings = &node->config.settings;
     if (!find_gpus(arena, node, survey, diagnostics) && !survey->only_lists)
         return;
+    if (!survey->only_lists)
+        check_gpu_memory(arena, node, diagnostics);
     gpu_groups_add_cpu_ranks(arena, &node->groups, survey->cpu_peers);
     if (!node->set.usable.count)
         relax_site(&node->config.settings);

@@ -10,7 +10,7 @@
 #define TOPOLOGY_MODULE "libgpuaffinity-locality.so"
 
 /* Renamed whenever a struct below changes, so that a stale module is refused. */
-#define TOPOLOGY_READER gpuaffinity_read_topology_3
+#define TOPOLOGY_READER gpuaffinity_read_topology_4
 
 /* Cores are in the order of the machine's tree, so any part of the machine is a run of them. */
 struct span {

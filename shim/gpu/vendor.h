@@ -56,6 +56,16 @@ struct nv_memory {
     unsigned long long total, free, used;
 };
 
+/* The first form of the list of processes. Later ones have changed size between drivers. */
+struct nv_process {
+    unsigned pid;
+    unsigned long long memory;
+};
+
+struct nv_utilization {
+    unsigned gpu, memory;
+};
+
 #define DRIVER_FUNCTIONS(X)                   \
     X(cuInit, unsigned)                       \
     X(cuDeviceGetCount, int *)                \
@@ -90,8 +100,9 @@ struct nv_memory {
     X(cuDevicePrimaryCtxRelease_v2, int) \
     X(cuCtxPushCurrent_v2, void *)       \
     X(cuCtxPopCurrent_v2, void **)
-#define OPTIONAL_NVML_FUNCTIONS(X)                    \
-    X(nvmlDeviceGetGpuInstanceId, void *, unsigned *) \
+#define OPTIONAL_NVML_FUNCTIONS(X)                                    \
+    X(nvmlDeviceGetUtilizationRates, void *, struct nv_utilization *) \
+    X(nvmlDeviceGetGpuInstanceId, void *, unsigned *)                 \
     X(nvmlDeviceGetCudaComputeCapability, void *, int *, int *)
 
 /* The runtime's structures that hold device numbers. */

@@ -17,12 +17,6 @@ struct nv_sample {
     unsigned value, rest_of_union;
 };
 
-struct nv_process {
-    unsigned pid;
-    unsigned long long memory;
-    unsigned instances[2];
-};
-
 struct nv_gpm_support {
     unsigned version, is_supported;
 };
@@ -41,15 +35,14 @@ struct nv_gpm_request {
     struct nv_gpm_metric metrics[NV_GPM_MOST_METRICS];
 };
 
-#define USAGE_NVML_FUNCTIONS(X)                                                         \
-    X(nvmlDeviceGetHandleByUUID, const char *, void **)                                 \
-    X(nvmlDeviceGetSamples, void *, int, unsigned long long, int *, unsigned *,         \
-      struct nv_sample *)                                                               \
-    X(nvmlDeviceGetTotalEnergyConsumption, void *, unsigned long long *)                \
-    X(nvmlDeviceGetComputeRunningProcesses_v3, void *, unsigned *, struct nv_process *) \
-    X(nvmlGpmQueryDeviceSupport, void *, struct nv_gpm_support *)                       \
-    X(nvmlGpmSampleAlloc, void **)                                                      \
-    X(nvmlGpmSampleGet, void *, void *)                                                 \
+#define USAGE_NVML_FUNCTIONS(X)                                                 \
+    X(nvmlDeviceGetHandleByUUID, const char *, void **)                         \
+    X(nvmlDeviceGetSamples, void *, int, unsigned long long, int *, unsigned *, \
+      struct nv_sample *)                                                       \
+    X(nvmlDeviceGetTotalEnergyConsumption, void *, unsigned long long *)        \
+    X(nvmlGpmQueryDeviceSupport, void *, struct nv_gpm_support *)               \
+    X(nvmlGpmSampleAlloc, void **)                                              \
+    X(nvmlGpmSampleGet, void *, void *)                                         \
     X(nvmlGpmMetricsGet, void *)
 
 #endif

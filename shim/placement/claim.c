@@ -128,28 +128,6 @@ static struct claim_attempt measure_all(struct arena *arena, struct claim_store 
     return attempt;
 }
 
-enum slot_result claim_below_cap(struct arena *arena, struct claim_store *store,
-                                 const struct gpu_groups *groups,
-                                 const struct policy_choice *choice, bool under_mps, int cap,
-                                 struct claim *claim)
-{
-    struct claim_attempt attempt = measure_all(arena, store, groups, choice, under_mps);
-    for (int i = 0; i < attempt.count; i++) /* who was on a GPU before the wait may have left */
-        attempt.loads[i].blocked &= attempt.loads[i].load > 0;
-    struct group_load *best = nearest_below(&attempt, cap);
-    if (!best)
-        return SLOT_IN_USE;
-    *claim = (struct claim){best->candidate.group, best->free_slot, false};
-    enum slot_result result =
-        store->take(store, gpu_identity(best->group.gpus[0]), best->free_slot);
-    if (result != SLOT_TAKEN_NOW)
-        return result;
-    /* Of two that race for the last place, at least one sees the other here. */
-    take_rest(store, best->group);
-    measure(&attempt, best);
-    return best->load <= cap ? SLOT_TAKEN_NOW : SLOT_IN_USE;
-}
-
 struct claim claim_best(struct arena *arena, struct claim_store *store,
                         const struct gpu_groups *groups, const struct policy_choice *choice,
                         bool under_mps, int fallback, struct diagnostics *diagnostics)

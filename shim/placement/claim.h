@@ -28,11 +28,4 @@ struct claim claim_best(struct arena *arena, struct claim_store *store,
                         const struct gpu_groups *groups, const struct policy_choice *choice,
                         bool under_mps, int fallback, struct diagnostics *diagnostics);
 
-/* Takes the nearest and then least loaded candidate that has fewer than `cap` claims, or returns
- * SLOT_IN_USE. Unless the result is SLOT_TAKEN_NOW, the caller must give back what was taken. */
-enum slot_result claim_below_cap(struct arena *arena, struct claim_store *store,
-                                 const struct gpu_groups *groups,
-                                 const struct policy_choice *choice, bool under_mps, int cap,
-                                 struct claim *claim);
-
 #endif

@@ -20,7 +20,7 @@ enum {
     /* Ranks that leave open gaps. Counting stops after this many free slots in a row, which is
      * twice the contexts that MPS allows on a GPU. */
     WIDEST_GAP = 128,
-    MOST_CLAIMS = 64,
+    MOST_CLAIMS = 128,
 };
 
 static int claims[MOST_CLAIMS];
@@ -71,10 +71,9 @@ void claim_store_give_back(void)
             close(claims[claim_count - 1]);
 }
 
-static enum slot_result take_slot(struct claim_store *store, const char *name, int slot)
+enum slot_result claim_store_hold(const char *name)
 {
-    (void)store;
-    int claim = helper_show_sign(slot_name(name, slot).text);
+    int claim = helper_show_sign(name);
     if (claim < 0)
         return errno == EADDRINUSE ? SLOT_IN_USE : SLOT_FAILED;
     if (claim_count < MOST_CLAIMS) {
@@ -82,6 +81,17 @@ static enum slot_result take_slot(struct claim_store *store, const char *name, i
         claim_count++;
     }
     return SLOT_TAKEN_NOW;
+}
+
+static enum slot_result take_slot(struct claim_store *store, const char *name, int slot)
+{
+    (void)store;
+    return claim_store_hold(slot_name(name, slot).text);
+}
+
+bool claim_store_is_held(const char *name, int slot)
+{
+    return node_socket_is_held(slot_name(name, slot).text);
 }
 
 static void close_claims_in_children(void)
@@ -102,7 +112,8 @@ void claim_store_await_the_ended(void)
     enum { PATIENCE_MS = 1000 };
     struct arena arena = {0};
     const char *prefix = arena_printf(&arena, SOCKET_CLAIMANTS, procfs_namespace());
-    struct string_list owners = node_socket_list(&arena, prefix);
+    struct string_list names = node_socket_list(&arena),
+                       owners = node_socket_filter(&arena, &names, prefix);
     long long deadline = clock_ms() + PATIENCE_MS;
     for (int i = 0, pid = 0; i < owners.count; i++) {
         if (!text_to_number(owners.items[i], &pid) || kill(pid, 0) == 0 || errno != ESRCH)

@@ -8,6 +8,10 @@
 
 struct claim_store *claim_store_of_node(void);
 
+/* Takes any name of the node's, which is then treated like a claim. */
+enum slot_result claim_store_hold(const char *name);
+bool claim_store_is_held(const char *name, int slot);
+
 /* Whether one of the first `count` slots of `name` is free, which is much cheaper than counting. */
 bool claim_store_has_low_slot(const char *name, int count);
 

@@ -11,7 +11,7 @@ struct placement {
     struct policy_choice choice;
     struct claim claim;
     struct gpu_group group; /* empty for a rank with no GPU */
-    enum method method;     /* mask or select; auto where the list is the program's own */
+    enum method method;     /* mask or select; none where the list is the program's own */
     struct gpu_group shown; /* the GPUs that the rank sees, by device number */
     bool keeps_numbers;     /* but for this: each has the number that it has without us */
     int *ordinals;          /* the CUDA device number of each of the group's GPUs */

@@ -1,12 +1,10 @@
 #include "pool.h"
 
 #include "ancestor.h"
-#include "posted_changes.h"
 #include "util/helper.h"
 #include "util/node_socket.h"
 #include "util/text.h"
 
-#include <dirent.h>
 #include <unistd.h>
 
 static const char *name_of(struct arena *arena, const struct inherited_state *state,
@@ -46,33 +44,4 @@ void pool_close(const struct inherited_state *state)
 const char *pool_heir_name(struct arena *arena, const struct inherited_state *state)
 {
     return name_of(arena, state, "heir");
-}
-
-bool pool_has_this_worker(const struct process_names *names)
-{
-    struct arena arena = {0};
-    struct process_status self;
-    bool is_worker = procfs_status(&arena, getpid(), &self) && self.is_forked;
-    for (const char *const *word = names->argv; word && *word; word++)
-        is_worker |= text_same(*word, "--multiprocessing-fork");
-    arena_free(&arena);
-    return is_worker;
-}
-
-long long pool_ticks_of_placed_workers(void)
-{
-    long long ticks = UNKNOWN;
-    DIR *processes = opendir("/proc");
-    for (struct dirent *entry; processes && (entry = readdir(processes));) {
-        struct arena arena = {0};
-        struct process_status status;
-        int pid = 0;
-        if (text_to_number(entry->d_name, &pid) && procfs_status(&arena, pid, &status) &&
-            status.parent == getppid() && pid != getpid() && posted_changes_exist(&arena, pid))
-            ticks = (ticks == UNKNOWN ? 0 : ticks) + status.ticks;
-        arena_free(&arena);
-    }
-    if (processes)
-        closedir(processes);
-    return ticks;
 }

@@ -19,11 +19,4 @@ void pool_close(const struct inherited_state *state);
 /* The name whose holder has taken over the parent's claim. */
 const char *pool_heir_name(struct arena *arena, const struct inherited_state *state);
 
-/* Whether this process looks like a worker that lives as long as its pool: it was forked, or
- * started by Python's multiprocessing. */
-bool pool_has_this_worker(const struct process_names *names);
-
-/* The CPU time, in ticks, of the parent's other children that have a GPU. UNKNOWN if none has. */
-long long pool_ticks_of_placed_workers(void);
-
 #endif

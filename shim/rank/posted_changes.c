@@ -43,11 +43,6 @@ static struct string_list posted_by(struct arena *arena, int pid)
     return (struct string_list){0};
 }
 
-bool posted_changes_exist(struct arena *arena, int pid)
-{
-    return posted_by(arena, pid).count;
-}
-
 static void find_missed(struct posted_changes *found, struct string_list posted, int poster)
 {
     struct arena *arena = found->missed.arena;

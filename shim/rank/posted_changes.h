@@ -18,7 +18,4 @@ struct posted_changes {
 /* Looks at the ancestors below the rank's launcher, as far as the process `last`. */
 struct posted_changes posted_changes_find(struct arena *arena, const struct rank *rank, int last);
 
-/* Whether that process has been placed by the library. */
-bool posted_changes_exist(struct arena *arena, int pid);
-
 #endif

@@ -93,17 +93,28 @@ bool node_socket_is_held(const char *name)
     return is_held;
 }
 
-struct string_list node_socket_list(struct arena *arena, const char *prefix)
+struct string_list node_socket_list(struct arena *arena)
 {
     enum { LARGEST_TABLE = 64 * 1024 * 1024 };
     struct string_list rests = {0};
     struct text table = text_new(arena);
-    const char *mark = arena_printf(arena, " @" NAME_PREFIX "%s", prefix);
-    file_read("/proc/net/unix", LARGEST_TABLE, &table);
+    const char *mark = " @" NAME_PREFIX;
+    file_read("/proc/self/net/unix", LARGEST_TABLE, &table);
     for (char *at = table.data; at && (at = strstr(at, mark));) {
         at += strlen(mark);
         string_list_add(arena, &rests, strsep(&at, "\n"));
     }
+    return rests;
+}
+
+struct string_list node_socket_filter(struct arena *arena, const struct string_list *names,
+                                      const char *prefix)
+{
+    struct string_list rests = {0};
+    size_t length = strlen(prefix);
+    for (int i = 0; i < names->count; i++)
+        if (strncmp(names->items[i], prefix, length) == 0)
+            string_list_add(arena, &rests, names->items[i] + length);
     return rests;
 }
 

@@ -1,6 +1,6 @@
 /* Names on this node that need no file, lock or clean-up: Unix sockets in the abstract namespace,
  * under "gpuaffinity/". A name is held until the last descriptor for it is closed.
- * All but node_socket_list are safe in a signal handler. */
+ * Those that take no arena are safe in a signal handler. */
 #ifndef GPUAFFINITY_NODE_SOCKET_H
 #define GPUAFFINITY_NODE_SOCKET_H
 
@@ -36,8 +36,11 @@ int node_socket_call(const char *name);
 /* Whether some process holds the name with a datagram socket. */
 bool node_socket_is_held(const char *name);
 
-/* What follows `prefix` in each name that is held, perhaps several times. Empty without /proc. */
-struct string_list node_socket_list(struct arena *arena, const char *prefix);
+/* All names that are held, some perhaps several times. Empty without /proc. */
+struct string_list node_socket_list(struct arena *arena);
+/* What follows `prefix` in each of these names that starts with it. */
+struct string_list node_socket_filter(struct arena *arena, const struct string_list *names,
+                                      const char *prefix);
 
 /* Whether the descriptor holds one of these names. */
 bool node_socket_is_ours(int descriptor);

@@ -23,8 +23,7 @@ static struct text read_file(struct arena *arena, int pid, const char *file)
 bool procfs_status(struct arena *arena, int pid, struct process_status *status)
 {
     /* "PID (NAME) STATE PARENT ...", where NAME may hold anything. These count from STATE. */
-    enum { STATE = 0, PARENT = 1, FLAGS = 6, USER = 11, SYSTEM = 12, THREADS = 17, START = 19 };
-    enum { FORKED_WITHOUT_EXEC = 0x40 };
+    enum { STATE = 0, PARENT = 1, USER = 11, SYSTEM = 12, THREADS = 17, START = 19 };
     const char *text = read_file(arena, pid, "stat").data;
     const char *name = strchr(text, '('), *name_end = strrchr(text, ')');
     struct string_list fields =
@@ -36,8 +35,6 @@ bool procfs_status(struct arena *arena, int pid, struct process_status *status)
         .parent = (int)strtol(fields.items[PARENT], NULL, 10),
         .name = arena_strndup(arena, name + 1, name_end - name - 1),
         .ticks = strtoll(fields.items[USER], NULL, 10) + strtoll(fields.items[SYSTEM], NULL, 10),
-        .is_stopped = strchr("Tt", *fields.items[STATE]),
-        .is_forked = strtoul(fields.items[FLAGS], NULL, 10) & FORKED_WITHOUT_EXEC,
         .has_ended =
             strchr("ZX", *fields.items[STATE]) && strtol(fields.items[THREADS], NULL, 10) <= 1};
     return true;

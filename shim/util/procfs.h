@@ -16,9 +16,7 @@ struct process_status {
     int parent;
     const char *name; /* the kernel's: at most 15 bytes */
     long long ticks;  /* of CPU time */
-    bool is_stopped;
-    bool is_forked; /* and has executed no program since */
-    bool has_ended; /* and waits for its parent to notice */
+    bool has_ended;   /* and waits for its parent to notice */
 };
 
 bool procfs_status(struct arena *arena, int pid, struct process_status *status);

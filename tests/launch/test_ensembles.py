@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import COMMAND, as_planned, as_rank, only_system_mpich, processes, settings, wait_until
+from waiting import end, is_queued, starts, waiter
 
 SHARE = "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"
 FORMS = pytest.mark.parametrize("prefix", [[], [COMMAND, "run"]], ids=["preload", "run"])
@@ -16,26 +17,6 @@ FORMS = pytest.mark.parametrize("prefix", [[], [COMMAND, "run"]], ids=["preload"
 def probe(node, build):
     node.env.update(settings(max_per_gpu=1), SIM_GPUS=2)
     return build.probe()
-
-
-def is_queued(process):
-    return any("@gpuaffinity/queue/" in line and line.split("/")[-1][16:24] == f"{process.pid:08x}"
-               for line in Path("/proc/net/unix").read_text().splitlines())
-
-
-def waiter(node, *argv, **variables):
-    process = node.start(*argv, **variables)
-    wait_until(lambda: is_queued(process) or process.poll() is not None)
-    return process
-
-
-def starts(process):
-    return process.stdout.readline() == "holding\n"
-
-
-def end(process):
-    process.stdin.close()
-    assert process.wait() == 0
 
 
 def most_at_once(node):
@@ -78,7 +59,8 @@ def test_runs_start_in_order_and_a_killed_one_frees_its_place(node, probe, prefi
 
 def test_a_run_that_wants_two_gpus_is_not_passed_and_does_not_deadlock(node, probe):
     first = node.hold(1, probe, "work", "hold")[0]
-    wide = [waiter(node, probe, "work", "hold", **settings(gpus_per_rank=2, devices=order)) for order in ("0,1", "1,0")]
+    wide = [waiter(node, probe, "work", "hold", saves_up=order == "0,1", **settings(gpus_per_rank=2, devices=order))
+            for order in ("0,1", "1,0")]
     narrow = waiter(node, probe, "work", "hold")
     for leaving, coming in zip([first, *wide], [*wide, narrow]):
         assert is_queued(narrow)

@@ -102,6 +102,7 @@ int nvmlDeviceGetMemoryInfo(void *handle, struct nv_memory *memory)
 {
     ENTER();
     memory->total = (device_of(handle)->instance < 0 ? 80ULL : 10ULL) << 30;
+    memory->used = (unsigned long long)sim_number("SIM_UNLISTED_MIB", 0) << 20;
     return 0;
 }
 
@@ -145,12 +146,4 @@ int nvmlDeviceGetCudaComputeCapability(void *handle, int *major, int *minor)
     *major = sim_number("SIM_GENERATION", 9);
     *minor = 0;
     return 0;
-}
-
-int nvmlDeviceGetComputeRunningProcesses(void *handle, unsigned *count, void *processes)
-{
-    ENTER();
-    (void)processes;
-    *count = sim_is_occupied(device_of(handle));
-    return *count ? NV_INSUFFICIENT_SIZE : 0;
 }

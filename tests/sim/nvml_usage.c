@@ -5,13 +5,14 @@
 #include "machine.h"
 #include "util/clock.h"
 
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 USAGE_NVML_FUNCTIONS(SIM_DECLARE)
+NVML_FUNCTIONS(SIM_DECLARE)
+OPTIONAL_NVML_FUNCTIONS(SIM_DECLARE)
 
 enum { WATTS = 300, RING_STEP_MS = 200, RING_SIZE = 70, HOPPER = 9, MOST_CONTEXTS = 256 };
 
@@ -43,6 +44,14 @@ static int contexts_on(const struct sim_device *device, int *pids)
     if (record)
         fclose(record);
     return count;
+}
+
+/* One that has ended, and waits for its parent to notice, has no program any more. */
+static bool is_alive(int pid)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/exe", pid);
+    return readlink(path, &(char){0}, 1) > 0;
 }
 
 static int load_of(const struct sim_device *device)
@@ -120,16 +129,35 @@ int nvmlDeviceGetTotalEnergyConsumption(void *handle, unsigned long long *millij
     return 0;
 }
 
-/* Each live process that has made a context on the device holds 600 MiB. */
-int nvmlDeviceGetComputeRunningProcesses_v3(void *handle, unsigned *count,
-                                            struct nv_process *processes)
+int nvmlDeviceGetUtilizationRates(void *handle, struct nv_utilization *rates)
+{
+    ENTER_FOR_WHOLE_GPU(handle);
+    rates->gpu = load_of(handle);
+    return 0;
+}
+
+/* Each live process that has made a context on the device holds SIM_MIB, and so does the stranger
+ * of SIM_BUSY, process 1, until a file "stranger-left" appears in the record's directory. */
+int nvmlDeviceGetComputeRunningProcesses(void *handle, unsigned *count, void *list)
 {
     SIM_MAY_FAIL();
-    int pids[MOST_CONTEXTS], found = contexts_on(handle, pids);
+    struct nv_process *processes = list;
+    const struct sim_device *device = handle;
+    if (!*count) {
+        *count = sim_is_occupied(device);
+        return *count ? NV_INSUFFICIENT_SIZE : 0;
+    }
+    int pids[MOST_CONTEXTS + 1], found = contexts_on(device, pids);
+    FILE *left = open_in_record("stranger-left");
+    if (left)
+        fclose(left);
+    else if (sim_lists("SIM_BUSY", device->gpu))
+        pids[found++] = 1;
     unsigned room = *count;
     *count = 0;
     for (int i = 0; i < found && *count < room; i++)
-        if (kill(pids[i], 0) == 0)
-            processes[(*count)++] = (struct nv_process){.pid = pids[i], .memory = 600ULL << 20};
+        if (pids[i] == 1 || is_alive(pids[i]))
+            processes[(*count)++] =
+                (struct nv_process){pids[i], (unsigned long long)sim_number("SIM_MIB", 600) << 20};
     return 0;
 }
