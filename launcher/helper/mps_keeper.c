@@ -82,8 +82,6 @@ static struct mps_answer answer_for(struct mps_ticket ticket)
     struct arena scratch = {0};
     struct diagnostics refusal = {0};
     diagnostics_merge(&refusal, &keeper.failure);
-    if (!procfs_is_running(keeper.daemon.id))
-        diagnostics_fail(&refusal, "mps-failed", "the daemon has ended", "find out what killed it");
     if (!has_room(ticket))
         mps_fail_as_full(&scratch, (int)ticket.room, &refusal);
     if (diagnostics_failed(&refusal)) {
@@ -104,6 +102,13 @@ static void admit(struct caller *caller, const char *message, size_t length, int
     struct mps_ticket *ticket = arena_alloc(&caller->arena, 1, sizeof *ticket);
     if (length != sizeof *ticket)
         return;
+    /* With no answer the caller starts the next keeper, while this one sees its own callers out. */
+    if (!diagnostics_failed(&keeper.failure) &&
+        !mps_daemon_answers(mps_control_pipe_directory(&caller->arena, &keeper.daemon))) {
+        close(keeper.server.listener);
+        keeper.server.listener = -1;
+        return;
+    }
     struct mps_answer answer = answer_for(*(struct mps_ticket *)memcpy(ticket, message, length));
     caller->data = *answer.directory ? ticket : caller->data;
     send(connection, &answer, sizeof answer, MSG_NOSIGNAL);
@@ -138,7 +143,7 @@ int mps_keeper_run(int listener, bool is_exclusive, const char *control)
         node_socket_bind(signs.items[i], SOCK_DGRAM);
     /* Ranks that come now wait for the name to be free, and then start the next keeper. */
     mps_control_quit(&keeper.arena, &keeper.daemon);
-    close(listener);
+    close(keeper.server.listener);
     mps_control_clear(&keeper.arena, &keeper.daemon);
     return diagnostics_failed(&keeper.failure);
 }

@@ -219,3 +219,57 @@ def test_plan_shows_both_settings(node, probe, with_mps_control):
 def test_a_bad_value(node, probe, key, value, words):
     node.command("run", f"--{key}={value}", probe, "work").stopped(key, words)
     node.run(probe, "work", **settings(**{key.replace("-", "_"): value})).stopped(key, words)
+
+
+def test_a_waiter_holds_up_nobody_whose_place_it_could_not_take(node, probe):
+    node.hold(1, probe, "work", "hold", **settings(max_per_gpu=8, devices=0))
+    picky = waiter(node, probe, "work", "hold", **settings(devices=0))
+    node.hold(1, probe, "work", "hold", **settings(max_per_gpu=8))
+    strict = waiter(node, probe, "work", "hold")
+    node.hold(2, probe, "work", "hold", **settings(max_per_gpu=8))
+    assert is_queued(picky) and is_queued(strict)
+
+
+@pytest.mark.parametrize("later", [8, "none"])
+def test_a_holders_limit_binds_those_who_come_later(node, probe, later):
+    node.hold(1, probe, "work", "hold")
+    for _ in range(3):
+        node.hold(1, probe, "work", "hold", **settings(max_per_gpu=later, policy="first-free"))
+    assert node.gpus("work") == "0 1 1 1"
+
+
+def test_a_waiter_whose_standard_error_is_full_still_takes_its_turn(node, probe):
+    holders = node.hold(2, probe, "work", "hold")
+    script = "import fcntl, os, sys; os.write(2, bytes(fcntl.fcntl(2, 1032))); os.execv(sys.argv[1], sys.argv[1:])"
+    mute = waiter(node, sys.executable, "-c", script, probe, "work", "hold", **settings(report="json", report_file="r"))
+    assert "waiting" in waiter(node, probe, "work", **settings(report="text")).stderr.readline()
+    end(holders[0])
+    assert starts(mute)
+
+
+def test_a_handler_that_another_thread_installs_during_the_wait_stays(node, probe):
+    script = """if True:
+        import ctypes, os, signal, sys, threading
+        signal.signal(signal.SIGTERM, lambda *_: print("first"))
+        waiting = threading.Thread(target=ctypes.CDLL("libcuda.so.1").cuInit, args=[0])
+        waiting.start()
+        sys.stdin.readline()
+        signal.signal(signal.SIGTERM, lambda *_: print("checkpoint"))
+        print("holding", flush=True)
+        waiting.join()
+        os.kill(os.getpid(), signal.SIGTERM)"""
+    holders = node.hold(2, probe, "work", "hold")
+    run = waiter(node, sys.executable, "-c", script)
+    wait_until(lambda: not int(Path(f"/proc/{run.pid}/status").read_text().split("SigCgt:")[1].split()[0],
+                               16) & 1 << 14)
+    print(file=run.stdin, flush=True)
+    assert starts(run)
+    end(holders[0])
+    assert run.communicate() == ("checkpoint\n", "")
+
+
+@pytest.mark.parametrize("variables", [{}, as_rank(0, 1)], ids=["alone", "only-rank"])
+def test_selftest_says_that_the_node_is_full(node, probe, variables):
+    node.hold(2, probe, "work", "hold")
+    result = node.command("selftest", "--max-per-gpu=1", **variables)
+    assert result.status == 1 and "the node is full: no GPU has fewer than 1 process" in result.out

@@ -176,11 +176,16 @@ def test_the_rank_that_started_the_keeper_is_killed(node, build, stage):
     all_is_cleared(node)
 
 
-def test_the_daemon_is_killed(node, build):
+@pytest.mark.parametrize("loss", ["daemon", "directory"])
+def test_after_a_loss_the_next_rank_gets_a_new_daemon(node, build, loss):
     first = hold(node, build, 0)
-    os.kill(*processes(node, "control -f")[-1:], signal.SIGKILL)
-    wait_until(lambda: not processes(node, "control -f"))
-    assert node.run(build.probe(), "work", **as_rank(2)).warned("the daemon has ended").lines == []
+    if loss == "daemon":
+        os.kill(*processes(node, "control -f")[-1:], signal.SIGKILL)
+        wait_until(lambda: not processes(node, "control -f"))
+    else:
+        shutil.rmtree(*leftovers(node))
+    node.run(build.probe(), "work", **as_rank(2)).silent()
+    assert (len(daemons(node)), clients(node)) == (2, 2)
     release(first)
     all_is_cleared(node)
 

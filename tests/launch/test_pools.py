@@ -1,6 +1,7 @@
 """The workers of a process that holds a claim and leaves CUDA to them."""
 import json
 import sys
+import time
 
 import pytest
 from cures import paste
@@ -78,7 +79,7 @@ def test_workers_that_end_with_their_task_wait_for_a_place(node, pool):
 
 def test_a_pool_with_more_workers_than_places_ends_and_is_told_why(node, pool):
     node.configure("max-per-gpu = 1\n")
-    result = node.run(*RUN, *pool[0], "pool", "spawn", 2, 2, SIM_GPUS=1).warned("goes past max-per-gpu")
+    result = node.run(*RUN, *pool[0], "pool", "spawn", 2, 2, SIM_GPUS=1, SIM_LOAD=0).warned("goes past max-per-gpu")
     paste(node, result.err)
     node.run(*RUN, *pool[0], "pool", "spawn", 2, 4, SIM_GPUS=1).silent()
 
@@ -125,3 +126,19 @@ def test_the_ranks_of_a_launcher_in_a_pools_script_get_all_gpus(node, build, mpi
     node.configure("policy = first-free\n[program probe]\npolicy = local-rank\n")
     node.command("run", node.script("job", f"mpirun -n 4 {build.probe(mpi)} init work; true")).silent()
     node.expect("0 1 2 3", mpi)
+
+
+def test_so_does_joblib(node, pool):
+    pytest.importorskip("joblib")
+    code = "import joblib, pool; joblib.Parallel(2)(joblib.delayed(pool.work)(2) for _ in range(2))"
+    node.run(*RUN, "--max-per-gpu=1", sys.executable, "-c", code, SIM_GPUS=1, SIM_LOAD=0).warned("goes past")
+
+
+@pytest.mark.parametrize("limit, load, words", [("--max-per-gpu=1", 60, None), ("--gpu-memory=50G", 0, "idle workers")])
+def test_no_worker_passes_one_that_sleeps_on_a_kernel_or_goes_past_gpu_memory(node, pool, limit, load, words):
+    run = node.start(*RUN, limit, "--report=text", *pool[0], "fresh", "fork", 2, 2, SIM_GPUS=1, SIM_LOAD=load)
+    next(line for line in run.stderr if (words or "waiting for a GPU") in line)
+    time.sleep(0 if words else 1.5)  # an idle pool would have been passed by now
+    assert len(node.events("work")) == 1
+    node.write("ready.0", "")
+    assert "warning" not in run.stderr.read() and run.wait() == 0 and len(node.events("work")) == 2

@@ -61,7 +61,7 @@ def test_the_flag_alone_gives_a_line_of_text_for_a_run_with_no_launcher(node, bu
 @pytest.mark.parametrize("variables, known", [
     ({"SIM_GENERATION": 8}, {"busy_percent", "energy_joules", "busy_timeline", "memory_peak_mib"}),
     ({"SIM_MIG": "0=2"}, {"memory_peak_mib"}),
-    ({"SIM_FAIL": "nvmlGpmSampleGet=3,nvmlDeviceGetComputeRunningProcesses_v3=4"},
+    ({"SIM_FAIL": "nvmlGpmSampleGet=3,nvmlDeviceGetComputeRunningProcesses=4"},
      {"busy_percent", "energy_joules", "busy_timeline"}),
     ({"SIM_FAIL": "nvmlDeviceGetHandleByUUID=15"}, set()),
 ], ids=["ring", "mig", "no-gpm", "lost"])
