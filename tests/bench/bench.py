@@ -12,7 +12,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from copies import selftest  # noqa: E402
-from ensembles import openmm, queue, waiting  # noqa: E402
+from ensembles import by_memory, hand_over, openmm, pytorch, queue, waiting  # noqa: E402
 from gpu_sharing import bandwidth, gromacs, mps_start, python_bandwidth, stencil  # noqa: E402
 from harness import COMMAND, LIBRARY, as_rank, real_gpu_count, settings  # noqa: E402
 from measure import HERE, build, figures, host, interleave, nvcc, ready_time, real, show, simulated  # noqa: E402
@@ -125,7 +125,7 @@ def plan():
 
 
 ON_A_GPU = (bandwidth, python_bandwidth, stencil, gromacs, mps_start, ready, observe, near, calls, wrapper, nvml,
-            duty, usage_cost, openmm, selftest)
+            duty, usage_cost, openmm, pytorch, hand_over, by_memory, selftest)
 ANYWHERE = (start, dlsym, choosing, plan, summary, summary_of_usage, queue, waiting)
 NEEDS = {bandwidth: "BENCH_CUDA_MPI", python_bandwidth: "BENCH_CUDA_MPI", gromacs: "BENCH_GROMACS", plan: "BENCH_XML",
          openmm: "BENCH_OPENMM"}

@@ -1,4 +1,4 @@
-"""Benchmarks of separate runs under max-per-gpu."""
+"""Benchmarks of separate runs that wait for a place."""
 import os
 import random
 import statistics
@@ -29,8 +29,8 @@ def openmm():
 
     def ours(share):
         with leaving_no_mps():
-            return speed(24, f"for i in $(seq 24); do {COMMAND} run --max-per-gpu 8 --mps auto --mps-share {share} "
-                             f"{run} {steps} & done; wait")
+            return speed(24, f"seq 24 | {COMMAND} run --max-per-gpu 8 --mps auto --mps-share {share} "
+                             f"xargs -P 16 -I X {run} {steps}")
 
     def by_hand():
         with daemon_by_hand(real) as variables:
@@ -39,6 +39,57 @@ def openmm():
     for name, side in (("one at a time", lambda: speed(2, f"{run} {steps}; {run} {steps}")),
                        ("the one line", lambda: ours("auto")), ("by hand", by_hand), ("no share", lambda: ours("all"))):
         print(f"OpenMM, {name}: {side():.0f} ns/day", flush=True)
+
+
+TORCH_RUN = f"python3 {HERE}/torch_run.py"
+
+
+def pytorch():
+    print(f"A PyTorch run alone: {min(seconds_of(real, TORCH_RUN) for _ in range(2)):.1f} s", flush=True)
+    for cap, loaded in ((1, 4), (2, 8)):
+        ours = seconds_of(real, f"seq 8 | {COMMAND} run --max-per-gpu {cap} xargs -P {loaded} -I X {TORCH_RUN}")
+        theirs = seconds_of(real, f"seq 8 | xargs -P {cap} -I X {TORCH_RUN}")
+        print(f"8 PyTorch runs, {cap} on the GPU and {loaded} loaded: {ours:.1f} s against {theirs:.1f} s under "
+              f"xargs -P {cap}, {theirs / ours:.2f} times as fast", flush=True)
+
+
+def hand_over():
+    """The gap between one run's end and the next one's first kernel, and how much of it is ours."""
+    task = real.write("task.py", """if True:
+        import ctypes, sys, time
+        cuda, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+        times = [time.time()]
+        cuda.cuInit(0)
+        times.append(time.time())
+        assert not cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+        print(*times, time.time(), flush=True)
+        sys.stdin.read()""")
+    gaps, alone = [], []
+    for _ in range(3):
+        first = real.start("python3", task, **settings(max_per_gpu=1))
+        first.stdout.readline()
+        second = real.start("python3", task, **settings(max_per_gpu=1))
+        time.sleep(0.7)
+        first.communicate("")
+        ended = time.time()
+        _, started, ready = map(float, second.communicate("")[0].split())
+        gaps.append((started - ended, ready - started))
+        asked, started, ready = map(float, real.run("python3", task, input="", LD_PRELOAD=None).out.split())
+        alone.append((started - asked, ready - started))
+    for name, times in (("from a run's end, the next", gaps), ("with no library, a run", alone)):
+        print(name, "has the driver after {:.0f} ms and its context {:.0f} ms later".format(
+            *(1e3 * statistics.median(column) for column in zip(*times))), flush=True)
+
+
+def by_memory():
+    total = int(real.run("nvidia-smi", "--query-gpu=memory.total", "--format=csv,noheader,nounits").lines[0])
+    # With their contexts, runs fill a little under a third or a half.
+    tasks = [(f"--gpu-memory {int(total * share)}M", f"{TORCH_RUN} {share - 0.025} 2>/dev/null && echo finished")
+             for share in (0.33, 0.49) * 6]
+    for name, prefix in (("under gpu-memory", f"{COMMAND} run {{}}"), ("started together", "")):
+        script = "".join(f"{prefix.format(flag)} {task} & " for flag, task in tasks) + "wait"
+        print(f"12 runs {name}: {len(real.run('bash', '-c', script, timeout=600, LD_PRELOAD=None).lines)} finish",
+              flush=True)
 
 
 def queue():
