@@ -27,17 +27,19 @@ def openmm():
     def speed(runs, script, **variables):
         return runs * steps * 4e-6 * 86400 / seconds_of(real, script, **found, **variables)
 
-    def ours(share):
+    def ours(share, form="seq 24 | xargs -P 24 -I X {ours} {run}"):
         with leaving_no_mps():
-            return speed(24, f"seq 24 | {COMMAND} run --max-per-gpu 8 --mps auto --mps-share {share} "
-                             f"xargs -P 16 -I X {run} {steps}")
+            return speed(24, form.format(ours=f"{COMMAND} run --max-per-gpu 8 --mps auto --mps-share {share}",
+                                         run=f"{run} {steps}"))
 
     def by_hand():
         with daemon_by_hand(real) as variables:
             return speed(24, f"seq 24 | xargs -P 8 -I X {run} {steps}", CUDA_MPS_ACTIVE_THREAD_PERCENTAGE=25,
                          **variables)
     for name, side in (("one at a time", lambda: speed(2, f"{run} {steps}; {run} {steps}")),
-                       ("the one line", lambda: ours("auto")), ("by hand", by_hand), ("no share", lambda: ours("all"))):
+                       ("before xargs", lambda: ours("auto", "seq 24 | {ours} xargs -P 16 -I X {run}")),
+                       ("by hand", by_hand),
+                       ("before each run", lambda: ours("auto")), ("no share", lambda: ours("all"))):
         print(f"OpenMM, {name}: {side():.0f} ns/day", flush=True)
 
 
