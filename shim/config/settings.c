@@ -152,14 +152,17 @@ static const char *read_size(const char *text, int *mib)
     const char *digits = text;
     for (; text_is_digit(*text); text++)
         amount = 10 * amount + (*text - '0');
-    for (text += *text == '.'; text_is_digit(*text); text++, worth *= 10)
+    for (text += *text == '.'; text_is_digit(*text); text++) {
         amount = 10 * amount + (*text - '0');
+        worth *= 10;
+    }
     bool has_number = text > digits;
     text = text_skip_spaces(text);
     if (has_number && !*text)
         return "it has no unit";
-    amount /= worth * 1024;
-    for (int i = 0; has_number && i < COUNT_OF(units); i++, amount *= 1024) {
+    amount /= worth * 1024 * 1024;
+    for (int i = 0; has_number && i < COUNT_OF(units); i++) {
+        amount *= 1024;
         if (!text_starts_alike(text, units[i], 1) ||
             (text[1] && !text_alike(text + 1, "b") && !text_alike(text + 1, "i") &&
              !text_alike(text + 1, "ib")))
