@@ -2,7 +2,7 @@
 #ifndef GPUAFFINITY_USAGE_TALLY_H
 #define GPUAFFINITY_USAGE_TALLY_H
 
-#include "gpu_meter.h"
+#include "common/gpu_meter.h"
 
 enum { TALLY_MOST_SPANS = 32, TALLY_BINS = 256 };
 
