@@ -59,7 +59,7 @@ struct text help_text(const struct invocation *invocation)
     add_flags(&text, subcommand);
     if (subcommand == COMMAND_COUNT)
         explain_settings(&text);
-    else if (subcommand != COMMAND_SUMMARY)
+    else if (options_take_setting(subcommand, KEY_POLICY))
         name_settings(&text);
     return text;
 }

@@ -9,6 +9,7 @@
 #include "run/run.h"
 #include "selftest/selftest.h"
 #include "selftest/worker.h"
+#include "status/status.h"
 #include "summary/summary.h"
 #include "util/helper.h"
 
@@ -40,6 +41,10 @@ static const struct subcommand_row subcommand_table[COMMAND_COUNT] = {
                           "Proves that ranks get their GPUs here, and reach each other's memory.",
                           "  gpuaffinity selftest\n"
                           "  srun -n 8 gpuaffinity selftest\n"},
+    [COMMAND_STATUS] = {"status", command_status, 0, false, "[--watch] [--json]",
+                        "Shows how hard this node's GPUs work now, and which ranks are on them.",
+                        "  gpuaffinity status --watch\n"
+                        "  srun --overlap --jobid 1234 gpuaffinity status\n"},
 };
 
 int main(int argc, char **argv)

@@ -14,6 +14,7 @@ enum subcommand {
     COMMAND_DOCTOR,
     COMMAND_SUMMARY,
     COMMAND_SELFTEST,
+    COMMAND_STATUS,
     COMMAND_COUNT
 };
 
@@ -33,6 +34,7 @@ enum option {
     OPTION_UNTIL,
     OPTION_FORMAT,
     OPTION_TIMEOUT,
+    OPTION_WATCH,
     OPTION_COUNT
 };
 

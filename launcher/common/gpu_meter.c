@@ -146,3 +146,11 @@ struct gpu_processes gpu_meter_processes(const struct gpu_meter *meter)
             listed[i].memory == ~0ULL ? NOT_MEASURED : (int)(listed[i].memory / MIB)};
     return (struct gpu_processes){processes, (int)count};
 }
+
+int gpu_meter_used_mib(const struct gpu_meter *meter)
+{
+    struct nv_memory memory = {0};
+    return meter->handle && ASK(nvmlDeviceGetMemoryInfo, meter->handle, &memory)
+               ? (int)(memory.used / MIB)
+               : NOT_MEASURED;
+}

@@ -38,5 +38,7 @@ struct gpu_meter gpu_meter_open(const char *uuid);
 bool gpu_meter_activity(struct gpu_meter *meter, struct activity *activity);
 bool gpu_meter_energy(struct gpu_meter *meter, struct energy *energy);
 struct gpu_processes gpu_meter_processes(const struct gpu_meter *meter);
+/* What is in use now, by anybody. */
+int gpu_meter_used_mib(const struct gpu_meter *meter);
 
 #endif

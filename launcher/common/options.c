@@ -8,11 +8,12 @@
 #define PLAN (1U << COMMAND_PLAN)
 #define SUMMARY (1U << COMMAND_SUMMARY)
 #define SELFTEST (1U << COMMAND_SELFTEST)
+#define STATUS (1U << COMMAND_STATUS)
 
 const struct option_row option_table[OPTION_COUNT] = {
-    [OPTION_CONFIG] = {"config", "FILE", ~SUMMARY,
+    [OPTION_CONFIG] = {"config", "FILE", ~(SUMMARY | STATUS),
                        "read this file after the site's and the user's"},
-    [OPTION_JSON] = {"json", NULL, PLAN | SUMMARY | SELFTEST | 1U << COMMAND_DEVICES,
+    [OPTION_JSON] = {"json", NULL, PLAN | SUMMARY | SELFTEST | STATUS | 1U << COMMAND_DEVICES,
                      "write JSON, an object per line"},
     [OPTION_RANKS] = {"ranks", "N", PLAN | SELFTEST, "the number of ranks on the node; also -n"},
     [OPTION_GPUS] = {"gpus", "N", PLAN, "plan for a node with N GPUs, not for this one"},
@@ -29,6 +30,7 @@ const struct option_row option_table[OPTION_COUNT] = {
     [OPTION_FORMAT] = {"format", "NAME", SUMMARY, "text, json, csv or prometheus"},
     [OPTION_TIMEOUT] = {"timeout", "SECONDS", SELFTEST,
                         "how long a rank may take for one step; 30 if not given"},
+    [OPTION_WATCH] = {"watch", NULL, STATUS, "answer again every second, until Ctrl-C"},
 };
 
 static enum request request_in(const char *word)
@@ -68,7 +70,7 @@ static enum option find_option(const struct invocation *invocation, const char *
 
 bool options_take_setting(enum subcommand subcommand, enum key key)
 {
-    return subcommand != COMMAND_SUMMARY || key == KEY_STRICT;
+    return subcommand == COMMAND_SUMMARY ? key == KEY_STRICT : subcommand != COMMAND_STATUS;
 }
 
 static _Noreturn void refuse_flag(const struct invocation *invocation, const char *word,

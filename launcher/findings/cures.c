@@ -101,6 +101,8 @@ struct cure cure_for(enum finding finding, const struct record *rank, struct cir
         return facts & (FACT_LIST_TOO_LATE | FACT_OWN_LIST | FACT_PICKS_BY_NUMBER)
                    ? SET(facts, "context = lazy")
                    : SET(facts, "method = mask");
+    case FOUND_STRAY_CONTEXT:
+        return SET(facts, "method = mask");
     case FOUND_NO_CONTEXT:
         return for_no_context(facts);
     case FOUND_SHARED_WITHOUT_MPS:

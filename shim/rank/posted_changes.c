@@ -31,7 +31,7 @@ void posted_changes_write(const struct env_changes *changes)
     arena_free(&arena);
 }
 
-static struct string_list posted_by(struct arena *arena, int pid)
+struct string_list posted_changes_of(struct arena *arena, int pid)
 {
     static const char expected[] = "/memfd:" FILE_NAME;
     for (int i = HELPER_LOWEST_DESCRIPTOR; i < HELPER_LOWEST_DESCRIPTOR + MOST_DESCRIPTORS; i++) {
@@ -66,7 +66,7 @@ struct posted_changes posted_changes_find(struct arena *arena, const struct rank
         pid = ancestor.status.id.pid;
         if (pid == rank->launcher_pid)
             break;
-        struct string_list posted = posted_by(arena, pid);
+        struct string_list posted = posted_changes_of(arena, pid);
         found.state = procfs_variable(&posted, STATE_VARIABLE);
         if (found.state && !text_same(found.state, getenv(STATE_VARIABLE)))
             find_missed(&found, posted, pid);

@@ -10,6 +10,9 @@
 /* For as long as this process lives. */
 void posted_changes_write(const struct env_changes *changes);
 
+/* What that process has posted, as NAME=VALUE, or NAME for a variable that it has unset. */
+struct string_list posted_changes_of(struct arena *arena, int pid);
+
 struct posted_changes {
     const char *state;         /* the poster's STATE_VARIABLE; NULL if no ancestor has posted */
     struct env_changes missed; /* what this process lacks, unless it has a list of its own */

@@ -113,10 +113,11 @@ static bool is_any_daemon(const char *name)
 
 /* No launcher removes another's variables, so only the process tree tells which came last. Fills in
  * what `rank` says of the launcher's process, and returns NULL for one that we do not know. */
-static const struct launcher *innermost(struct arena *arena, const struct launcher **present,
-                                        int count, struct rank *rank)
+static const struct launcher *innermost(struct arena *arena, int parent,
+                                        const struct launcher **present, int count,
+                                        struct rank *rank)
 {
-    for (struct ancestor ancestor = ancestor_start(getppid()); ancestor_next(arena, &ancestor);) {
+    for (struct ancestor ancestor = ancestor_start(parent); ancestor_next(arena, &ancestor);) {
         const char *name = ancestor.status.name;
         rank->launcher_pid = ancestor.status.id.pid;
         rank->launcher_is_daemon = is_any_daemon(name);
@@ -173,6 +174,12 @@ static bool local_rank_counts(struct arena *arena, const struct launcher *launch
 struct rank rank_detect(struct arena *arena, const char *custom_variable,
                         struct diagnostics *diagnostics)
 {
+    return rank_detect_below(arena, getppid(), custom_variable, diagnostics);
+}
+
+struct rank rank_detect_below(struct arena *arena, int parent, const char *custom_variable,
+                              struct diagnostics *diagnostics)
+{
     struct rank rank = NO_RANK;
 
     const struct launcher *present[COUNT_OF(launchers)];
@@ -181,7 +188,7 @@ struct rank rank_detect(struct arena *arena, const char *custom_variable,
         if (is_present(arena, &launchers[i], diagnostics))
             present[count++] = &launchers[i];
     const struct launcher *launcher =
-        count || has_manager_variable() ? innermost(arena, present, count, &rank) : NULL;
+        count || has_manager_variable() ? innermost(arena, parent, present, count, &rank) : NULL;
     if (custom_variable && environment_get(custom_variable)) {
         rank.launcher = "local-rank-var";
         rank.local = read_field(arena, custom_variable, LOCAL, diagnostics);

@@ -33,6 +33,10 @@ struct rank {
 struct rank rank_detect(struct arena *arena, const char *custom_variable,
                         struct diagnostics *diagnostics);
 
+/* The same for a child of `parent`, whose environment the caller has made its own. */
+struct rank rank_detect_below(struct arena *arena, int parent, const char *custom_variable,
+                              struct diagnostics *diagnostics);
+
 /* Whether it has no launcher, or is its launch's only rank. */
 static inline bool rank_is_alone(const struct rank *rank)
 {

@@ -103,6 +103,11 @@ int nvmlDeviceGetMemoryInfo(void *handle, struct nv_memory *memory)
     ENTER();
     memory->total = (device_of(handle)->instance < 0 ? 80ULL : 10ULL) << 30;
     memory->used = (unsigned long long)sim_number("SIM_UNLISTED_MIB", 0) << 20;
+    struct nv_process processes[256];
+    unsigned count = sizeof processes / sizeof *processes;
+    for (bool is_listed = !nvmlDeviceGetComputeRunningProcesses(handle, &count, processes);
+         is_listed && count;)
+        memory->used += processes[--count].memory;
     return 0;
 }
 

@@ -158,6 +158,7 @@ int nvmlDeviceGetComputeRunningProcesses(void *handle, unsigned *count, void *li
     for (int i = 0; i < found && *count < room; i++)
         if (pids[i] == 1 || is_alive(pids[i]))
             processes[(*count)++] =
-                (struct nv_process){pids[i], (unsigned long long)sim_number("SIM_MIB", 600) << 20};
+                (struct nv_process){pids[i] + sim_number("SIM_PID_SHIFT", 0),
+                                    (unsigned long long)sim_number("SIM_MIB", 600) << 20};
     return 0;
 }

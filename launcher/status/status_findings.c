@@ -1,0 +1,146 @@
+#include "status_findings.h"
+
+#include "findings/cures.h"
+#include "findings/rules.h"
+#include "gpu/vendor.h"
+#include "util/text.h"
+
+#include <stdint.h>
+
+static const struct seen_context *context_of(const struct seen_gpu *gpu,
+                                             const struct seen_process *process)
+{
+    for (int i = 0; i < gpu->count; i++)
+        if (gpu->contexts[i].process == process)
+            return &gpu->contexts[i];
+    return NULL;
+}
+
+static bool was_given(const struct seen_process *process, const struct seen_gpu *gpu)
+{
+    return process->state.gpu.uuid && text_same(process->state.gpu.uuid, gpu->gpu->uuid);
+}
+
+/* Where it holds most memory. Among equals, the one that it was given, or else has least company
+ * on. */
+static const struct seen_gpu *home_of(const struct snapshot *snapshot,
+                                      const struct seen_process *process)
+{
+    const struct seen_gpu *home = NULL;
+    int most = 0;
+    for (const struct seen_gpu *gpu = snapshot->gpus; gpu < snapshot->gpus + snapshot->count;
+         gpu++) {
+        const struct seen_context *context = context_of(gpu, process);
+        if (!context || (home && context->memory_mib < most))
+            continue;
+        if (!home || context->memory_mib > most || was_given(process, gpu) ||
+            (!was_given(process, home) && gpu->count < home->count)) {
+            home = gpu;
+            most = context->memory_mib;
+        }
+    }
+    return home;
+}
+
+static bool are_peers(const struct seen_process *a, const struct seen_process *b)
+{
+    return a->rank.launcher && b->rank.launcher && a->rank.launcher_pid == b->rank.launcher_pid &&
+           text_same(a->job, b->job);
+}
+
+/* The GPUs that this launch has or that nobody has. */
+static int count_open_gpus(const struct snapshot *snapshot, const struct seen_process *process)
+{
+    int count = 0;
+    for (const struct seen_gpu *gpu = snapshot->gpus; gpu < snapshot->gpus + snapshot->count;
+         gpu++) {
+        bool is_open = !gpu->count && !gpu->gpu->in_mig_mode && !gpu->gpu->is_lost &&
+                       gpu->gpu->compute_mode != COMPUTE_PROHIBITED;
+        for (int i = 0; i < gpu->count; i++)
+            is_open |= are_peers(gpu->contexts[i].process, process);
+        count += is_open;
+    }
+    return process->listed_gpus && process->listed_gpus < count ? process->listed_gpus : count;
+}
+
+static struct record record_of(struct arena *arena, const struct snapshot *snapshot,
+                               const struct seen_process *process)
+{
+    const struct gpu *home = home_of(snapshot, process)->gpu;
+    struct record_gpu *gpu = arena_alloc(arena, 1, sizeof *gpu);
+    *gpu = (struct record_gpu){record_identity(home->uuid, home->index), home->index};
+    const struct inherited_state *state = &process->state;
+    unsigned facts =
+        (process->has_mps ? FACT_MPS_ON : FACT_MPS_OFF) | (!state->host          ? FACT_OBSERVED
+                                                           : state->view.selects ? FACT_SELECT
+                                                                                 : FACT_MASK);
+    if (state->gpu.uuid && !text_same(state->gpu.uuid, home->uuid))
+        facts |= FACT_LEFT | (home->index ? FACT_PICKS_BY_NUMBER : 0);
+    short open = (short)count_open_gpus(snapshot, process);
+    return (struct record){.job = process->job,
+                           .program = process->program,
+                           .host = snapshot->host,
+                           .gpus = gpu,
+                           .rank = process->rank.world,
+                           .local = process->rank.local,
+                           .local_size = process->rank.local_size,
+                           .world_size = process->rank.world_size,
+                           .pid = process->pid,
+                           .node_cpus = UNKNOWN,
+                           .facts = facts,
+                           .gpu_count = 1,
+                           .node_gpus = open,
+                           .usable_gpus = open};
+}
+
+static bool strays(const struct snapshot *snapshot, const struct seen_process *process)
+{
+    const struct seen_gpu *home = home_of(snapshot, process);
+    for (const struct seen_gpu *gpu = snapshot->gpus; gpu < snapshot->gpus + snapshot->count; gpu++)
+        for (int i = 0; gpu != home && i < gpu->count; i++)
+            if (are_peers(gpu->contexts[i].process, process) && context_of(gpu, process) &&
+                home_of(snapshot, gpu->contexts[i].process) == gpu)
+                return true;
+    return false;
+}
+
+/* No config file reaches a job that runs without the library. */
+static void add(struct arena *arena, struct findings *findings, struct found found)
+{
+    if (found.rank->facts & FACT_OBSERVED && found.cure.settings)
+        found.cure = (struct cure){.advice = found.finding == FOUND_SHARED_WITHOUT_MPS
+                                                 ? "start the job with 'gpuaffinity run --mps auto'"
+                                                 : "start the job with 'gpuaffinity run'"};
+    findings_add(arena, findings, found);
+}
+
+struct findings status_judge(struct arena *arena, const struct snapshot *snapshot)
+{
+    struct findings findings = {0};
+    bool *is_judged = arena_alloc(arena, snapshot->process_count, sizeof *is_judged);
+    for (int first = 0; first < snapshot->process_count; first++) {
+        struct records launch = {0};
+        size_t stray = SIZE_MAX;
+        for (int i = first; i < snapshot->process_count; i++) {
+            if (is_judged[i] || !are_peers(snapshot->processes[first], snapshot->processes[i]))
+                continue;
+            is_judged[i] = true;
+            stray = strays(snapshot, snapshot->processes[i]) ? launch.count : stray;
+            ARENA_PUSH(arena, launch.items, launch.count,
+                       record_of(arena, snapshot, snapshot->processes[i]));
+        }
+        struct findings found =
+            launch.count ? rules_judge(arena, launch).findings : (struct findings){0};
+        for (int i = 0; i < found.count; i++)
+            add(arena, &findings, found.items[i]);
+        if (stray < launch.count) {
+            const struct record *rank = &launch.items[stray];
+            add(arena, &findings,
+                (struct found){FOUND_STRAY_CONTEXT,
+                               cure_for(FOUND_STRAY_CONTEXT, rank,
+                                        (struct circumstances){.facts = rank->facts}),
+                               rank});
+        }
+    }
+    return findings;
+}

@@ -1,0 +1,137 @@
+#include "status_show.h"
+
+#include "common/figures.h"
+#include "common/layout.h"
+#include "core/report.h"
+#include "findings/findings_show.h"
+
+enum { COLUMNS = 6, WIDEST_NAME = 20 };
+
+struct line {
+    const char *cells[COLUMNS];
+};
+
+/* Its end, which is what tells two jobs apart. */
+static const char *short_name(struct arena *arena, const char *name)
+{
+    name = text_printable(arena, name ? name : "");
+    size_t length = strlen(name), from = length > WIDEST_NAME ? length - WIDEST_NAME + 2 : 0;
+    while ((name[from] & 0xc0) == 0x80) /* the middle of a character */
+        from++;
+    return arena_printf(arena, "%s%s", from ? ".." : "", name + from);
+}
+
+static struct line line_of(struct arena *arena, const struct seen_context *context)
+{
+    const struct seen_process *process = context->process;
+    int rank = process->rank.world == UNKNOWN ? process->rank.local : process->rank.world;
+    return (struct line){
+        {arena_printf(arena, "%d", process->pid), short_name(arena, process->job),
+         figure_text(arena, rank, 0, ""), short_name(arena, process->program),
+         context->memory_mib < 0 ? "" : figure_memory(arena, context->memory_mib),
+         process->age_seconds < 0 ? "" : figure_duration(arena, process->age_seconds)}};
+}
+
+/* One table for all GPUs, so that its columns line up. The first line has the headings. */
+static struct string_list process_lines(struct arena *arena, const struct snapshot *snapshot)
+{
+    struct line *lines = NULL;
+    int count = 0;
+    ARENA_PUSH(arena, lines, count,
+               (struct line){{"PID", "JOB", "RANK", "PROGRAM", "MEMORY", "AGE"}});
+    for (int i = 0; i < snapshot->count; i++)
+        for (int j = 0; j < snapshot->gpus[i].count; j++)
+            ARENA_PUSH(arena, lines, count, line_of(arena, &snapshot->gpus[i].contexts[j]));
+    struct text table = text_new(arena);
+    layout_table(&table, (const char *const *)lines, count, COLUMNS);
+    return string_list_split(arena, table.data, "\n");
+}
+
+static void add_bar(struct text *text, const char *name, double percent)
+{
+    if (percent >= 0)
+        text_printf(text, "  %s %s", name, figure_bar(text->arena, percent));
+}
+
+void status_show_text(struct text *text, const struct snapshot *snapshot,
+                      const struct findings *findings)
+{
+    struct arena *arena = text->arena;
+    struct string_list lines = process_lines(arena, snapshot);
+    if (!snapshot->count) {
+        text_printf(text, "%s: NVIDIA's management library finds no GPU\n", snapshot->host);
+        return;
+    }
+    text_printf(text, "%s: %d process%s on GPUs\n", snapshot->host, snapshot->process_count,
+                snapshot->process_count == 1 ? "" : "es");
+    for (int i = 0, next = 1; i < snapshot->count; i++) {
+        const struct seen_gpu *seen = &snapshot->gpus[i];
+        text_printf(text, "\n%s", gpu_label(arena, seen->gpu));
+        if (seen->gpu->name)
+            text_printf(text, ", %s", text_printable(arena, seen->gpu->name));
+        if (seen->memory_mib > 0)
+            text_printf(text, ", %s", figure_memory(arena, seen->memory_mib));
+        text_add(text, "\n");
+        size_t length = text->length;
+        add_bar(text, "busy", seen->busy);
+        add_bar(text, "SMs", seen->sms);
+        add_bar(text, "memory",
+                seen->memory_mib > 0 ? 100.0 * seen->used_mib / seen->memory_mib : NOT_MEASURED);
+        text_add(text, text->length > length ? "\n" : "");
+        if (seen->count && next == 1)
+            text_printf(text, "  %s\n", lines.items[0]);
+        for (int j = 0; j < seen->count; j++)
+            text_printf(text, "  %s\n", lines.items[next++]);
+    }
+    for (const struct found *found = findings->items; found < findings->items + findings->count;
+         found++)
+        found_show(text, found,
+                   arena_printf(arena, " in %s", short_name(arena, found->rank->program)));
+}
+
+static void add_json_process(struct text *text, const struct seen_context *context)
+{
+    const struct seen_process *process = context->process;
+    text_printf(text, "{\"pid\":%d,\"job\":", process->pid);
+    text_json(text, process->job);
+    figure_json(text, "rank", process->rank.world, 0);
+    figure_json(text, "local_rank", process->rank.local, 0);
+    text_add(text, ",\"program\":");
+    text_json(text, process->program);
+    figure_json(text, "memory_mib", context->memory_mib, 0);
+    figure_json(text, "age_seconds", process->age_seconds, 1);
+    text_add(text, "}");
+}
+
+void status_show_json(struct text *text, const struct snapshot *snapshot,
+                      const struct findings *findings)
+{
+    text_add(text, "{\"host\":");
+    text_json(text, snapshot->host);
+    text_add(text, ",\"gpus\":[");
+    for (const struct seen_gpu *seen = snapshot->gpus; seen < snapshot->gpus + snapshot->count;
+         seen++) {
+        text_add(text, seen > snapshot->gpus ? ",{" : "{");
+        report_json_gpu(text, seen->gpu);
+        figure_json(text, "busy_percent", seen->busy, 1);
+        figure_json(text, "sm_percent", seen->sms, 1);
+        figure_json(text, "memory_used_mib", seen->used_mib, 0);
+        figure_json(text, "memory_mib", seen->memory_mib, 0);
+        text_add(text, ",\"processes\":[");
+        for (int i = 0; i < seen->count; i++) {
+            text_add(text, i ? "," : "");
+            add_json_process(text, &seen->contexts[i]);
+        }
+        text_add(text, "]}");
+    }
+    text_add(text, "],\"findings\":[");
+    for (int i = 0; i < findings->count; i++) {
+        text_printf(text, "%s{\"code\":\"%s\",", i ? "," : "",
+                    finding_table[findings->items[i].finding].code);
+        cure_show_json(text, &findings->items[i].cure);
+        text_add(text, ",\"program\":");
+        text_json(text, findings->items[i].rank->program);
+        text_add(text, "}");
+    }
+    text_add(text, "]}\n");
+}

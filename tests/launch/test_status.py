@@ -1,0 +1,109 @@
+"""gpuaffinity status: the node's GPUs and ranks now, with or without the library in the job."""
+import json
+import shutil
+
+import pytest
+from cures import paste
+from harness import COMMAND, OWN_NAMESPACE, as_rank, only_system_mpich, prose, wait_until
+
+
+def job(node, build, mpi, ranks, *steps, **variables):
+    node.use(mpi)
+    node.forget()
+    (node.directory / "end").unlink(missing_ok=True)
+    launcher = node.start(mpi.mpirun, "-n", ranks, build.probe(mpi), "init", *steps, "barrier",
+                          "system=echo holding; until [ -e end ]; do sleep 0.1; done", **variables)
+    assert [launcher.stdout.readline() for _ in range(ranks)] == ["holding\n"] * ranks
+    return launcher
+
+
+def finish(node, launcher):
+    node.write("end", "")
+    launcher.wait()
+
+
+def status(node, **variables):
+    return node.command("status", "--json", **variables).warned(times=0).reports[0]
+
+
+def ranks_of(answer):
+    return [[process["rank"] for process in gpu["processes"]] for gpu in answer["gpus"]]
+
+
+def codes(answer):
+    return [finding["code"] for finding in answer["findings"]]
+
+
+def test_a_good_job_shows_each_rank_under_its_gpu(node, build, mpi):
+    launcher = job(node, build, mpi, 3, "work", PBS_JOBID=7)
+    answer = status(node)
+    assert (ranks_of(answer), codes(answer), len(node.events("context"))) == ([[0], [1], [2], []], [], 3)
+    assert [(gpu["busy_percent"], gpu["sm_percent"], gpu["memory_used_mib"]) for gpu in answer["gpus"][2:]] == [
+        (60, 30, 600), (0, 0, 0)]
+    process = answer["gpus"][0]["processes"][0]
+    assert (process["job"], process["program"], process["memory_mib"]) == ("7", "probe", 600)
+    assert process["age_seconds"] >= 1
+    finish(node, launcher)
+
+
+@only_system_mpich
+@pytest.mark.parametrize("steps, found", [
+    (["work"], ["idle-gpus", "shared-without-mps"]), (["work", "set=local", "work"], ["stray-context"])])
+def test_a_job_without_the_library_is_judged_and_run_cures_it(node, build, mpi, steps, found):
+    launcher = job(node, build, mpi, 4, *steps, LD_PRELOAD=None)
+    assert codes(status(node)) == found and "start the job with 'gpuaffinity run'" in prose(node.command("status"))
+    finish(node, launcher)
+    launcher = job(node, build, mpi, 4, *steps)
+    assert codes(status(node)) == []
+    finish(node, launcher)
+
+
+@only_system_mpich
+@pytest.mark.parametrize("ranks, steps, code", [(8, ["work"], "shared-without-mps"),
+                                                (4, ["work", "set=reversed", "work"], "stray-context")])
+def test_the_cure_for_a_job_with_the_library(node, build, mpi, with_mps_control, ranks, steps, code):
+    launcher = job(node, build, mpi, ranks, *steps)
+    shown = node.command("status").ok().out
+    assert code in shown
+    paste(node, shown[shown.index(code):])
+    finish(node, launcher)
+    launcher = job(node, build, mpi, ranks, *steps)
+    assert codes(status(node)) == []
+    finish(node, launcher)
+
+
+def test_mig_instances_have_their_own_processes(node, build):
+    node.env.update(SIM_GPUS=1, SIM_MIG="0=2")
+    node.hold(1, build.probe(), "work", "hold", **as_rank(1, 2))
+    assert ranks_of(status(node)) == [[], [], [1]]
+
+
+def test_what_cannot_be_read_is_left_blank(node, build):
+    held, = node.hold(1, build.probe(), "work", "hold", **as_rank(0))
+    blank = {"job": None, "rank": None, "local_rank": None, "program": None, "memory_mib": 600, "age_seconds": None}
+    ended = status(node, SIM_PID_SHIFT=1 << 23)
+    assert ended["gpus"][0]["processes"] == [{"pid": held.pid + (1 << 23), **blank}]
+    node.wrapper = [*OWN_NAMESPACE, "sh", "-c", '"$@"; true', "sh"]  # whose process 1 is not NVML's
+    assert status(node, SIM_BUSY=1)["gpus"][1]["processes"] == [{"pid": 1, **blank}]
+
+
+def test_names_cannot_put_control_characters_on_the_terminal(node, build):
+    name = "a\x1b[2J\x07\nb"
+    node.hold(1, shutil.copy(build.probe(), node.directory / name), "work", "hold", **as_rank(0), PBS_JOBID=name * 9)
+    shown = node.command("status").ok()
+    assert "2J" in shown.out and not set(shown.out) & set("\x1b\x07") and max(map(len, shown.lines)) <= 80
+
+
+def test_a_node_with_no_gpu(node):
+    assert "finds no GPU" in node.command("status", "--watch", SIM_GPUS=0).ok().out
+
+
+def test_each_node_answers_once(node, mpi):
+    assert len(node.launch(mpi, 3, COMMAND, "status", "--json").ok().reports) == 1
+
+
+def test_watch_sees_a_process_come(node, build):
+    watch = node.start(COMMAND, "status", "--watch", "--json")
+    assert ranks_of(json.loads(watch.stdout.readline())) == [[]] * 4
+    node.hold(1, build.probe(), "work", "hold", **as_rank(2))
+    wait_until(lambda: ranks_of(json.loads(watch.stdout.readline())) == [[], [], [2], []])
