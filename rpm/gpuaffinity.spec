@@ -16,6 +16,17 @@ A library to preload, and a command for job scripts. They pick each rank's
 GPU, cores, memory and network card, create its CUDA context before MPI
 starts, and can start NVIDIA's MPS, with no change to the program.
 
+%prep
+%setup -q
+
+%build
+%set_build_flags
+%make_build %{places}
+
+%install
+%make_install %{places}
+rm %{buildroot}%{_datadir}/doc/gpuaffinity/COPYING
+
 %files
 %license COPYING
 %doc %{_datadir}/doc/gpuaffinity

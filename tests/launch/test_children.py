@@ -140,14 +140,6 @@ def test_after_run_a_warning_is_not_repeated_and_a_new_one_is_not_lost(node, bui
     node.command("run", "env", "GPUAFFINITY_MAPP=1", build.probe(), "work", **as_rank(0)).warned("MAPP")
 
 
-@pytest.mark.parametrize("wrapper, confirmed", [([], True), (["env", "-u", "LD_PRELOAD"], False)])
-def test_a_gpu_that_the_library_never_saw_is_not_confirmed(node, build, with_summary, wrapper, confirmed):
-    result = node.command("run", *wrapper, build.probe(), "work", **as_rank(0, 1)).ok()
-    assert ("unconfirmed" not in result.reports[0]["codes"]) == confirmed
-    said = node.summary(result.err).ok().out
-    assert ("Nothing is wrong" in said, "is not confirmed" not in said) == (confirmed, confirmed)
-
-
 @only_system_mpich
 def test_an_order_of_its_own_is_seen_across_pid_namespaces(node, build, mpi):
     node.launch(mpi, 4, *OWN_NAMESPACE, build.probe(mpi), "init", "set=reversed", "work").warned(times=0)

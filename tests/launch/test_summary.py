@@ -151,3 +151,11 @@ def test_a_centres_jobs_are_ranked_by_idle_gpus(node, good):
     os.mkfifo(node.directory / "spool/pipe")
     ranking = node.command("summary", "--json", "--by", "user", "spool").warned(times=0).reports
     assert [(row["user"], row["jobs"], row["idle_gpus"]) for row in ranking] == [("b", 2, 12), ("c", 1, 6), ("a", 1, 0)]
+
+
+@pytest.mark.parametrize("wrapper, confirmed", [([], True), (["env", "-u", "LD_PRELOAD"], False)])
+def test_a_gpu_that_the_library_never_saw_is_not_confirmed(node, build, wrapper, confirmed):
+    result = node.command("run", *wrapper, build.probe(), "work", **as_rank(0, 1)).ok()
+    assert ("unconfirmed" not in result.reports[0]["codes"]) == confirmed
+    said = node.summary(result.err).ok().out
+    assert ("Nothing is wrong" in said, "is not confirmed" not in said) == (confirmed, confirmed)
