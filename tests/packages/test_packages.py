@@ -60,7 +60,7 @@ def test_the_main_job_and_mps_from_the_installed_package(node, build, mpi, insta
     node.env.update(PATH=f"{MPS_CONTROL.parent}:{node.env['PATH']}", SIM_GPUS=2)
     node.run(mpi.mpirun, "-n", 4, build.probe(mpi), "init", "work",
              **settings(mps="auto", report="json", report_file="job.json")).silent()
-    assert node.gpus("client", mpi) and sorted(node.gpus("daemon").split()) == ["0", "1"]
+    assert node.gpus("client", mpi) and node.gpus("daemon") == "0+1"
     summary, = node.run("/usr/bin/gpuaffinity", "summary", "--json", "job.json").ok().reports
     assert (summary["ranks"], summary["findings"]) == (4, [])
     assert "ok     locality" in node.run("/usr/bin/gpuaffinity", "doctor").ok().out

@@ -93,7 +93,7 @@ def test_a_second_job_stays_inside_its_own_gpus(node, build):
 @pytest.mark.parametrize("flags, expected", [
     (["-n2", "--gpus-per-task=2"], "0+1 2+3"),
     (["-n2", "--gres=gpu:4", "--gpu-bind=mask_gpu:0xc,0x3"], "2+3 0+1"),
-    (["-n2", "--gres=gpu:4", "--gpu-bind=none"], "0 1"),
+    (["-n2", "--gres=gpu:4", "--gpu-bind=none"], "0+1+2+3 0+1+2+3"),
 ], ids=str)
 def test_a_task_keeps_the_list_that_slurm_bound_it_to(node, build, through, flags, expected):
     node.run("srun", *flags, *through, build.probe(), "everywhere").silent()
@@ -121,7 +121,7 @@ def test_mps(node, build, through):
     together = "system=touch ready.$PPID; until [ $(ls ready.* | wc -l) = 4 ]; do sleep 0.05; done"
     reports = node.run("srun", "-n4", "--gres=gpu:2", *through, build.probe(), "work", together).warned(times=0).reports
     assert [report["mps"] for report in reports] == ["started"] * 4
-    assert (node.gpus("work", "SLURM_PROCID"), sorted(node.gpus("daemon").split())) == ("0 1 0 1", ["0", "1"])
+    assert (node.gpus("work", "SLURM_PROCID"), node.gpus("daemon")) == ("0 1 0 1", "0+1")
     assert {event["pid"] for event in node.events("client")} >= {report["pid"] for report in reports}
     wait_until(lambda: not any(Path(f"/proc/{event['pid']}/cwd").exists() for event in node.events("daemon")))
 
@@ -158,13 +158,14 @@ def test_the_batch_script_is_no_rank(node, build):
 
 def test_mpirun_inside_sbatch(node, build, mpi):
     node.use(mpi)
+    node.env["SIM_MPI"] = "asks"
     assert sbatch(node, "-n4", "--gres=gpu:2", "--wrap", f"mpirun -n 4 {build.probe(mpi)} init work") == ""
     node.expect("0 1 0 1", mpi)
 
 
 def test_the_shipped_job_script(node, build):
     node.env.update(LD_PRELOAD=None, PATH=f"{BUILD}:{node.env['PATH']}")
-    assert sbatch(node, ROOT / "conf/jobs/slurm.sh", build.probe(), "work").count("method mask") == 4
+    assert sbatch(node, ROOT / "conf/jobs/slurm.sh", build.probe(), "work").count("method select") == 4
     node.expect("0 1 2 3", "SLURM_PROCID", before_mpi=False)
 
 
