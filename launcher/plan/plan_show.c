@@ -53,7 +53,7 @@ static long long count_places(const struct node *node)
 {
     int cap = settings_cap(&node->config.settings), mib = settings_gpu_mib(&node->config.settings);
     long long places = 0;
-    for (int i = 0; i < node->groups.count; i++) {
+    for (int i = 0; node->set.usable.count && i < node->groups.count; i++) {
         struct gpu_group group = node->groups.items[i];
         long long fitting =
             mib && group.count ? (long long)(group.gpus[0]->memory >> 20) / mib : cap;

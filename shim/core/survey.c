@@ -168,7 +168,7 @@ void survey_node(struct arena *arena, struct node *node, const struct survey *su
     const struct settings *settings = &node->config.settings;
     if (!find_gpus(arena, node, survey, diagnostics) && !survey->only_lists)
         return;
-    if (!survey->only_lists)
+    if (!survey->only_lists && node->set.usable.count)
         check_gpu_memory(arena, node, diagnostics);
     gpu_groups_add_cpu_ranks(arena, &node->groups, survey->cpu_peers);
     if (!node->set.usable.count)

@@ -1,6 +1,6 @@
 """gpu-memory: runs that wait until a GPU has room for them. The simulated GPUs have 80 GiB, and MIG instances 10."""
 import pytest
-from harness import COMMAND, only_system_mpich, settings
+from harness import COMMAND, as_rank, only_system_mpich, settings
 from waiting import end, is_queued, starts, waiter
 
 
@@ -83,3 +83,9 @@ def test_summary_suggests_a_size_for_runs_alone(node, probe, build, mpi, with_su
     run = node.command("run", "--max-per-gpu=2", probe, "work").ok().err
     assert "gpu-memory = 13G" in node.summary(run).ok().out
     assert "gpu-memory" not in node.summary(node.launch(mpi, 2, build.probe(mpi), "init", "work").ok().err).ok().out
+
+
+def test_with_no_gpu_a_size_and_a_map_change_nothing(node, probe):
+    node.env.update(settings(gpu_memory="12G", map="1,0"), SIM_GPUS=0)
+    node.command("run", "true", **as_rank(0, 1)).silent()
+    assert node.command("plan", "-n", 1).status in (0, 1)
