@@ -201,7 +201,8 @@ struct cure_place config_cure_place(struct arena *arena, const struct config *co
     for (enum key key = 0; key < KEY_COUNT; key++) {
         bool is_implied =
             (key == KEY_POLICY && limit && of[key].origin.name == limit->origin.name) ||
-            (key == KEY_REPORT && of[key].origin.name == of[KEY_USAGE].origin.name);
+            (key == KEY_REPORT && (of[key].origin.name == of[KEY_USAGE].origin.name ||
+                                   of[key].origin.name == of[KEY_REPORT_FILE].origin.name));
         if (of[key].origin.layer >= LAYER_VARIABLE && !is_implied)
             text_join(&overrides, " ", of[key].origin.name);
     }
@@ -214,6 +215,9 @@ struct cure_place config_cure_place(struct arena *arena, const struct config *co
 static void add_implied(struct settings *settings)
 {
     struct value *of = settings->of;
+    if (of[KEY_REPORT_FILE].word == WORD_OTHER && !of[KEY_REPORT].text)
+        of[KEY_REPORT] = (struct value){REPORT_JSON, setting_table[KEY_REPORT].words[REPORT_JSON],
+                                        of[KEY_REPORT_FILE].origin};
     if (of[KEY_USAGE].word == USAGE_YES && of[KEY_REPORT].word == REPORT_OFF)
         of[KEY_REPORT] = (struct value){REPORT_TEXT, setting_table[KEY_REPORT].words[REPORT_TEXT],
                                         of[KEY_USAGE].origin};

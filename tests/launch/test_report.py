@@ -80,3 +80,10 @@ def test_each_element_of_an_lsf_array_is_a_job(node, build, index, job):
 
 def test_a_serial_programs_report_promises_no_mpi(node, build):
     assert "no MPI so far" in node.run(build.probe(), "work", **as_rank(0), **settings(report="text")).err
+
+
+@pytest.mark.parametrize("report, start", [(None, '{"host":'), ("text", "gpuaffin"), ("off", "")])
+def test_a_file_alone_turns_the_report_on_as_json(node, build, report, start):
+    path = node.write("alone", "")
+    node.run(build.probe(), "work", **as_rank(0), **settings(report=report, report_file=path)).silent()
+    assert path.read_text()[:8] == start
