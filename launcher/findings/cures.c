@@ -111,6 +111,13 @@ struct cure cure_for(enum finding finding, const struct record *rank, struct cir
         return facts & FACT_MPS_FAILED  ? advise(ASK_DOCTOR " --mps auto")
                : facts & FACT_OWN_ORDER ? SET(facts, "mps = always") /* auto goes by our order */
                                         : SET(facts, "mps = auto");
+    case FOUND_FAILED:
+        return advise(
+            "look at what that rank printed last, and at the job's limits of time and memory");
+    case FOUND_UNEVEN:
+        return advise("divide the work more evenly among the ranks, or ask for fewer GPUs");
+    case FOUND_BARELY_USED:
+        return advise("check that the program is built and told to use GPUs, or ask for fewer");
     case FOUND_UNUSED_GPUS:
         return advise("ask the scheduler for fewer GPUs, or start more ranks");
     case FOUND_ROOM_LEFT:

@@ -3,6 +3,9 @@
 #include <string.h>
 
 const struct finding_row finding_table[FINDING_COUNT] = {
+    [FOUND_FAILED] = {"failed", "a rank was killed or exited with an error"},
+    [FOUND_UNEVEN] = {"uneven", "a GPU was under half as busy as the launch's busiest"},
+    [FOUND_BARELY_USED] = {"barely-used", "the GPUs were under 10% busy"},
     [FOUND_IDLE_GPUS] = {"idle-gpus", "ranks share a GPU while another is idle"},
     [FOUND_HIDDEN_GPUS] = {"hidden-gpus",
                            "ranks share a GPU while the job's list hides an idle one"},

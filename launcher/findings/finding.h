@@ -7,6 +7,7 @@
 
 /* Worst first. tests/launch/test_cures.py must prove the cure of each. */
 enum finding {
+    FOUND_FAILED,
     FOUND_IDLE_GPUS,
     FOUND_HIDDEN_GPUS,
     FOUND_UNUSED_GPUS,
@@ -14,6 +15,8 @@ enum finding {
     FOUND_STRAY_CONTEXT,
     FOUND_NO_CONTEXT,
     FOUND_SHARED_WITHOUT_MPS,
+    FOUND_UNEVEN,
+    FOUND_BARELY_USED,
     FOUND_ROOM_LEFT,
     FOUND_BUSY_GPU,
     FOUND_SHARED_CORES,

@@ -10,9 +10,9 @@
 #define RECORD_MODULE "libgpuaffinity-json.so"
 
 /* Renamed whenever a struct below changes, so that a stale module is refused. */
-#define RECORD_READER gpuaffinity_read_record_5
+#define RECORD_READER gpuaffinity_read_record_6
 
-enum { RECORD_MOST_GPUS = 1024, RECORD_EPOCH = 946684800 /* the year 2000 */ };
+enum { RECORD_MOST_GPUS = 1024, RECORD_KILLED = -1, RECORD_EPOCH = 946684800 /* the year 2000 */ };
 
 struct record_gpu {
     unsigned identity; /* from record_identity */
@@ -31,7 +31,8 @@ struct record_use {
 struct record_end {
     double time; /* since RECORD_EPOCH */
     float seconds;
-    int use_count;
+    short use_count;
+    short status; /* of its exit, or RECORD_KILLED; 0 where that is not known */
     struct record_use uses[];
 };
 
@@ -88,6 +89,7 @@ enum record_fact {
     FACT_LEFT = 1 << 27, /* the GPU that it was given, whether or not that did harm */
     FACT_NOT_REDIRECTED = 1 << 28,
     FACT_UNCONFIRMED = 1 << 29, /* only `run` has reported, what it meant */
+    FACT_OWES_END = 1 << 30,    /* it ran with `usage` */
 };
 
 /* NULL for a rank with no `end` line. */

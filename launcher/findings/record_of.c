@@ -48,7 +48,7 @@ unsigned record_setting_fact(const char *key, const char *word)
         {"method", "mask", FACT_ASKS_MASK}, {"context", "lazy", FACT_LAZY},
         {"mps", "keep", FACT_KEEPS_MPS},    {"cpus", "keep", FACT_KEEPS_CPUS},
         {"cpus", "near", FACT_CPUS_NEAR},   {"cpus", "fill", FACT_CPUS_FILL},
-        {"cpus", "numa", FACT_CPUS_NEAR},
+        {"cpus", "numa", FACT_CPUS_NEAR},   {"usage", "yes", FACT_OWES_END},
     };
     for (int i = 0; word && i < COUNT_OF(rows); i++)
         if (*key == *rows[i].key && text_same(key, rows[i].key) && text_same(word, rows[i].word))

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { LEAST_SECONDS = 60, HALF = 50 };
+enum { LEAST_SECONDS = 60, HALF = 50, BARELY = 10 };
 
 static int by_identity(const void *a, const void *b)
 {
@@ -62,7 +62,7 @@ static bool has_company(struct record_list ranks, const struct record *rank, uns
     return false;
 }
 
-struct findings usage_judge(struct arena *arena, struct record_list ranks)
+struct findings usage_judge(struct arena *arena, struct record_list ranks, bool may_add_ranks)
 {
     struct findings findings = {0};
     const struct record *ended = NULL, *roomy = NULL;
@@ -72,7 +72,8 @@ struct findings usage_judge(struct arena *arena, struct record_list ranks)
         ended = end && !ended ? rank : ended;
         for (int j = 0; end && j < end->use_count && (!roomy || roomy->program != rank->program);
              j++) {
-            if (has_room(rank, &end->uses[j]) && !has_company(ranks, rank, end->uses[j].identity)) {
+            if (may_add_ranks && has_room(rank, &end->uses[j]) &&
+                !has_company(ranks, rank, end->uses[j].identity)) {
                 roomy = rank;
                 findings_add(arena, &findings,
                              (struct found){
@@ -91,4 +92,28 @@ struct findings usage_judge(struct arena *arena, struct record_list ranks)
                                     cure_for(FOUND_UNUSED_GPUS, ended, (struct circumstances){0}),
                                     ended});
     return findings;
+}
+
+enum finding usage_judge_load(struct records launch, struct rank_use *busiest)
+{
+    float least = 100;
+    *busiest = (struct rank_use){0};
+    for (const struct record *rank = launch.items; rank < launch.items + launch.count; rank++) {
+        const struct record_end *end = record_end_of(rank);
+        for (int i = 0; end && i < end->use_count; i++) {
+            const struct record_use *use = &end->uses[i];
+            if (use->busy < 0 || end->seconds - use->unsampled_seconds < LEAST_SECONDS)
+                continue;
+            least = use->busy < least ? use->busy : least;
+            if (!busiest->use || use->busy > busiest->use->busy)
+                *busiest = (struct rank_use){rank, use};
+        }
+    }
+    if (!busiest->use)
+        return FINDING_COUNT;
+    if (busiest->use->busy < BARELY)
+        return FOUND_BARELY_USED;
+    /* Separate runs do not wait for each other. */
+    return 2 * least < busiest->use->busy && !(launch.items->facts & FACT_ALONE) ? FOUND_UNEVEN
+                                                                                 : FINDING_COUNT;
 }

@@ -55,6 +55,7 @@ static void add_json(struct text *text, const struct sampled_rank *rank, const c
     memcpy(strstr(text->data, time_member) + strlen(time_member), time, strlen(time));
     text_printf(text, ",\"time_ms\":%ld,\"ended\":", now.tv_nsec / 1000000);
     text_json(text, ended);
+    figure_json(text, "exit_status", rank->exit_status, 0);
     figure_json(text, "seconds", seconds, 3);
     figure_json(text, "cpu_seconds", rank->cpu_seconds, 3);
     text_add(text, ",\"usage\":[");
@@ -95,7 +96,11 @@ const char *end_line(struct arena *arena, const struct sampled_rank *rank, const
         add_json(&text, rank, ended, seconds);
         return text.data;
     }
-    text_printf(&text, "%s: %s after %s", rank->lead, text_same(ended, "killed") ? ended : "ended",
+    text_printf(&text, "%s: %s after %s", rank->lead,
+                text_same(ended, "killed") ? ended
+                : rank->exit_status > 0
+                    ? arena_printf(arena, "ended with status %d", rank->exit_status)
+                    : "ended",
                 figure_duration(arena, seconds));
     size_t length = text.length;
     for (int i = 0; i < rank->gpu_count; i++)

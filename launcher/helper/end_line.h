@@ -21,6 +21,7 @@ struct sampled_rank {
     struct sampled_gpu *gpus;
     int gpu_count;
     double cpu_seconds;
+    int exit_status;      /* or UNKNOWN */
     bool has_gap;         /* an earlier sampler knew it */
     long long written_ms; /* when it got a line ahead of its end, or 0 */
 };

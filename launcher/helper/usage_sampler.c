@@ -128,7 +128,7 @@ static void take_update(struct caller *caller, struct sampling_header header,
     if (!rank) {
         rank = caller->data = arena_alloc(arena, 1, sizeof *rank);
         *rank = (struct sampled_rank){caller->id.pid, .cpu_seconds = NOT_MEASURED,
-                                      .has_gap = header.is_repeat};
+                                      .exit_status = UNKNOWN, .has_gap = header.is_repeat};
     }
     rank->header = header;
     rank->lead = arena_strdup(arena, words.items[0]);
@@ -158,10 +158,11 @@ static void take_message(struct caller *caller, const char *message, size_t leng
     struct string_list words = {0};
     for (const char *at = message + sizeof header; at < message + length; at += strlen(at) + 1)
         string_list_add(&arena, &words, at);
+    memcpy(&header, message, sizeof header);
     if (words.count >= 2) {
-        take_update(caller, *(struct sampling_header *)memcpy(&header, message, sizeof header),
-                    words);
+        take_update(caller, header, words);
     } else if (rank) {
+        rank->exit_status = header.exit_status;
         read_cpu_time(rank);
         struct text answer = text_new(&arena);
         text_append(&answer, &(char){rank->has_gap ? SAMPLED_IN_PART : SAMPLED_WHOLE}, 1);

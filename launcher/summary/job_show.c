@@ -90,12 +90,13 @@ static void show_kinds(struct text *text, const struct job_summary *summary)
         text_printf(text, "   and %d more kinds of node\n", summary->kind_count - count);
 }
 
-static void show_usage(struct text *text, const double *figures)
+static void show_usage(struct text *text, const double *figures, double seconds)
 {
     struct arena *arena = text->arena;
     if (figures[FIGURE_GPU_HOURS] < 0)
         return;
-    text_printf(text, "\nGPU-hours    %.2f, of which %.2f unused\n", figures[FIGURE_GPU_HOURS],
+    text_printf(text, "\nElapsed      %s\n", figure_duration(arena, seconds));
+    text_printf(text, "GPU-hours    %.2f, of which %.2f unused\n", figures[FIGURE_GPU_HOURS],
                 figures[FIGURE_UNUSED_HOURS]);
     if (figures[FIGURE_BUSY] >= 0)
         text_printf(text, "Busy         %s\n", figure_bar(arena, figures[FIGURE_BUSY]));
@@ -144,10 +145,21 @@ void job_show_text(struct text *text, const struct job_summary *summary)
     layout_wrap(text, "", "  ", text_printable(arena, title.data));
     text_add(text, "\n");
     show_kinds(text, summary);
-    show_usage(text, summary->usage.of);
+    show_usage(text, summary->usage.of, summary->elapsed_seconds);
     if (summary->runs && summary->usage.of[FIGURE_PEAK] > 0)
         text_printf(text, "             for runs like these, gpu-memory = %s\n",
                     size_for(arena, summary->usage.of[FIGURE_PEAK]));
+    if (summary->unended_count) {
+        const char *numbers = number_set_format(arena, &summary->unended);
+        text_add(text, "\n");
+        layout_wrap(text, "", "",
+                    arena_printf(arena,
+                                 "%d %s not ended%s%s. Such a rank still runs, hangs, or died with "
+                                 "no report-file to write to.",
+                                 summary->unended_count,
+                                 summary->unended_count == 1 ? "rank has" : "ranks have",
+                                 numbers ? ": " : "", numbers ? numbers : ""));
+    }
     if (summary->unconfirmed_ranks) {
         text_add(text, "\n");
         layout_wrap(text, "", "",
@@ -156,7 +168,7 @@ void job_show_text(struct text *text, const struct job_summary *summary)
                                  "CUDA call there. The table shows what 'run' meant.",
                                  summary->unconfirmed_ranks,
                                  summary->unconfirmed_ranks == 1 ? "" : "s"));
-    } else if (!summary->finding_count) {
+    } else if (!summary->finding_count && !summary->unended_count) {
         text_add(text, "\nNothing is wrong.\n");
     }
     for (const struct job_finding *found = summary->findings;
@@ -164,6 +176,10 @@ void job_show_text(struct text *text, const struct job_summary *summary)
         struct text line = text_new(arena);
         if (found->found.finding == FOUND_MISSING_RANKS)
             text_printf(&line, " (%d)", summary->missing_ranks);
+        if (found->found.finding == FOUND_FAILED || found->found.finding == FOUND_UNEVEN)
+            text_printf(&line, " (%s)",
+                        found->found.finding == FOUND_FAILED ? summary->first_failure
+                                                             : summary->busiest);
         if (found->hosts.count)
             text_printf(&line, " on %s", host_list(arena, &found->hosts, WIDEST_LIST));
         if (programs.count > 1 && found->found.rank->program)
@@ -195,6 +211,8 @@ void job_show_json(struct text *text, const struct job_summary *summary)
                 summary->idle_gpus);
     text_printf(text, ",\"runs\":%d,\"unconfirmed_ranks\":%d", summary->runs,
                 summary->unconfirmed_ranks);
+    text_printf(text, ",\"unended_ranks\":%d", summary->unended_count);
+    figure_json(text, "elapsed_seconds", summary->elapsed_seconds, 3);
     row_add_json_figures(text, &summary->usage);
     text_add(text, ",\"findings\":[");
     for (int i = 0; i < summary->finding_count; i++) {

@@ -1,7 +1,6 @@
 #include "job_summary.h"
 
 #include "findings/cures.h"
-#include "util/number_set.h"
 #include "util/text.h"
 
 #include <limits.h>
@@ -214,8 +213,88 @@ static void count_ranks(struct arena *arena, struct job_summary *summary, struct
         hosts_with(arena, summary, found);
 }
 
+static void add_finding_at(struct arena *arena, struct job_summary *summary, enum finding finding,
+                           const struct record *rank)
+{
+    struct found found = {finding, cure_for(finding, rank, (struct circumstances){0}), rank};
+    string_list_add(arena, hosts_with(arena, summary, found), rank->host);
+}
+
+static void add_endings(struct arena *arena, struct job_summary *summary, struct records job)
+{
+    const struct record *first = NULL;
+    double from = 0, to = 0;
+    for (const struct record *rank = job.items; rank < job.items + job.count; rank++) {
+        const struct record_end *end = record_end_of(rank);
+        if (!end && rank->facts & FACT_OWES_END) {
+            summary->unended_count++;
+            if (rank->rank >= 0)
+                number_set_add(arena, &summary->unended, rank->rank);
+        }
+        if (!end)
+            continue;
+        from = !to || end->time - end->seconds < from ? end->time - end->seconds : from;
+        to = end->time > to ? end->time : to;
+        if (end->status && (!first || end->time < record_end_of(first)->time))
+            first = rank;
+    }
+    number_set_sort(&summary->unended);
+    summary->elapsed_seconds = to ? to - from : -1;
+    if (!first)
+        return;
+    int status = record_end_of(first)->status;
+    summary->first_failure = arena_printf(
+        arena, "first %s %d, %s", first->rank < 0 ? "process" : "rank",
+        first->rank < 0 ? first->pid : first->rank,
+        status == RECORD_KILLED ? "killed" : arena_printf(arena, "with status %d", status));
+    add_finding_at(arena, summary, FOUND_FAILED, first);
+}
+
+static const char *name_busiest(struct arena *arena, struct records launch, struct rank_use busiest)
+{
+    struct number_set ranks = {0};
+    int index = -1;
+    for (const struct record *rank = launch.items; rank < launch.items + launch.count; rank++) {
+        for (int i = 0; rank->host == busiest.rank->host && i < rank->gpu_count; i++) {
+            if (rank->gpus[i].identity != busiest.use->identity)
+                continue;
+            index = rank->gpus[i].index;
+            if (rank->rank >= 0)
+                number_set_add(arena, &ranks, rank->rank);
+        }
+    }
+    number_set_sort(&ranks);
+    struct text name = text_new(arena);
+    text_add(&name, "GPU ");
+    add_index(&name, index);
+    if (ranks.count)
+        text_printf(&name, " of rank%s %s", ranks.count > 1 ? "s" : "",
+                    number_set_format(arena, &ranks));
+    text_printf(&name, " was %.0f%% busy", busiest.use->busy);
+    return name.data;
+}
+
+/* Returns whether anything was found, which more ranks would not cure. */
+static bool add_loads(struct arena *arena, struct job_summary *summary, struct records job)
+{
+    bool has_found = false;
+    for (struct records launch; (launch = jobs_next_launch(&job)).count;) {
+        struct rank_use busiest;
+        enum finding finding = usage_judge_load(launch, &busiest);
+        if (finding == FINDING_COUNT || (finding == FOUND_UNEVEN && summary->busiest))
+            continue;
+        has_found = true;
+        add_finding_at(arena, summary, finding, busiest.rank);
+        summary->busiest =
+            finding == FOUND_UNEVEN ? name_busiest(arena, launch, busiest) : summary->busiest;
+    }
+    return has_found;
+}
+
 static void add_usage(struct arena *arena, struct job_summary *summary, struct records job)
 {
+    add_endings(arena, summary, job);
+    bool may_add_ranks = !add_loads(arena, summary, job);
     bool has_end = false;
     for (size_t i = 0; i < job.count; i++)
         has_end |= job.items[i].facts & FACT_ENDED;
@@ -226,7 +305,7 @@ static void add_usage(struct arena *arena, struct job_summary *summary, struct r
     for (struct record_list ranks;
          (ranks = record_list_next(&rest, offsetof(struct record, host))).count;) {
         struct arena of_host = {0};
-        struct findings findings = usage_judge(&of_host, ranks);
+        struct findings findings = usage_judge(&of_host, ranks, may_add_ranks);
         for (int i = 0; i < findings.count; i++)
             string_list_add(arena, hosts_with(arena, summary, findings.items[i]),
                             ranks.items[0]->host);

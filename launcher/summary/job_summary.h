@@ -5,6 +5,7 @@
 #include "findings/rules.h"
 #include "hours.h"
 #include "jobs.h"
+#include "util/number_set.h"
 #include "util/string_list.h"
 
 enum { KIND_COLUMNS = 5 };
@@ -38,8 +39,12 @@ struct job_summary {
     int ranks, missing_ranks, unconfirmed_ranks, nodes, gpus, idle_gpus;
     struct host_share *hosts; /* one for each node */
     struct usage_figures usage;
-    struct node_kind *kinds;      /* the commonest first */
-    struct job_finding *findings; /* the worst first */
+    double elapsed_seconds; /* from the first start to the last end; negative if unknown */
+    const char *first_failure, *busiest; /* in words, for `failed` and `uneven` */
+    int unended_count;                   /* ranks whose `end` line is missing */
+    struct number_set unended;           /* those of them that have a number */
+    struct node_kind *kinds;             /* the commonest first */
+    struct job_finding *findings;        /* the worst first */
     int program_count, kind_count, finding_count;
 };
 

@@ -76,10 +76,10 @@ void sampling_ask(struct arena *arena, const struct decision *decision, const st
                       diagnostics);
 }
 
-enum sampling_result sampling_end(const char *name)
+enum sampling_result sampling_end(const char *name, int exit_status)
 {
     int saved_errno = errno, connection = node_socket_call(name);
-    struct sampling_header header = {.verb = SAMPLING_END};
+    struct sampling_header header = {.verb = SAMPLING_END, .exit_status = exit_status};
     enum sampling_result result = SAMPLER_IS_SILENT;
     /* Neither the heap nor a handler's stack can be counted on. */
     char *answer = mmap(NULL, SAMPLING_LONGEST_MESSAGE, PROT_READ | PROT_WRITE,

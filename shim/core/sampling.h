@@ -21,7 +21,8 @@ struct sampling_header {
     enum sampling_verb verb;
     unsigned long long run; /* decision_run_key, by which a program replaces its stand-in */
     bool is_json, is_observed;
-    bool is_repeat; /* the process has asked before */
+    bool is_repeat;  /* the process has asked before */
+    int exit_status; /* in SAMPLING_END */
     long long start_ms;
 };
 
@@ -35,7 +36,7 @@ void sampling_ask(struct arena *arena, const struct decision *decision, const st
 enum sampling_result { SAMPLED_WHOLE, SAMPLED_IN_PART, SAMPLER_IS_SILENT };
 
 /* Has the sampler of this name write the line. It is safe in a signal handler, and keeps errno. */
-enum sampling_result sampling_end(const char *name);
+enum sampling_result sampling_end(const char *name, int exit_status);
 const char *sampling_name(struct arena *arena, const struct decision *decision);
 
 /* The warning that the sampler did `what`. */

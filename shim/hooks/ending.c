@@ -18,7 +18,7 @@ __attribute__((constructor)) static void find_next(void)
 /* NOLINTBEGIN: these are glibc's names */
 EXPORTED void(_exit)(int status)
 {
-    reporting_at_end();
+    reporting_at_end(status);
     if (!next_exit) /* another library's constructor may run before ours */
         find_next();
     next_exit(status);

@@ -105,6 +105,13 @@ static struct report report_now(struct arena *arena, const struct decision *deci
     return report;
 }
 
+/* A destructor is not told the status. */
+static void note_exit_status(int status, void *unused)
+{
+    (void)unused;
+    state->exit_status = (status & 0xff) + 1;
+}
+
 static void update(enum occasion_kind occasion, int device)
 {
     const struct decision *decision = reporting_decision();
@@ -164,6 +171,8 @@ static void update(enum occasion_kind occasion, int device)
         sampling_ask(&arena, decision, &report, state->usage.used.group,
                      occasion == AT_EXIT ? SAMPLING_LAST : SAMPLING_UPDATE, state->sampler,
                      &diagnostics);
+        if (!state->sampler && occasion != AT_EXIT)
+            on_exit(note_exit_status, NULL);
         state->sampler =
             state->sampler ? state->sampler : sampling_name(&state->usage.arena, decision);
     }
@@ -202,12 +211,12 @@ void reporting_at_redirect(int device)
     }
 }
 
-enum sampling_result reporting_at_end(void)
+enum sampling_result reporting_at_end(int status)
 {
     const char *name = state->sampler && process_decision() && process_decision()->pid == getpid()
                            ? atomic_exchange(&state->sampler, NULL)
                            : NULL;
-    return name ? sampling_end(name) : SAMPLED_WHOLE;
+    return name ? sampling_end(name, status == UNKNOWN ? UNKNOWN : status & 0xff) : SAMPLED_WHOLE;
 }
 
 __attribute__((destructor)) static void report_at_exit(void)
@@ -216,7 +225,7 @@ __attribute__((destructor)) static void report_at_exit(void)
         return;
     struct diagnostics diagnostics = {0};
     update(AT_EXIT, UNKNOWN);
-    enum sampling_result result = reporting_at_end();
+    enum sampling_result result = reporting_at_end(state->exit_status - 1);
     if (result != SAMPLED_WHOLE)
         sampling_warn(result == SAMPLED_IN_PART ? "was ended while the job ran" : "does not answer",
                       &diagnostics);

@@ -21,7 +21,7 @@ void reporting_at_use(int device);
 void reporting_at_redirect(int device);
 
 /* The process is exiting: has the line of `usage` written. Safe in a signal handler. */
-enum sampling_result reporting_at_end(void);
+enum sampling_result reporting_at_end(int status);
 
 /* The driver, if a report is due and needs it. An observed process has none before its first use of
  * a GPU; `is_in_use` says that this has come. */

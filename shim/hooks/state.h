@@ -50,6 +50,7 @@ struct report_state {
     enum progress progress;
     bool is_of_interest; /* it has a line, and is no observed rank on a node without GPUs */
     bool has_told_of_redirect;
+    atomic_int exit_status; /* plus one, once exit has been called */
     atomic_bool has_written, is_known_use[MOST_DEVICES];
     const char *_Atomic sampler;            /* its name, while the last line is owed */
     struct observed_node *_Atomic observed; /* where the decision has not looked at the node */

@@ -5,7 +5,7 @@ import json
 
 import pytest
 from cures import blocks_of, paste
-from harness import COMMAND, as_rank, need, only_system_mpich, settings
+from harness import COMMAND, as_rank, need, only_system_mpich, processes, prose, settings, wait_until
 
 pytestmark = pytest.mark.usefixtures("with_summary")
 
@@ -154,3 +154,40 @@ def test_the_advised_cap_fits_the_gpus_memory(node, line, share, cap):
 
 def test_a_period_with_no_job_says_so(node, line):
     assert summarize(node, [line(0, 0, 1)], "--since", "2026-04-01").ok().out == "No job ended in that period.\n"
+
+
+@pytest.mark.parametrize("step, said", [("exit=3", "first rank 0, with status 3"), ("die=_exit", "with status 3"),
+                                        ("die=abort", "first rank 0, killed"), ("exit=0", None)])
+def test_a_rank_that_fails_is_named(node, build, step, said):
+    node.run(build.probe(), "work", step, **as_rank(0, 1), **settings(usage="yes", report_file="report"))
+    wait_until(lambda: not processes(node))
+    shown = prose(node.command("summary", "report").ok())
+    assert ("Nothing is wrong" in shown) == (said is None) and (said or "Elapsed") in shown
+
+
+def launch_of(line, loads, **fields):
+    return [line(rank, 0, 1, busy, False, rank=rank, local_rank=rank, local_size=4, world_size=4, **fields)
+            for rank, busy in enumerate(loads)]
+
+
+def test_the_first_to_fail_is_the_one_that_is_named(node, line):
+    lines = launch_of(line, [90] * 4, ended="killed", time_ms=500)
+    lines[2].update(ended="exit", exit_status=7, time_ms=100)
+    assert "failed (first rank 2, with status 7)" in prose(summarize(node, lines))
+
+
+def test_ranks_that_have_not_ended_are_named(node, line):
+    lines = [{**each, "event": "start"} if each["rank"] % 2 else each for each in launch_of(line, [90] * 4)]
+    shown = prose(summarize(node, lines))
+    assert "2 ranks have not ended: 1,3." in shown and "Nothing is wrong" not in shown
+
+
+@pytest.mark.parametrize("loads, found", [([15, 99, 15, 15], ["uneven"]), ([2] * 4, ["barely-used"]),
+                                          ([50, 99, 60, 70], []), ([1, 9, 1, 1], ["barely-used"])])
+def test_uneven_and_barely_used_take_the_place_of_advice_to_add_ranks(node, line, loads, found):
+    lines = launch_of(line, loads)
+    for each in lines:
+        each["usage"][0]["processes"] = 1
+    job, = summarize(node, lines, "--json").warned(times=0).reports
+    assert ([finding["code"] for finding in job["findings"]], job["elapsed_seconds"]) == (found, 3600)
+    assert ("GPU 1 of rank 1 was 99% busy" in prose(summarize(node, lines))) == (found == ["uneven"])
