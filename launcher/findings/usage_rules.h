@@ -9,6 +9,7 @@
  */
 struct gpu_counts {
     int held, used;
+    int unmeasured; /* those of the used that only ranks with no `end` line had */
 };
 struct gpu_counts usage_count_gpus(struct record_list ranks);
 

@@ -92,8 +92,11 @@ static unsigned facts_of(const json_t *report, const struct record_services *ser
 static int time_of(const char *text)
 {
     struct tm parts = {0};
-    long long seconds =
-        text && strptime(text, "%Y-%m-%dT%H:%M:%S", &parts) ? timegm(&parts) - RECORD_EPOCH : 0;
+    /* Spreadsheets and databases put a space for the T. */
+    const char *rest = text ? strptime(text, "%Y-%m-%d", &parts) : NULL;
+    rest = rest && *rest ? strptime(rest + 1, "%H:%M:%S", &parts) : NULL;
+    is_altered |= text && !rest;
+    long long seconds = rest ? timegm(&parts) - RECORD_EPOCH : 0;
     return seconds > 0 && seconds < INT_MAX ? (int)seconds : 0;
 }
 

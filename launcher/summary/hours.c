@@ -37,40 +37,71 @@ static int by_gpu_then_start(const void *a, const void *b)
                                        : (left->to < right->to) - (left->to > right->to);
 }
 
-static void add_figures(struct hours *hours, const struct stay *stay, double seconds)
+enum amount { AMOUNT_BUSY, AMOUNT_SMS, AMOUNT_JOULES, AMOUNT_COUNT };
+
+/* What has been counted for one GPU up to a moment. Between two of these it grows evenly. */
+struct mark {
+    double time, amounts[AMOUNT_COUNT];
+};
+
+static double counted_until(const struct mark *marks, size_t count, double time, enum amount amount)
+{
+    size_t low = 0, high = count - 1;
+    while (high - low > 1)
+        *(marks[(low + high) / 2].time <= time ? &low : &high) = (low + high) / 2;
+    double span = marks[high].time - marks[low].time,
+           share = span > 0 ? (time - marks[low].time) / span : 1;
+    return marks[low].amounts[amount] +
+           share * (marks[high].amounts[amount] - marks[low].amounts[amount]);
+}
+
+/* A stay's figures are sums over its whole time. What earlier stays do not account for belongs to
+ * the part that it adds, after the last mark. */
+static struct mark add_figures(struct hours *hours, const struct stay *stay,
+                               const struct mark *marks, size_t count)
 {
     const struct record_use *use = stay->use;
-    double whole = stay->to - stay->from,
-           sampled = whole > use->unsampled_seconds ? 1 - use->unsampled_seconds / whole : 0;
-    if (use->busy >= 0) {
-        hours->busy += seconds * sampled * use->busy / 100;
-        hours->busy_known += seconds;
+    const struct mark *last = &marks[count - 1];
+    double seconds = stay->to - last->time,
+           sampled = stay->to - stay->from - use->unsampled_seconds;
+    sampled = sampled > 0 ? sampled : 0;
+    double sums[AMOUNT_COUNT] = {sampled * use->busy / 100, sampled * use->sms / 100, use->joules},
+           added[AMOUNT_COUNT];
+    struct mark next = {.time = stay->to};
+    for (enum amount amount = 0; amount < AMOUNT_COUNT; amount++) {
+        double rest = sums[amount] -
+                      (last->amounts[amount] - counted_until(marks, count, stay->from, amount));
+        added[amount] = rest < 0 ? 0 : amount != AMOUNT_JOULES && rest > seconds ? seconds : rest;
+        next.amounts[amount] = last->amounts[amount] + added[amount];
     }
-    if (use->sms >= 0) {
-        hours->sms += seconds * sampled * use->sms / 100;
-        hours->sms_known += seconds;
-    }
-    if (use->joules >= 0) {
-        hours->joules += use->joules * seconds / whole;
-        hours->has_energy = true;
-    }
+    hours->busy += added[AMOUNT_BUSY];
+    hours->sms += added[AMOUNT_SMS];
+    hours->joules += added[AMOUNT_JOULES];
+    hours->busy_known += use->busy >= 0 ? seconds : 0;
+    hours->sms_known += use->sms >= 0 ? seconds : 0;
+    hours->has_energy |= use->joules >= 0;
+    return next;
 }
 
 /* The seconds that the stays cover. Each adds only the time that no earlier one on its GPU has. */
-static double cover(struct hours *hours, struct stays stays)
+static double cover(struct arena *arena, struct hours *hours, struct stays stays)
 {
-    double total = 0, covered_to = 0;
+    struct mark *marks = arena_alloc(arena, stays.count + 1, sizeof *marks);
+    size_t count = 0;
+    double total = 0;
     if (stays.count)
         qsort(stays.items, stays.count, sizeof *stays.items, by_gpu_then_start);
     for (const struct stay *stay = stays.items; stay < stays.items + stays.count; stay++) {
-        if (stay == stays.items || stay->gpu != stay[-1].gpu || covered_to < stay->from)
-            covered_to = stay->from;
-        if (stay->to <= covered_to)
+        if (!count || stay->gpu != stay[-1].gpu || marks[count - 1].time < stay->from) {
+            marks[0] = (struct mark){.time = stay->from};
+            count = 1;
+        }
+        if (stay->to <= marks[count - 1].time)
             continue;
-        total += stay->to - covered_to;
-        if (stay->use)
-            add_figures(hours, stay, stay->to - covered_to);
-        covered_to = stay->to;
+        total += stay->to - marks[count - 1].time;
+        marks[count] =
+            stay->use ? add_figures(hours, stay, marks, count) : (struct mark){.time = stay->to};
+        count++;
     }
     return total;
 }
@@ -88,7 +119,8 @@ static void add_held(struct arena *arena, struct stays *held, struct record_list
     }
     const char *id = job.items[0]->job;
     stay.gpu = text_hash(arena_strndup(arena, id, strcspn(id, ".")));
-    for (int left = usage_count_gpus(job).held; stay.to && left > 0; left--, stay.gpu++)
+    struct gpu_counts counts = usage_count_gpus(job);
+    for (int left = counts.held - counts.unmeasured; stay.to && left > 0; left--, stay.gpu++)
         ARENA_PUSH(arena, held->items, held->count, stay);
 }
 
@@ -115,7 +147,7 @@ static void add_host(struct hours *hours, struct record_list ranks)
         if (job.items[0]->facts & FACT_SCHEDULED)
             add_held(&arena, &held, job);
 
-    double used_seconds = cover(hours, used), held_seconds = cover(hours, held);
+    double used_seconds = cover(&arena, hours, used), held_seconds = cover(&arena, hours, held);
     hours->used += used_seconds;
     hours->unused += held_seconds > used_seconds ? held_seconds - used_seconds : 0;
     arena_free(&arena);

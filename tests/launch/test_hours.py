@@ -2,6 +2,8 @@
 import csv
 import datetime
 import json
+import random
+import statistics
 
 import pytest
 from cures import blocks_of, paste
@@ -191,3 +193,39 @@ def test_uneven_and_barely_used_take_the_place_of_advice_to_add_ranks(node, line
     job, = summarize(node, lines, "--json").warned(times=0).reports
     assert ([finding["code"] for finding in job["findings"]], job["elapsed_seconds"]) == (found, 3600)
     assert ("GPU 1 of rank 1 was 99% busy" in prose(summarize(node, lines))) == (found == ["uneven"])
+
+
+def test_a_stay_that_overlaps_another_adds_what_that_one_does_not_account_for(node, line):
+    lines = [line(0, 0, 1, 100, False), line(0, 1 / 3600, 2, 50, False)]
+    lines[0]["usage"][0]["energy_joules"], lines[1]["usage"][0]["energy_joules"] = 0.6 * 3.6e6, 0.7 * 3.6e6
+    assert figures(*summarize(node, lines, "--json").reports)[:4] == pytest.approx([2, 0, 50, 0.7], abs=0.02)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_overlapping_runs_add_up_to_what_the_gpus_did_minute_by_minute(node, line, seed):
+    """The load changes only where a run ends, since a line tells no more than its mean."""
+    dice, lines, truth = random.Random(seed), [], {}
+    for gpu in range(2):
+        loads, end = [], 0
+        for _ in range(6):
+            start, longer = dice.randint(max(end - 90, 0), end + 20), end + dice.randint(21, 90)
+            start = max([start] + [each["start"] for each in lines if each["gpus"][0]["index"] == gpu]) + 1
+            loads += [dice.randint(0, 100)] * (longer - len(loads))
+            end = longer
+            lines.append({**line(gpu, start / 60, end / 60, statistics.mean(loads[start:end]), False), "start": start})
+            truth.update({(gpu, minute): loads[minute] for minute in range(start, end)})
+    dice.shuffle(lines)
+    assert figures(*summarize(node, lines, "--json").reports)[:3] == pytest.approx(
+        [len(truth) / 60, 0, statistics.mean(truth.values())], abs=0.06)
+
+
+def test_the_gpu_of_a_rank_with_no_end_line_is_unknown_and_not_unused(node, line):
+    lines = [line(gpu, 0, 1, **({"event": "start"} if gpu > 1 else {})) for gpu in range(4)]
+    assert figures(*summarize(node, lines, "--json").reports)[:3] == [2, 0, 50]
+
+
+def test_a_time_with_a_space_reads_the_same_and_any_other_is_named(node, line):
+    lines = [line(0, hour, hour + 1, scheduled=False) for hour in range(5)]
+    spaced = [{**each, "time": each["time"].replace("T", " ")} for each in lines]
+    assert summarize(node, spaced, "--json").warned(times=0).reports[0]["gpu_hours"] == 5
+    summarize(node, [{**each, "time": "1/3/26 01:00"} for each in lines]).warned("rewritten")
