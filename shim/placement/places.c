@@ -94,9 +94,12 @@ static struct gpu_load measure(struct arena *arena, const struct seeker *seeker,
             (!load.cap || holder->limits.cap < load.cap))
             load.cap = holder->limits.cap;
     }
-    while (first_in_slot(&load, load.free_slot) < load.holder_count ||
-           claim_store_is_held(gpu_identity(gpu), load.free_slot))
-        load.free_slot++;
+    /* All go for the lowest free slot, so that winning it proves the count was fresh. */
+    while (first_in_slot(&load, load.free_slot) < load.holder_count) {
+        do
+            load.free_slot++;
+        while (claim_store_is_held(gpu_identity(gpu), load.free_slot));
+    }
     if (seeker->limits.mib)
         measure_memory(arena, &load);
     return load;

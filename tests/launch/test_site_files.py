@@ -78,11 +78,11 @@ def test_of_map_and_gpus_per_rank_the_later_layer_wins(node, build, site):
     assert node.gpus("work") == "2+3 1"
 
 
-def test_run_with_no_launcher_follows_a_files_first_free_unless_it_runs_a_shell_script(node, build):
+def test_run_with_no_launcher_follows_a_files_first_free_behind_a_shell_script_too(node, build):
     node.env["GPUAFFINITY_CONFIG"] = ROOT / "conf/examples/workstation.conf"
     node.command("run", build.probe(), "work").silent()
     assert node.gpus("work") == "1"
-    assert node.command("run", node.script("job", f"{build.probe()} count")).ok().lines == ["count 4"]
+    assert node.command("run", node.script("job", f"{build.probe()} count")).ok().lines == ["count 1"]
 
 
 def test_exports_by_role_stay_text(node, build):
