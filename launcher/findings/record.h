@@ -38,13 +38,15 @@ struct record_end {
 
 /* Numbers that are not known are -1, and texts NULL. */
 struct record {
-    const char *job, *launch, *user, *program, *host, *affinity;
+    const char *job, *launch, *user, *program, *host, *affinity, *account;
+    const char *month; /* in which its job ended; worked out later, if it is asked for */
     const char *config, *overrides; /* as in struct cure_place; NULL for the user's own file */
     const struct record_gpu *gpus;  /* with FACT_ENDED, a struct record_end follows them */
     int rank, local, local_size, world_size, pid, node_cpus;
     int time;  /* seconds since RECORD_EPOCH; 0 if unknown */
     int round; /* counts the processes that report as one rank of one launch; worked out later */
     unsigned facts;
+    short attempt; /* of its job; 1 where that is not known */
     short gpu_count, node_gpus, usable_gpus;
 };
 
@@ -98,6 +100,15 @@ static inline const struct record_end *record_end_of(const struct record *record
     return record->facts & FACT_ENDED
                ? (const struct record_end *)(record->gpus + record->gpu_count)
                : NULL;
+}
+
+/* The same for all steps of a scheduler's job, such as 7.0 and 7.1, in one attempt. */
+static inline unsigned long long record_allocation(const struct record *record)
+{
+    unsigned long long hash = (unsigned)record->attempt;
+    for (const char *at = record->job; at && *at && *at != '.'; at++)
+        hash = (hash ^ (unsigned char)*at) * 1099511628211ULL;
+    return hash;
 }
 
 /* A hash of the GPU's UUID, or else its index. */

@@ -158,6 +158,8 @@ static void read_report(const json_t *report, const json_t *listed,
         .job = intern(text_of(report, "job")),
         .launch = intern(text_of(report, "launch")),
         .user = intern(text_of(report, "user")),
+        .account = intern(text_of(report, "account")),
+        .attempt = count_of(report, "attempt"),
         .program = intern(text_of(report, "program")),
         .host = intern(text_of(report, "host")),
         .affinity =
@@ -191,6 +193,8 @@ static void read_report(const json_t *report, const json_t *listed,
         (record->job != record->launch ||
          (launcher && (strcmp(launcher, "slurm") == 0 || strcmp(launcher, "flux") == 0))))
         record->facts |= FACT_SCHEDULED;
+    if (record->attempt < 1)
+        record->attempt = 1;
     if (record->node_gpus < 0)
         record->node_gpus = count_visible(visible);
     /* In reports with no `launch`, a mask shows the ranks of a launcher that we do not know. */

@@ -3,7 +3,6 @@
 #include "util/text.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum { SECONDS_AN_HOUR = 3600, JOULES_A_KWH = 3600000 };
 
@@ -21,6 +20,7 @@ struct stay {
     unsigned long long gpu;
     double from, to;
     const struct record_use *use; /* NULL for one that was held */
+    bool is_allocated;            /* by a scheduler, and so held between its steps too */
 };
 
 struct stays {
@@ -92,7 +92,8 @@ static double cover(struct arena *arena, struct hours *hours, struct stays stays
     if (stays.count)
         qsort(stays.items, stays.count, sizeof *stays.items, by_gpu_then_start);
     for (const struct stay *stay = stays.items; stay < stays.items + stays.count; stay++) {
-        if (!count || stay->gpu != stay[-1].gpu || marks[count - 1].time < stay->from) {
+        if (!count || stay->gpu != stay[-1].gpu ||
+            (marks[count - 1].time < stay->from && !stay->is_allocated)) {
             marks[0] = (struct mark){.time = stay->from};
             count = 1;
         }
@@ -109,7 +110,7 @@ static double cover(struct arena *arena, struct hours *hours, struct stays stays
 /* The steps of one scheduler job, such as 7.0 and 7.1, hold the same GPUs. */
 static void add_held(struct arena *arena, struct stays *held, struct record_list job)
 {
-    struct stay stay = {0};
+    struct stay stay = {.gpu = record_allocation(job.items[0]), .is_allocated = true};
     for (size_t i = 0; i < job.count; i++) {
         const struct record_end *end = record_end_of(job.items[i]);
         if (end && (!stay.to || end->time - end->seconds < stay.from))
@@ -117,8 +118,6 @@ static void add_held(struct arena *arena, struct stays *held, struct record_list
         if (end && end->time > stay.to)
             stay.to = end->time;
     }
-    const char *id = job.items[0]->job;
-    stay.gpu = text_hash(arena_strndup(arena, id, strcspn(id, ".")));
     struct gpu_counts counts = usage_count_gpus(job);
     for (int left = counts.held - counts.unmeasured; stay.to && left > 0; left--, stay.gpu++)
         ARENA_PUSH(arena, held->items, held->count, stay);
@@ -133,7 +132,7 @@ static void add_host(struct hours *hours, struct record_list ranks)
         hours->is_known |= end != NULL;
         for (int j = 0; end && j < end->use_count; j++) {
             struct stay stay = {end->uses[j].identity, end->time - end->seconds, end->time,
-                                &end->uses[j]};
+                                &end->uses[j], false};
             hours->peak_mib =
                 stay.use->peak_mib > hours->peak_mib ? stay.use->peak_mib : hours->peak_mib;
             ARENA_PUSH(&arena, used.items, used.count, stay);
@@ -144,8 +143,13 @@ static void add_host(struct hours *hours, struct record_list ranks)
     }
     for (struct record_list job;
          hours->is_known && (job = record_list_next(&ranks, offsetof(struct record, job))).count;)
-        if (job.items[0]->facts & FACT_SCHEDULED)
-            add_held(&arena, &held, job);
+        for (size_t first = 0, next = 1; first < job.count; next++) {
+            if (next < job.count && job.items[next]->attempt == job.items[first]->attempt)
+                continue;
+            if (job.items[first]->facts & FACT_SCHEDULED)
+                add_held(&arena, &held, (struct record_list){job.items + first, next - first});
+            first = next;
+        }
 
     double used_seconds = cover(&arena, hours, used), held_seconds = cover(&arena, hours, held);
     hours->used += used_seconds;

@@ -127,11 +127,18 @@ static struct string_list program_names(struct arena *arena, const struct job_su
     return names;
 }
 
+static const char *job_title(struct arena *arena, const struct job_summary *summary)
+{
+    return summary->job && summary->first->attempt > 1
+               ? arena_printf(arena, "%s (attempt %d)", summary->job, summary->first->attempt)
+               : summary->job;
+}
+
 void job_show_text(struct text *text, const struct job_summary *summary)
 {
     struct arena *arena = text->arena;
     struct text title = text_new(arena);
-    text_printf(&title, "Job %s", summary->job ? summary->job : "with no id");
+    text_printf(&title, "Job %s", summary->job ? job_title(arena, summary) : "with no id");
     struct string_list programs = program_names(arena, summary);
     for (int i = 0; i < programs.count; i++)
         text_join(&title, i ? " + " : ", ", programs.items[i]);
@@ -204,7 +211,7 @@ void job_show_json(struct text *text, const struct job_summary *summary)
     text_json(text, summary->job);
     text_add(text, ",\"user\":");
     text_json(text, summary->user);
-    text_add(text, ",\"programs\":");
+    text_printf(text, ",\"attempt\":%d,\"programs\":", summary->first->attempt);
     struct string_list programs = program_names(text->arena, summary);
     add_strings(text, &programs);
     text_printf(text, ",\"ranks\":%d,\"nodes\":%d,\"idle_gpus\":%d", summary->ranks, summary->nodes,
@@ -234,8 +241,14 @@ struct row job_show_row(struct arena *arena, const struct job_summary *summary)
     for (int i = 0; i < summary->program_count; i++)
         if (summary->programs[i].name)
             text_join(&programs, " + ", summary->programs[i].name);
-    struct row row = {summary->job,           summary->user,  programs.data, 1,
-                      summary->nodes,         summary->ranks, summary->gpus, summary->idle_gpus,
+    struct row row = {job_title(arena, summary),
+                      summary->user,
+                      programs.data,
+                      1,
+                      summary->nodes,
+                      summary->ranks,
+                      summary->gpus,
+                      summary->idle_gpus,
                       .usage = summary->usage};
     for (int i = 0; i < summary->finding_count; i++)
         row.jobs_with[summary->findings[i].found.finding] = 1;

@@ -321,7 +321,8 @@ static void keep_it(void *kind)
 
 struct job_summary job_summary_of(struct arena *arena, struct records job)
 {
-    struct job_summary summary = {.job = job.items->job, .user = job.items->user};
+    struct job_summary summary = {
+        .job = job.items->job, .user = job.items->user, .first = job.items};
     struct kinds kinds = {0};
     struct host_share *shares = NULL;
     int share_count = 0;

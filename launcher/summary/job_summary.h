@@ -34,6 +34,7 @@ struct host_share {
 
 struct job_summary {
     const char *job, *user;
+    const struct record *first; /* any of its ranks */
     struct job_program *programs;
     int runs; /* those of the ranks that were separate runs */
     int ranks, missing_ranks, unconfirmed_ranks, nodes, gpus, idle_gpus;

@@ -22,6 +22,7 @@ static int by_job(const struct record *a, const struct record *b)
 {
     BY_TEXT(job);
     BY_TEXT(user);
+    BY_NUMBER(attempt);
     if (!a->job) {
         BY_TEXT(launch);
         BY_NUMBER(world_size);
@@ -34,6 +35,7 @@ static int by_rank(const struct record *a, const struct record *b)
 {
     BY_TEXT(job);
     BY_TEXT(user);
+    BY_NUMBER(attempt);
     BY_TEXT(launch);
     BY_NUMBER(world_size);
     BY_NUMBER(rank);

@@ -59,18 +59,42 @@ struct period period_of(const struct invocation *invocation)
     return period;
 }
 
+/* 0 if no line has a time. */
+static long long end_of(struct records job)
+{
+    long long last = 0;
+    for (const struct record *rank = job.items; rank < job.items + job.count; rank++) {
+        long long time = record_end_of(rank) ? (long long)record_end_of(rank)->time : rank->time;
+        last = time > last ? time : last;
+    }
+    return last;
+}
+
+void period_name_months(struct arena *arena, struct records all)
+{
+    struct string_list months = {0};
+    for (struct records job; (job = jobs_next(&all)).count;) {
+        struct tm parts;
+        char name[16];
+        time_t end = end_of(job) + RECORD_EPOCH;
+        strftime(name, sizeof name, "%Y-%m", localtime_r(&end, &parts));
+        int place = 0;
+        while (place < months.count && strcmp(months.items[place], name) != 0)
+            place++;
+        if (place == months.count)
+            string_list_add(arena, &months, arena_strdup(arena, name));
+        for (size_t i = 0; end != RECORD_EPOCH && i < job.count; i++)
+            job.items[i].month = months.items[place];
+    }
+}
+
 struct records period_keep_jobs(struct period period, struct records all)
 {
     struct records kept = {all.items, 0};
     if (period.since == LLONG_MIN && period.until == LLONG_MAX)
         return all;
     for (struct records job; (job = jobs_next(&all)).count;) {
-        long long last = 0;
-        for (const struct record *rank = job.items; rank < job.items + job.count; rank++) {
-            long long time =
-                record_end_of(rank) ? (long long)record_end_of(rank)->time : rank->time;
-            last = time > last ? time : last;
-        }
+        long long last = end_of(job);
         if (last && last >= period.since && last < period.until) {
             memmove(kept.items + kept.count, job.items, job.count * sizeof *job.items);
             kept.count += job.count;

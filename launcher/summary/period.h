@@ -16,4 +16,7 @@ struct period period_of(const struct invocation *invocation);
 /* Drops the other jobs from the result of jobs_sort. */
 struct records period_keep_jobs(struct period period, struct records all);
 
+/* Gives each record the month, in local time, in which its job ended. */
+void period_name_months(struct arena *arena, struct records all);
+
 #endif

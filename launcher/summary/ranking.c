@@ -12,8 +12,45 @@ enum { MOST_CURES = 5 };
 
 struct ranked {
     struct row sums;
+    void *allocations; /* a tree of one rank of each scheduler's job that has been counted */
     struct found latest[FINDING_COUNT];
 };
+
+static const struct grouping {
+    const char *name, *heading;
+    size_t offset;
+} groupings[] = {{"program", "PROGRAM", offsetof(struct record, program)},
+                 {"host", "HOST", offsetof(struct record, host)},
+                 {"user", "USER", offsetof(struct record, user)},
+                 {"account", "ACCOUNT", offsetof(struct record, account)},
+                 {"month", "MONTH", offsetof(struct record, month)}};
+
+static const struct grouping *grouping_of(const struct ranking *ranking)
+{
+    const struct grouping *grouping = groupings;
+    while (!text_same(grouping->name, ranking->by))
+        grouping++;
+    return grouping;
+}
+
+static bool takes_whole_jobs(const struct ranking *ranking)
+{
+    return !text_matches_any("program host", ranking->by);
+}
+
+static int by_allocation(const void *a, const void *b)
+{
+    return (record_allocation(a) > record_allocation(b)) -
+           (record_allocation(a) < record_allocation(b));
+}
+
+/* The steps of a scheduler's job count as one job. */
+static bool is_new_job(struct ranked *row, const struct record *rank)
+{
+    const void **counted =
+        rank->facts & FACT_SCHEDULED ? tsearch(rank, &row->allocations, by_allocation) : NULL;
+    return !counted || *counted == rank;
+}
 
 static int by_name(const void *a, const void *b)
 {
@@ -30,6 +67,11 @@ static int most_wasteful_first(const void *a, const void *b)
                ? (left->usage.wasted_hours < right->usage.wasted_hours ? 1 : -1)
            : left->idle_gpus != right->idle_gpus ? (left->idle_gpus < right->idle_gpus ? 1 : -1)
                                                  : by_name(left, right);
+}
+
+static int earliest_first(const void *a, const void *b)
+{
+    return by_name(*(struct ranked *const *)a, *(struct ranked *const *)b);
 }
 
 static struct ranked *row_for(struct ranking *ranking, const char *name)
@@ -55,7 +97,7 @@ static bool is_own(const struct ranking *ranking, const char *name,
     if (text_same(ranking->by, "host"))
         return finding->hosts.count &&
                bsearch(&name, finding->hosts.items, finding->hosts.count, sizeof name, by_host);
-    return text_same(ranking->by, "user") || finding->found.rank->program == name;
+    return takes_whole_jobs(ranking) || finding->found.rank->program == name;
 }
 
 static void add_under(struct ranking *ranking, const char *name, struct host_share share,
@@ -73,7 +115,7 @@ static void add_under(struct ranking *ranking, const char *name, struct host_sha
         is_counted[each->finding] = true;
         row->latest[each->finding] = *each;
     }
-    row->sums.jobs++;
+    row->sums.jobs += is_new_job(row, job->first);
     row->sums.ranks += share.ranks;
     row->sums.gpus += share.gpus;
     row->sums.idle_gpus += is_others_fault && !is_counted[FOUND_IDLE_GPUS] ? 0 : share.idle_gpus;
@@ -81,8 +123,8 @@ static void add_under(struct ranking *ranking, const char *name, struct host_sha
 
 void ranking_add(struct ranking *ranking, const struct job_summary *job)
 {
-    if (text_same(ranking->by, "user"))
-        add_under(ranking, job->user,
+    if (takes_whole_jobs(ranking))
+        add_under(ranking, record_text_at(job->first, grouping_of(ranking)->offset),
                   (struct host_share){NULL, job->ranks, job->gpus, job->idle_gpus}, job);
     for (int i = 0; text_same(ranking->by, "program") && i < job->program_count; i++)
         add_under(ranking, job->programs[i].name,
@@ -96,9 +138,7 @@ void ranking_add(struct ranking *ranking, const struct job_summary *job)
 static void add_usage(struct ranking *ranking, struct records all)
 {
     struct arena scratch = {0};
-    size_t offset = text_same(ranking->by, "user")   ? offsetof(struct record, user)
-                    : text_same(ranking->by, "host") ? offsetof(struct record, host)
-                                                     : offsetof(struct record, program);
+    size_t offset = grouping_of(ranking)->offset;
     for (struct record_list rest = record_list_by(&scratch, all, offset), own;
          (own = record_list_next(&rest, offset)).count;)
         row_for(ranking, record_text_at(own.items[0], offset))->sums.usage = hours_of(own);
@@ -143,11 +183,8 @@ static void add_table(struct text *text, const struct ranking *ranking)
     bool has_hours = false;
     for (int i = 0; i < ranking->count; i++)
         has_hours |= ranking->rows[i]->sums.usage.of[FIGURE_GPU_HOURS] >= 0;
-    lines[0] = (struct line){{text_same(ranking->by, "user")   ? "USER"
-                              : text_same(ranking->by, "host") ? "HOST"
-                                                               : "PROGRAM",
-                              "JOBS", "RANKS", "GPUS", "IDLE", "GPU-HOURS", "UNUSED", "BUSY", "KWH",
-                              "WORST FINDING"}};
+    lines[0] = (struct line){{grouping_of(ranking)->heading, "JOBS", "RANKS", "GPUS", "IDLE",
+                              "GPU-HOURS", "UNUSED", "BUSY", "KWH", "WORST FINDING"}};
     for (int i = 0; i < ranking->count; i++) {
         const struct row *row = &ranking->rows[i]->sums;
         const double *figures = row->usage.of;
@@ -199,7 +236,8 @@ void ranking_show(struct text *text, struct ranking *ranking, struct records all
 {
     add_usage(ranking, all);
     if (ranking->count)
-        qsort(ranking->rows, ranking->count, sizeof *ranking->rows, most_wasteful_first);
+        qsort(ranking->rows, ranking->count, sizeof *ranking->rows,
+              text_same(ranking->by, "month") ? earliest_first : most_wasteful_first);
     if (format == FORMAT_CSV || format == FORMAT_PROMETHEUS) {
         struct row *rows = arena_alloc(text->arena, ranking->count, sizeof *rows);
         for (int i = 0; i < ranking->count; i++)

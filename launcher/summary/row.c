@@ -73,9 +73,13 @@ void rows_csv(struct text *text, const char *by, const struct row *rows, int cou
 static void add_label(struct text *labels, const char *label, const char *value)
 {
     text_printf(labels, "%s%s=\"", labels->length ? "," : "", label);
-    for (value = value ? text_printable(labels->arena, value) : ""; *value; value++) {
-        text_add(labels, strchr("\"\\", *value) ? "\\" : "");
-        text_append(labels, value, 1);
+    /* Prometheus refuses two series with the same labels, so odd bytes must stay apart. */
+    const char *printable = text_printable(labels->arena, value ? value : "");
+    if (value && !text_same(printable, value))
+        printable = arena_printf(labels->arena, "%s~%llx", printable, text_hash(value));
+    for (; *printable; printable++) {
+        text_add(labels, strchr("\"\\", *printable) ? "\\" : "");
+        text_append(labels, printable, 1);
     }
     text_add(labels, "\"");
 }

@@ -88,10 +88,10 @@ int command_summary(const struct invocation *invocation)
 {
     struct arena *arena = invocation->arena;
     const char *by = invocation->options[OPTION_BY] ? invocation->options[OPTION_BY] : "job";
-    if (!text_matches_any("job program user host", by))
+    if (!text_matches_any("job program user host account month", by))
         command_fail(invocation, STATUS_MISTAKE,
                      arena_printf(arena, "--by %s: there is no such value", text_quote(arena, by)),
-                     "use job, program, user or host");
+                     "use job, program, user, host, account or month");
     if (!invocation->arguments[0])
         command_fail(invocation, STATUS_MISTAKE, "'summary' needs reports to read",
                      "name files or directories, or - for standard input");
@@ -109,6 +109,8 @@ int command_summary(const struct invocation *invocation)
     struct ranking ranking = {arena, by, .site_file = site.items[site.count - 1]};
     if (text_same(by, "program")) /* whose cures hold for all of its jobs */
         cures_share_habits(all);
+    if (text_same(by, "month"))
+        period_name_months(arena, all);
     bool has_findings = go_through_jobs(invocation, all, format, is_ranked ? &ranking : NULL);
 
     struct text text = text_new(arena);

@@ -186,6 +186,8 @@ static void name_job_and_user(struct decision *decision)
     if (decision->role.kind == ROLE_RANK &&
         sharing_is_separate_run(settings, &decision->placement.rank))
         decision->node.ensemble = job_ensemble_name(&decision->arena, &decision->placement.rank);
+    decision->node.account = job_account(&decision->arena);
+    decision->node.attempt = job_attempt(&decision->arena);
     decision->node.user = job_user(&decision->arena);
 }
 

@@ -57,6 +57,8 @@ static void add_circumstances(struct text *text, const struct report *report)
     string_member(text, ",\"time\":", is_real ? report_time(text->arena, time(NULL)) : NULL);
     string_member(text, ",\"job\":", node->job);
     string_member(text, ",\"user\":", node->user);
+    string_member(text, ",\"account\":", node->account);
+    number_member(text, ",\"attempt\":", node->attempt ? node->attempt : UNKNOWN);
     string_member(text, ",\"program\":", node->names.program);
     string_member(text, ",\"enable\":", report->is_observed ? "observe" : "yes");
     number_member(text, ",\"world_size\":", report->placement->rank.world_size);

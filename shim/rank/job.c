@@ -9,6 +9,7 @@
 #include "util/text.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -83,6 +84,20 @@ const char *job_launch_name(struct arena *arena, const struct rank *rank)
     if (id || rank->launcher)
         return id ? id : rank->launcher;
     return arena_printf(arena, "%s-%d", process_names_host(arena), rank->launcher_pid);
+}
+
+const char *job_account(struct arena *arena)
+{
+    return first_set(arena, "SLURM_JOB_ACCOUNT PBS_ACCOUNT LSB_PROJECT_NAME SGE_ACCOUNT");
+}
+
+int job_attempt(struct arena *arena)
+{
+    int restarts = 0;
+    const char *count = environment_get("SLURM_RESTART_COUNT");
+    if (count)
+        text_to_number(count, &restarts);
+    return job_of_scheduler(arena).id ? (restarts < SHRT_MAX ? restarts + 1 : SHRT_MAX) : 0;
 }
 
 const char *job_user(struct arena *arena)

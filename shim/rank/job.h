@@ -20,6 +20,12 @@ const char *job_name(struct arena *arena, const struct rank *rank);
  * with no launcher. */
 const char *job_launch_name(struct arena *arena, const struct rank *rank);
 
+/* What the scheduler charges the job to, or NULL. */
+const char *job_account(struct arena *arena);
+
+/* 1, and one more for each time that the job was requeued. 0 with no scheduler. */
+int job_attempt(struct arena *arena);
+
 /* The login name, or else the user id. It may load libraries. */
 const char *job_user(struct arena *arena);
 

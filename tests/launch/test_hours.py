@@ -229,3 +229,37 @@ def test_a_time_with_a_space_reads_the_same_and_any_other_is_named(node, line):
     spaced = [{**each, "time": each["time"].replace("T", " ")} for each in lines]
     assert summarize(node, spaced, "--json").warned(times=0).reports[0]["gpu_hours"] == 5
     summarize(node, [{**each, "time": "1/3/26 01:00"} for each in lines]).warned("rewritten")
+
+
+def test_a_report_has_the_schedulers_account_and_attempt(node, build):
+    report, = node.run(build.probe(), "work", **as_rank(0), **settings(report="json"), SLURM_JOB_ID=7,
+                       SLURM_JOB_ACCOUNT="physics", SLURM_RESTART_COUNT=2).ok().reports
+    assert (report["account"], report["attempt"]) == ("physics", 3)
+
+
+def test_a_requeued_job_holds_nothing_between_its_attempts(node, line):
+    lines = [line(gpu, start, start + 1, job="70", attempt=attempt) for gpu in range(4)
+             for attempt, start in ((1, 0), (2, 48))]
+    assert [(job["attempt"], job["gpu_hours"]) for job in summarize(node, lines, "--json").reports] == [(1, 4), (2, 4)]
+    assert summarize(node, lines, "--json", "--by", "user").reports[0]["gpu_hours"] == 8
+
+
+def test_the_steps_of_a_job_are_one_job_with_the_time_between(node, line):
+    lines = [line(0, 2 * step, 2 * step + 1, job=f"7.{step}") for step in range(3)]
+    row, = summarize(node, lines, "--json", "--by", "user").reports
+    assert (row["jobs"], *figures(row)[:2]) == (1, 20, 17)
+
+
+@pytest.mark.parametrize("by, expected",
+                         [("account", [("a", 3), ("b", 2)]), ("month", [("2026-03", 1), ("2026-04", 4)])])
+def test_by_account_and_by_month(node, line, by, expected):
+    lines = [line(0, 0, 1, 50, False, "1", account="a"), line(0, 743, 745, 50, False, "2", account="a"),
+             line(1, 800, 802, 50, False, "3", account="b")]
+    assert [(row[by], row["gpu_hours"]) for row in summarize(node, lines, "--json", "--by", by,
+                                                             TZ="UTC").reports] == expected
+
+
+def test_names_that_differ_only_in_a_control_character_are_two_series(node, line):
+    lines = [line(0, 0, 1, job=str(place), user=name) for place, name in enumerate(["a\1", "a\2", "a?"])]
+    text = summarize(node, lines, "--by", "user", "--format", "prometheus").ok().lines
+    assert len({row.split()[0] for row in text if row.startswith("gpuaffinity_jobs")}) == 3

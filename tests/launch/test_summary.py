@@ -69,7 +69,7 @@ def test_what_cannot_be_read_is_named(node, build, good):
     whole = "".join(of_many_nodes(good, 1))
     assert "4 ranks" in node.summary("x{" * (3 << 20) + "\n" + whole).warned(times=0).out
     node.command("summary", "absent").stopped("absent", "No such file")
-    node.command("summary", "--by", "node", "-").stopped("--by", "job, program, user or host")
+    node.command("summary", "--by", "node", "-").stopped("--by", "job, program, user, host, account or month")
 
 
 def with_floats(report):
