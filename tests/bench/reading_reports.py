@@ -1,4 +1,5 @@
 """The benchmark of `gpuaffinity summary`."""
+import json
 import os
 import subprocess
 import time
@@ -43,3 +44,19 @@ def summary_of_usage():
     ours, jq = interleave(5, timed(COMMAND, "summary", path), timed("jq", ".rank", path))
     show("summary of a million ranks with end lines, against jq", "s", ours, jq)
     print(f"the same, resident {max(sample[1] for sample in ours):.0f} MiB")
+
+
+def summary_of_runs():
+    """Runs that overlap on a GPU that is a third busy, so that each is searched for company."""
+    start, end = simulated.run(COMMAND, "run", "--max-per-gpu=1", build.probe(), "work", "pause=300", SIM_LOAD=30,
+                               **settings(report="json", usage="yes")).reports
+    paths = [simulated.directory / f"{runs}.json" for runs in (8_000, 80_000)]
+    for path in paths:
+        with open(path, "w") as file:
+            for run in range(int(path.stem)):
+                when = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(1_770_000_000 + 50 * run))
+                for line in start, {**end, "seconds": 100}:
+                    print(json.dumps({**line, "pid": run, "time": when}, separators=",:"), file=file)
+    few, many, jq = interleave(3, *(timed(COMMAND, "summary", path) for path in paths), timed("jq", ".rank", paths[1]))
+    show("summary of 80,000 runs, against 8,000", "s", many, few)
+    show("summary of 80,000 runs, against jq .rank", "s", many, jq)
