@@ -26,7 +26,7 @@ int command_status(const struct invocation *invocation)
 
     bool is_json = invocation->options[OPTION_JSON],
          watches = invocation->options[OPTION_WATCH] && gpus.count;
-    do {
+    for (;;) {
         struct arena scratch = {0};
         struct text text = text_new(&scratch);
         poll(NULL, 0, gpus.count ? MEASURE_MS : 0);
@@ -37,6 +37,7 @@ int command_status(const struct invocation *invocation)
         (is_json ? status_show_json : status_show_text)(&text, &snapshot, &findings);
         command_print(invocation, &text);
         arena_free(&scratch);
-    } while (watches);
-    return 0;
+        if (!watches)
+            return 0;
+    }
 }
