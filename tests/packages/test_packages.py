@@ -74,6 +74,6 @@ def test_the_rpm_holds_a_tree_that_works(node, tmp_path):
        *tmp_path.glob("*.tar.gz"), cwd=tmp_path)
     package, = tmp_path.glob("top/RPMS/*/gpuaffinity-[0-9]*.rpm")
     sh("sh", "-c", 'rpm2archive - <"$0" | tar -xz', package, cwd=tmp_path)
-    result = node.run("usr/bin/gpuaffinity", "run", "printenv", "CUDA_VISIBLE_DEVICES", MPI_LOCALRANKID=2,
-                      LD_PRELOAD=None)
+    result = node.run("usr/bin/gpuaffinity", "run", "--method=mask", "printenv", "CUDA_VISIBLE_DEVICES",
+                      MPI_LOCALRANKID=2, LD_PRELOAD=None)
     assert result.ok().lines == ["2"] and (tmp_path / "etc/gpuaffinity.conf").exists()
