@@ -1,6 +1,6 @@
 """One real GPU that poses as several. It shows what NVIDIA's runtime and driver do on a rank above 0, and says
 nothing about several real GPUs."""
-from harness import LIBRARY, ROOT, as_rank, settings
+from harness import LIBRARY, PROGRAMS, ROOT, as_rank, settings
 
 
 def pose(build, *flags):
@@ -16,5 +16,6 @@ def posed(build):
 def with_second_context(build):
     """The variables for rank 1 of a node whose device 1 is a second context."""
     driver = build.library("second_gpu.c", "-DFOR_OWN_CALLS", "-Wl,--no-as-needed", "-l:libcuda.so.1")
-    preloads = [LIBRARY, build.library("second_gpu.c"), pose(build, f'-DSTAND_IN_DRIVER="{driver}"')]
+    in_front = build.library("second_gpu.c", f"-Wl,--version-script={PROGRAMS}/second_gpu.map")
+    preloads = [LIBRARY, in_front, pose(build, f'-DSTAND_IN_DRIVER="{driver}"')]
     return {"LD_PRELOAD": ":".join(map(str, preloads)), **as_rank(1, 2)}

@@ -27,5 +27,5 @@ def test_kernels_graphs_threads_and_cublas(build, rank_1, linking):
 
 @pytest.mark.parametrize("framework", ["torch", "cupy"])
 def test_frameworks(python_with, mpi, rank_1, framework):
-    result = rank_1(python_with(framework), PROGRAMS / "device_0.py", framework)
+    result = rank_1(python_with(framework), PROGRAMS / "device_0.py", framework, "with-one-gpu")
     assert result.out == f"{[(1000, 0, True)] * 2}, primary 0\n"

@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 def with_torch():
     import torch
+    if sys.argv[2:]:  # PyTorch first asks for the device, and a runtime that counts one cannot be told 1
+        ctypes.CDLL(f"libcudart.so.{torch.version.cuda.split('.')[0]}").cudaSetDevice(0)
     torch.cuda.set_device(0)
     ones = torch.ones(10, 10, device="cuda:0")
     return int((ones @ ones).sum()), ones.device.index, torch.cuda.memory_allocated(0) > 0

@@ -49,6 +49,14 @@ int retain_second(void **context, int device)
     return result;
 }
 
+/* The one call of the shared runtime that the hooks pass on with the rank's own number. */
+int cudaGetDeviceProperties(void *properties, int device)
+{
+    int (*real)(void *, int) =
+        unhooked(dlopen("libcudart.so.13", RTLD_NOW | RTLD_NOLOAD), "cudaGetDeviceProperties");
+    return real(properties, device == 1 ? 0 : device);
+}
+
 typedef uintptr_t word;
 typedef int any_call(word, word, word, word, word, word, word, word, word);
 
