@@ -14,7 +14,7 @@ enum {
     IDLE_TICKS = 25, /* the CPU time that idle workers may use in that long */
 };
 
-/* Adds the siblings on the GPU. False if it works, or if anybody else holds it. */
+/* Adds the siblings on the GPU. False if anybody else holds it. */
 static bool add_idle_siblings(struct arena *arena, const struct seeker *seeker,
                               const struct string_list *names, const struct gpu *gpu, int parent,
                               struct number_set *siblings)
@@ -30,7 +30,7 @@ static bool add_idle_siblings(struct arena *arena, const struct seeker *seeker,
         number_set_add(arena, siblings, pid);
     }
     number_set_sort(&slots);
-    return slots.count && slots.count == load.runs && !nvml_is_working(gpu);
+    return slots.count && slots.count == load.runs;
 }
 
 /* Of these processes and all below them. */
@@ -63,13 +63,15 @@ bool idle_pool_blocks(struct idle_watch *watch, const struct search *search, int
         return false;
     watch->next_ms = clock_ms() + LOOK_MS;
     struct arena arena = {0};
-    struct string_list names = node_socket_list(&arena);
     struct number_set siblings = {0};
     struct gpu_group group =
         search->seeker.node->groups.items[search->choice.candidates[watch->gpu].group];
     bool is_idle = true, has_waited = watch->since_ms && clock_ms() - watch->since_ms >= IDLE_MS;
     for (int i = 0; i < group.count; i++)
-        is_idle &=
+        is_idle &= !nvml_is_working(group.gpus[i]);
+    struct string_list names = is_idle ? node_socket_list(&arena) : (struct string_list){0};
+    for (int i = 0; is_idle && i < group.count; i++)
+        is_idle =
             add_idle_siblings(&arena, &search->seeker, &names, group.gpus[i], parent, &siblings);
     number_set_sort(&siblings);
     long long ticks =

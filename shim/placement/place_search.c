@@ -71,6 +71,15 @@ static bool has_limit(const struct seeker *seeker)
     return seeker->limits.cap || seeker->limits.mib;
 }
 
+static bool must_yield(struct arena *arena, const struct search *search,
+                       const struct string_list *names, const struct gpu_load *load)
+{
+    const struct seeker *seeker = &search->seeker;
+    return search->ticket && !seeker->ancestor.pid && !seeker->passes_cap &&
+           queue_must_yield(arena, search->ticket, names,
+                            queue_bit(&seeker->node->set.node, load->gpu), load);
+}
+
 static struct offer offer_of(struct arena *arena, const struct search *search,
                              const struct string_list *names, int candidate)
 {
@@ -81,9 +90,8 @@ static struct offer offer_of(struct arena *arena, const struct search *search,
                           .count = group.count};
     for (int i = 0; i < group.count; i++) {
         struct gpu_load *load = &offer.loads[i];
-        gpu_bits bit = queue_bit(&seeker->node->set.node, group.gpus[i]);
         *load = places_measure(arena, seeker, names, group.gpus[i]);
-        offer.gpus |= bit;
+        offer.gpus |= queue_bit(&seeker->node->set.node, group.gpus[i]);
         /* Who held an exclusive GPU before a wait may have left since. */
         bool is_taken = !has_limit(seeker) && load->gpu->busy && load->own_slot == UNKNOWN &&
                         places_cap(seeker, load->gpu);
@@ -95,8 +103,7 @@ static struct offer offer_of(struct arena *arena, const struct search *search,
         offer.is_inherited |= load->own_slot != UNKNOWN;
         offer.lacks_memory |= !places_has_memory(seeker, load);
         offer.can_never_fit |= load->gpu->memory && load->most_mib < seeker->limits.mib;
-        offer.is_reserved |= search->ticket && !seeker->ancestor.pid && !seeker->passes_cap &&
-                             queue_must_yield(arena, search->ticket, names, bit, load);
+        offer.is_reserved |= must_yield(arena, search, names, load);
     }
     return offer;
 }
@@ -125,10 +132,10 @@ static bool is_nearer_to_room(const struct search *search, const struct offer *o
                                                : offer->gpus == search->ticket->saved;
 }
 
-enum slot_result search_look(struct search *search, struct claim *claim)
+static enum slot_result look(struct search *search, struct claim *claim, bool by_claims_alone)
 {
     struct arena arena = {0};
-    struct string_list names = node_socket_list(&arena);
+    struct string_list names = by_claims_alone ? (struct string_list){0} : node_socket_list(&arena);
     struct offer best = {0}, nearest = {0};
     for (int i = 0; i < search->choice.count; i++) {
         struct offer offer = offer_of(&arena, search, &names, i);
@@ -139,9 +146,13 @@ enum slot_result search_look(struct search *search, struct claim *claim)
         if (search->ticket && search->saves_up && is_nearer_to_room(search, &offer, &nearest))
             nearest = offer;
     }
-    enum slot_result result = !best.loads ? SLOT_IN_USE
-                              : claim ? places_take(&arena, &search->seeker, best.loads, best.count)
-                                      : SLOT_TAKEN_NOW;
+    enum slot_result result =
+        !best.loads ? SLOT_IN_USE
+        : claim     ? places_take(&arena, &search->seeker, best.loads, best.count, &names)
+                    : SLOT_TAKEN_NOW;
+    if (by_claims_alone && result == SLOT_TAKEN_NOW &&
+        must_yield(&arena, search, &names, best.loads))
+        result = SLOT_IN_USE;
     if (result != SLOT_TAKEN_NOW)
         claim_store_give_back();
     else if (claim)
@@ -150,4 +161,16 @@ enum slot_result search_look(struct search *search, struct claim *claim)
         queue_save_up(search->ticket, nearest.gpus);
     arena_free(&arena);
     return result;
+}
+
+enum slot_result search_look(struct search *search, struct claim *claim)
+{
+    return look(search, claim, false);
+}
+
+/* Listing the names takes long beside many waiters, and taking a place lists them anyway. */
+enum slot_result search_take_freed_slot(struct search *search, struct claim *claim)
+{
+    enum slot_result result = look(search, claim, true);
+    return result == SLOT_IN_USE ? search_look(search, claim) : result;
 }

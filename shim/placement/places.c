@@ -155,8 +155,19 @@ static enum slot_result show_terms(struct arena *arena, const struct seeker *see
                : SLOT_TAKEN_NOW;
 }
 
+/* An heir may have outlived the ancestor whose claim this slot was. */
+static bool has_heir_in_own_slot(const struct gpu_load *load)
+{
+    for (int i = 0; i < load->holder_count; i++)
+        if (load->holders[i].slot == load->own_slot &&
+            (load->holders[i].process.pid != getpid() ||
+             load->holders[i].process.pid_namespace != procfs_namespace()))
+            return true;
+    return false;
+}
+
 enum slot_result places_take(struct arena *arena, const struct seeker *seeker,
-                             struct gpu_load *loads, int count)
+                             struct gpu_load *loads, int count, struct string_list *names)
 {
     struct claim_store *store = claim_store_of_node();
     enum slot_result result = SLOT_TAKEN_NOW;
@@ -168,12 +179,12 @@ enum slot_result places_take(struct arena *arena, const struct seeker *seeker,
                                 load->own_slot == UNKNOWN ? load->free_slot : load->own_slot);
     }
     /* Of two that race for the last place, at least one sees the other here. */
-    struct string_list names = node_socket_list(arena);
+    *names = node_socket_list(arena);
     for (struct gpu_load *load = loads; result == SLOT_TAKEN_NOW && load < loads + count; load++) {
         bool is_new = load->own_slot == UNKNOWN;
-        *load =
-            measure(arena, seeker, &names, load->gpu, is_new ? load->free_slot : load->own_slot);
-        if (!(is_new ? has_room_in_new_slot(seeker, load) : places_has_memory(seeker, load)))
+        *load = measure(arena, seeker, names, load->gpu, is_new ? load->free_slot : load->own_slot);
+        if (!(is_new ? has_room_in_new_slot(seeker, load) && !has_heir_in_own_slot(load)
+                     : places_has_memory(seeker, load)))
             result = SLOT_IN_USE;
     }
     return result;

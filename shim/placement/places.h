@@ -53,8 +53,9 @@ bool places_has_room(const struct seeker *seeker, const struct gpu_load *load);
 int places_cap(const struct seeker *seeker, const struct gpu *gpu);
 
 /* Takes a place on each of these GPUs, and fills in their own slots. It is SLOT_IN_USE if a race
- * has left no room. Unless it is SLOT_TAKEN_NOW, the caller must give back what was taken. */
+ * has left no room. Unless it is SLOT_TAKEN_NOW, the caller must give back what was taken. It
+ * measures them again, by `names` as it lists them afterwards. */
 enum slot_result places_take(struct arena *arena, const struct seeker *seeker,
-                             struct gpu_load *loads, int count);
+                             struct gpu_load *loads, int count, struct string_list *names);
 
 #endif

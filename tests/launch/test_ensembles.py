@@ -230,6 +230,30 @@ def test_a_waiter_holds_up_nobody_whose_place_it_could_not_take(node, probe):
     assert is_queued(picky) and is_queued(strict)
 
 
+def test_a_freed_place_is_left_to_an_earlier_waiter_with_another_wish(node, probe):
+    first, = node.hold(1, probe, "work", "hold")
+    node.hold(1, probe, "work", "hold")
+    picky = waiter(node, probe, "work", "hold", **settings(devices=0))
+    later = waiter(node, probe, "work", "hold")
+    picky.send_signal(signal.SIGSTOP)
+    end(first)
+    node.run(probe, "pause=300").ok()
+    assert is_queued(later)
+    picky.send_signal(signal.SIGCONT)
+    assert starts(picky)
+
+
+def test_a_task_keeps_its_place_when_its_driver_has_ended(node, probe):
+    node.env["SIM_GPUS"] = 1
+    driver, = node.hold(1, COMMAND, "run", "sh", "-c", f"exec 3<&0; {probe} work hold <&3 & wait")
+    later = waiter(node, probe, "work", "hold")
+    driver.kill()
+    node.run(probe, "pause=300").ok()
+    assert is_queued(later)
+    driver.stdin.close()
+    assert starts(later)
+
+
 @pytest.mark.parametrize("later", [8, "none"])
 def test_a_holders_limit_binds_those_who_come_later(node, probe, later):
     node.hold(1, probe, "work", "hold")
