@@ -27,19 +27,17 @@ def openmm():
     def speed(runs, script, **variables):
         return runs * steps * 4e-6 * 86400 / seconds_of(real, script, **found, **variables)
 
-    def ours(share, form="seq 24 | xargs -P 24 -I X {ours} {run}"):
+    def ours():
         with leaving_no_mps():
-            return speed(24, form.format(ours=f"{COMMAND} run --max-per-gpu 8 --mps auto --mps-share {share}",
-                                         run=f"{run} {steps}"))
+            return speed(24, f"seq 24 | {COMMAND} run --max-per-gpu 8 --mps auto --mps-share auto "
+                             f"xargs -P 16 -I X {run} {steps}")
 
     def by_hand():
         with daemon_by_hand(real) as variables:
             return speed(24, f"seq 24 | xargs -P 8 -I X {run} {steps}", CUDA_MPS_ACTIVE_THREAD_PERCENTAGE=25,
                          **variables)
     for name, side in (("one at a time", lambda: speed(2, f"{run} {steps}; {run} {steps}")),
-                       ("before xargs", lambda: ours("auto", "seq 24 | {ours} xargs -P 16 -I X {run}")),
-                       ("by hand", by_hand),
-                       ("before each run", lambda: ours("auto")), ("no share", lambda: ours("all"))):
+                       ("before xargs", ours), ("by hand", by_hand)):
         print(f"OpenMM, {name}: {side():.0f} ns/day", flush=True)
 
 
@@ -47,12 +45,14 @@ TORCH_RUN = f"python3 {HERE}/torch_run.py"
 
 
 def pytorch():
-    print(f"A PyTorch run alone: {min(seconds_of(real, TORCH_RUN) for _ in range(2)):.1f} s", flush=True)
-    for cap, loaded in ((1, 4), (2, 8)):
-        ours = seconds_of(real, f"seq 8 | {COMMAND} run --max-per-gpu {cap} xargs -P {loaded} -I X {TORCH_RUN}")
-        theirs = seconds_of(real, f"seq 8 | xargs -P {cap} -I X {TORCH_RUN}")
-        print(f"8 PyTorch runs, {cap} on the GPU and {loaded} loaded: {ours:.1f} s against {theirs:.1f} s under "
-              f"xargs -P {cap}, {theirs / ours:.2f} times as fast", flush=True)
+    for steps in map(int, os.environ.get("BENCH_TORCH_STEPS", "150 50").split()):
+        run = f"{TORCH_RUN} {steps}"
+        print(f"A PyTorch run of {steps} steps alone: {min(seconds_of(real, run) for _ in range(2)):.1f} s", flush=True)
+        for cap, loaded in ((1, 4), (2, 8)):
+            ours = seconds_of(real, f"seq 8 | {COMMAND} run --max-per-gpu {cap} xargs -P {loaded} -I X {run}")
+            theirs = seconds_of(real, f"seq 8 | xargs -P {cap} -I X {run}")
+            print(f"8 such runs, {cap} on the GPU and {loaded} loaded: {ours:.1f} s against {theirs:.1f} s under "
+                  f"xargs -P {cap}, {theirs / ours:.2f} times as fast", flush=True)
 
 
 def hand_over():
@@ -86,7 +86,7 @@ def hand_over():
 def by_memory():
     total = int(real.run("nvidia-smi", "--query-gpu=memory.total", "--format=csv,noheader,nounits").lines[0])
     # With their contexts, runs fill a little under a third or a half.
-    tasks = [(f"--gpu-memory {int(total * share)}M", f"{TORCH_RUN} {share - 0.025} 2>/dev/null && echo finished")
+    tasks = [(f"--gpu-memory {int(total * share)}M", f"{TORCH_RUN} 150 {share - 0.025} 2>/dev/null && echo finished")
              for share in (0.33, 0.49) * 6]
     for name, prefix in (("under gpu-memory", f"{COMMAND} run {{}}"), ("started together", "")):
         script = "".join(f"{prefix.format(flag)} {task} & " for flag, task in tasks) + "wait"
