@@ -18,7 +18,7 @@ from harness import COMMAND, LIBRARY, as_rank, real_gpu_count, settings  # noqa:
 from measure import HERE, build, figures, host, interleave, nvcc, ready_time, real, show, simulated  # noqa: E402
 from posed_node import posed, with_second_context  # noqa: E402
 from reading_reports import summary, summary_of_runs, summary_of_usage  # noqa: E402
-from usage import duty, usage_cost  # noqa: E402
+from usage import duty, status, usage_cost  # noqa: E402
 
 OBSERVE = settings(enable="observe", report="json", report_file="report.json")
 
@@ -125,7 +125,7 @@ def plan():
 
 
 ON_A_GPU = (bandwidth, python_bandwidth, stencil, gromacs, mps_start, ready, observe, near, calls, wrapper, nvml,
-            duty, usage_cost, openmm, pytorch, hand_over, by_memory, selftest)
+            duty, usage_cost, status, openmm, pytorch, hand_over, by_memory, selftest)
 ANYWHERE = (start, dlsym, choosing, plan, summary, summary_of_runs, summary_of_usage, queue, waiting)
 NEEDS = {bandwidth: "BENCH_CUDA_MPI", python_bandwidth: "BENCH_CUDA_MPI", gromacs: "BENCH_GROMACS", plan: "BENCH_XML",
          openmm: "BENCH_OPENMM"}

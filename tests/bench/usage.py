@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from gpu_sharing import AS_IN_A_JOB
-from harness import settings
+from harness import COMMAND, settings
 from measure import figures, interleave, nvcc, nvcc_flags, real, show, system_mpi
 
 USAGE = settings(usage="yes", report="json")
@@ -72,3 +72,34 @@ def usage_cost():
         show(f"stencil, {size}, speed with usage against without", "us", bare, ours, column)
     show("8 ranks from start to exit, with usage against without", "ms",
          *interleave(11, partial(launch, **USAGE), launch))
+
+
+def status():
+    program = nvcc("duty.cu")
+    for percent in (0, 30, 70):
+        run = real.start(program, percent, 7, 1, LD_PRELOAD=None)
+        time.sleep(2)
+        seconds, shares = [], []
+        for _ in range(3):
+            start = time.monotonic()
+            gpu, = real.command("status", "--json").ok().reports[0]["gpus"]
+            seconds.append(time.monotonic() - start)
+            shares.append(gpu["busy_percent"])
+        print(f"busy {float(run.communicate()[0]):.1f}%: status says {shares}, in at most {max(seconds):.2f} s",
+              flush=True)
+
+    mpi = system_mpi()
+    stencil = nvcc("stencil.cu", *nvcc_flags(mpi))
+
+    def steps():
+        return figures(real.launch(mpi, 1, stencil, 2048, 8192, **AS_IN_A_JOB))
+
+    def watched():
+        watcher = real.start(COMMAND, "status", "--watch", "--json", LD_PRELOAD=None)
+        times = steps()
+        watcher.kill()
+        assert '"stencil"' in watcher.communicate()[0]
+        return times
+    bare, ours = interleave(7, steps, watched)
+    for column, size in enumerate((2048, 8192)):
+        show(f"stencil, {size}, speed while watched against not", "us", bare, ours, column)
