@@ -10,7 +10,7 @@
 #define RECORD_MODULE "libgpuaffinity-json.so"
 
 /* Renamed whenever a struct below changes, so that a stale module is refused. */
-#define RECORD_READER gpuaffinity_read_record_6
+#define RECORD_READER gpuaffinity_read_record_7
 
 enum { RECORD_MOST_GPUS = 1024, RECORD_KILLED = -1, RECORD_EPOCH = 946684800 /* the year 2000 */ };
 
@@ -28,8 +28,22 @@ struct record_use {
     short fitting; /* how many processes with that peak the GPU's memory holds */
 };
 
+/* A rank's part of what the GPUs of its host did. All but the joules are GPU-seconds. */
+enum share {
+    SHARE_USED,
+    SHARE_UNUSED, /* held by its job, and used by nobody */
+    SHARE_BUSY,
+    SHARE_SMS,
+    SHARE_JOULES,
+    SHARE_BUSY_KNOWN, /* the time for which each of those was measured */
+    SHARE_SMS_KNOWN,
+    SHARE_JOULES_KNOWN,
+    SHARE_COUNT
+};
+
 struct record_end {
-    double time; /* since RECORD_EPOCH */
+    double time;               /* since RECORD_EPOCH */
+    float shares[SHARE_COUNT]; /* worked out later */
     float seconds;
     short use_count;
     short status; /* of its exit, or RECORD_KILLED; 0 where that is not known */
@@ -95,17 +109,17 @@ enum record_fact {
 };
 
 /* NULL for a rank with no `end` line. */
-static inline const struct record_end *record_end_of(const struct record *record)
+static inline struct record_end *record_end_of(const struct record *record)
 {
-    return record->facts & FACT_ENDED
-               ? (const struct record_end *)(record->gpus + record->gpu_count)
-               : NULL;
+    return record->facts & FACT_ENDED ? (struct record_end *)(record->gpus + record->gpu_count)
+                                      : NULL;
 }
 
-/* The same for all steps of a scheduler's job, such as 7.0 and 7.1, in one attempt. */
+/* The same for all steps of a scheduler's job, such as 7.0 and 7.1, in one attempt. Equal
+ * users must be the same pointer. */
 static inline unsigned long long record_allocation(const struct record *record)
 {
-    unsigned long long hash = (unsigned)record->attempt;
+    unsigned long long hash = (size_t)record->user * 31 + (unsigned)record->attempt;
     for (const char *at = record->job; at && *at && *at != '.'; at++)
         hash = (hash ^ (unsigned char)*at) * 1099511628211ULL;
     return hash;

@@ -8,18 +8,14 @@ const char *record_text_at(const struct record *record, size_t offset)
     return *(const char *const *)((const char *)record + offset);
 }
 
-static int by_texts(const void *a, const void *b, void *first)
+static int by_text(const void *a, const void *b, void *offset)
 {
     const struct record *left = *(const struct record *const *)a,
                         *right = *(const struct record *const *)b;
-    size_t offsets[] = {*(size_t *)first, offsetof(struct record, host),
-                        offsetof(struct record, job)};
-    for (int i = 0; i < COUNT_OF(offsets); i++) {
-        uintptr_t one = (uintptr_t)record_text_at(left, offsets[i]),
-                  other = (uintptr_t)record_text_at(right, offsets[i]);
-        if (one != other)
-            return one > other ? 1 : -1;
-    }
+    uintptr_t one = (uintptr_t)record_text_at(left, *(size_t *)offset),
+              other = (uintptr_t)record_text_at(right, *(size_t *)offset);
+    if (one != other)
+        return one > other ? 1 : -1;
     return (left > right) - (left < right);
 }
 
@@ -29,8 +25,16 @@ struct record_list record_list_by(struct arena *arena, struct records records, s
                                records.count};
     for (size_t i = 0; i < list.count; i++)
         list.items[i] = &records.items[i];
-    qsort_r(list.items, list.count, sizeof *list.items, by_texts, &offset);
+    qsort_r(list.items, list.count, sizeof *list.items, by_text, &offset);
     return list;
+}
+
+struct record_list record_list_by_host_if_ended(struct arena *arena, struct records records)
+{
+    for (size_t i = 0; i < records.count; i++)
+        if (records.items[i].facts & FACT_ENDED)
+            return record_list_by(arena, records, offsetof(struct record, host));
+    return (struct record_list){0};
 }
 
 struct record_list record_list_next(struct record_list *rest, size_t offset)

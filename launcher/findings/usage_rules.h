@@ -1,17 +1,10 @@
-/* Judges one job's ranks on one host by their `end` lines, over all of its launches. Pure. */
+/* Judges one job's ranks on one host by their `end` lines, over all of its launches. Their
+ * shares must have been worked out. Pure. */
 #ifndef GPUAFFINITY_USAGE_RULES_H
 #define GPUAFFINITY_USAGE_RULES_H
 
 #include "finding.h"
 #include "record_list.h"
-
-/* Under a scheduler a job holds all the GPUs that it was given, and otherwise those that it uses.
- */
-struct gpu_counts {
-    int held, used;
-    int unmeasured; /* those of the used that only ranks with no `end` line had */
-};
-struct gpu_counts usage_count_gpus(struct record_list ranks);
 
 /* `room-left` is left out unless `may_add_ranks`. */
 struct findings usage_judge(struct arena *arena, struct record_list ranks, bool may_add_ranks);

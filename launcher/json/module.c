@@ -115,7 +115,8 @@ static void read_end(const json_t *report, int time, struct record_end *end)
     double ms = amount_of(report, "time_ms"), seconds = amount_of(report, "seconds");
     is_altered |= seconds < 0 || seconds > INT_MAX ||
                   (listed && !json_is_array(listed) && !json_is_null(listed));
-    *end = (struct record_end){time + (ms > 0 && ms < 1000 ? ms / 1000 : 0), (float)seconds, 0, 0};
+    *end = (struct record_end){.time = time + (ms > 0 && ms < 1000 ? ms / 1000 : 0),
+                               .seconds = (float)seconds};
     const char *ended = text_of(report, "ended");
     short status = count_of(report, "exit_status");
     end->status = (short)(ended && strcmp(ended, "killed") == 0 ? RECORD_KILLED

@@ -1,9 +1,8 @@
-/* Adds `end` lines up. Each GPU counts once, however many ranks, launches or jobs overlap on it.
- * Pure. */
+/* Adds the ranks' shares up, which shares_work_out must have filled in. Pure. */
 #ifndef GPUAFFINITY_HOURS_H
 #define GPUAFFINITY_HOURS_H
 
-#include "findings/usage_rules.h"
+#include "findings/record_list.h"
 
 enum figure {
     FIGURE_GPU_HOURS,
@@ -20,7 +19,6 @@ struct usage_figures {
     double wasted_hours;     /* held, and known not to be busy */
 };
 
-/* `ranks` is in runs by host, and within those by job. */
 struct usage_figures hours_of(struct record_list ranks);
 
 #endif

@@ -1,6 +1,8 @@
 #include "job_summary.h"
 
 #include "findings/cures.h"
+#include "findings/stays.h"
+#include "findings/usage_rules.h"
 #include "util/text.h"
 
 #include <limits.h>
@@ -223,7 +225,6 @@ static void add_finding_at(struct arena *arena, struct job_summary *summary, enu
 static void add_endings(struct arena *arena, struct job_summary *summary, struct records job)
 {
     const struct record *first = NULL;
-    double from = 0, to = 0;
     for (const struct record *rank = job.items; rank < job.items + job.count; rank++) {
         const struct record_end *end = record_end_of(rank);
         if (!end && rank->facts & FACT_OWES_END) {
@@ -231,15 +232,10 @@ static void add_endings(struct arena *arena, struct job_summary *summary, struct
             if (rank->rank >= 0)
                 number_set_add(arena, &summary->unended, rank->rank);
         }
-        if (!end)
-            continue;
-        from = !to || end->time - end->seconds < from ? end->time - end->seconds : from;
-        to = end->time > to ? end->time : to;
-        if (end->status && (!first || end->time < record_end_of(first)->time))
+        if (end && end->status && (!first || end->time < record_end_of(first)->time))
             first = rank;
     }
     number_set_sort(&summary->unended);
-    summary->elapsed_seconds = to ? to - from : -1;
     if (!first)
         return;
     int status = record_end_of(first)->status;
@@ -295,12 +291,10 @@ static void add_usage(struct arena *arena, struct job_summary *summary, struct r
 {
     add_endings(arena, summary, job);
     bool may_add_ranks = !add_loads(arena, summary, job);
-    bool has_end = false;
-    for (size_t i = 0; i < job.count; i++)
-        has_end |= job.items[i].facts & FACT_ENDED;
     struct arena scratch = {0};
-    struct record_list rest = has_end ? record_list_by(&scratch, job, offsetof(struct record, host))
-                                      : (struct record_list){0};
+    struct record_list rest = record_list_by_host_if_ended(&scratch, job);
+    struct interval extent = stays_extent(rest);
+    summary->elapsed_seconds = rest.count ? extent.to - extent.from : -1;
     summary->usage = hours_of(rest);
     for (struct record_list ranks;
          (ranks = record_list_next(&rest, offsetof(struct record, host))).count;) {

@@ -18,7 +18,7 @@ static int by_text(const char *a, const char *b)
 #define BY_NUMBER(field) ORDER((a->field > b->field) - (a->field < b->field))
 
 /* With no id, only its size and its launch tell one job from another. */
-static int by_job(const struct record *a, const struct record *b)
+int jobs_compare(const struct record *a, const struct record *b)
 {
     BY_TEXT(job);
     BY_TEXT(user);
@@ -78,7 +78,7 @@ static int by_age(const void *left, const void *right)
 
 static int by_launch(const struct record *a, const struct record *b)
 {
-    ORDER(by_job(a, b));
+    ORDER(jobs_compare(a, b));
     BY_TEXT(launch);
     ORDER((int)(a->facts & FACT_ALONE) - (int)(b->facts & FACT_ALONE));
     BY_NUMBER(world_size);
@@ -149,7 +149,7 @@ struct records jobs_sort(struct intake intake)
 
 struct records jobs_next(struct records *rest)
 {
-    return next_run(rest, by_job);
+    return next_run(rest, jobs_compare);
 }
 
 struct records jobs_next_launch(struct records *rest)

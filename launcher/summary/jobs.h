@@ -10,6 +10,9 @@
  * separate runs count as one. */
 struct records jobs_sort(struct intake intake);
 
+/* Orders like strcmp, and is 0 for two records of one job. */
+int jobs_compare(const struct record *a, const struct record *b);
+
 /* The job, launch or node that `rest` starts with, which then moves past it. Empty at the end. */
 struct records jobs_next(struct records *rest);
 struct records jobs_next_launch(struct records *rest);

@@ -134,7 +134,6 @@ void ranking_add(struct ranking *ranking, const struct job_summary *job)
         add_under(ranking, job->hosts[i].host, job->hosts[i], job);
 }
 
-/* Over all jobs at once, since they may overlap on a GPU. */
 static void add_usage(struct ranking *ranking, struct records all)
 {
     struct arena scratch = {0};

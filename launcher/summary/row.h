@@ -3,6 +3,7 @@
 #ifndef GPUAFFINITY_ROW_H
 #define GPUAFFINITY_ROW_H
 
+#include "findings/finding.h"
 #include "hours.h"
 #include "util/text.h"
 

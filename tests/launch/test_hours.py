@@ -44,9 +44,9 @@ def test_a_gpu_counts_once_and_a_scheduled_job_holds_them_all(node, line, by):
     assert figures(row) == [12, 8, 20, 4, 101] and [found["code"] for found in row["findings"]] == ["unused-gpus"]
 
 
-def test_with_no_scheduler_a_job_holds_what_it_uses_also_beside_another(node, line):
+def test_with_no_scheduler_a_job_holds_what_it_uses_and_shares_that_with_another(node, line):
     lines = [line(0, 0, 2, scheduled=False, job="a"), line(0, 1, 3, scheduled=False, job="b")]
-    assert [figures(job)[:3] for job in summarize(node, lines, "--json").reports] == [[2, 0, 50]] * 2
+    assert [figures(job)[:3] for job in summarize(node, lines, "--json").reports] == [[1.5, 0, 50]] * 2
     assert figures(*summarize(node, lines, "--json", "--by", "host").reports) == [3, 0, 50, 3, 100]
 
 
@@ -235,6 +235,27 @@ def test_a_report_has_the_schedulers_account_and_attempt(node, build):
     report, = node.run(build.probe(), "work", **as_rank(0), **settings(report="json"), SLURM_JOB_ID=7,
                        SLURM_JOB_ACCOUNT="physics", SLURM_RESTART_COUNT=2).ok().reports
     assert (report["account"], report["attempt"]) == ("physics", 3)
+
+
+@pytest.mark.parametrize("gpus", [{"a": [0, 1], "b": [2, 3]}, {"a": range(4), "b": [0, 1, 2, 3] * 3}],
+                         ids=["apart", "together"])
+def test_programs_share_their_jobs_hours(node, line, gpus):
+    lines = [line(gpu, 0, 1, program=program) for program in gpus for gpu in gpus[program]]
+    assert [row["gpu_hours"] for row in summarize(node, lines, "--json", "--by", "program").reports] == [2, 2]
+
+
+def test_a_job_does_not_hold_a_gpu_that_another_was_using(node, line):
+    lines = [line(gpu, 0, 1, job=f"{gpu}.pbs") for gpu in range(4)]
+    assert figures(*summarize(node, lines, "--json", "--by", "host").reports)[:2] == [4, 0]
+    assert [(job["gpu_hours"], job["findings"]) for job in summarize(node, lines, "--json").reports] == [(1, [])] * 4
+
+
+@pytest.mark.parametrize("second, fields, found", [
+    (0.5, {}, ["shared-without-mps"]), (1, {}, []), (0.5, {"mps": "started"}, []),
+    (0.5, {"settings": {"mps": "keep"}}, [])], ids=str)
+def test_separate_runs_share_a_gpu_if_their_times_overlap(node, line, second, fields, found):
+    lines = [line(0, start, start + 1, 90, False, ensemble="runs", node_gpus=1, **fields) for start in (0, second)]
+    assert [finding["code"] for finding in summarize(node, lines, "--json").reports[0]["findings"]] == found
 
 
 def test_a_requeued_job_holds_nothing_between_its_attempts(node, line):

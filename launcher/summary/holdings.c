@@ -1,0 +1,110 @@
+#include "holdings.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#define UNNAMED (1ULL << 32)
+
+/* The host's GPUs by index, as far as any line names them. */
+struct host_gpus {
+    unsigned long long by_index[RECORD_MOST_GPUS];
+    int count; /* INT_MAX if jobs count differently, as where each is fenced off from the rest */
+};
+
+static void list_gpus(struct record_list host, struct host_gpus *gpus)
+{
+    gpus->count = 0;
+    for (int i = 0; i < RECORD_MOST_GPUS; i++)
+        gpus->by_index[i] = UNNAMED + i;
+    for (size_t i = 0; i < host.count; i++) {
+        for (int j = 0; j < host.items[i]->gpu_count; j++) {
+            struct record_gpu gpu = host.items[i]->gpus[j];
+            if (gpu.index < 0 || gpu.index >= RECORD_MOST_GPUS ||
+                (gpus->by_index[gpu.index] < UNNAMED &&
+                 gpus->by_index[gpu.index] != gpu.identity)) {
+                gpus->count = INT_MAX;
+                return;
+            }
+            gpus->by_index[gpu.index] = gpu.identity;
+            gpus->count = gpu.index < gpus->count ? gpus->count : gpu.index + 1;
+        }
+    }
+}
+
+static int by_allocation(const void *a, const void *b)
+{
+    unsigned long long left = record_allocation(*(const struct record *const *)a),
+                       right = record_allocation(*(const struct record *const *)b);
+    return (left > right) - (left < right);
+}
+
+static void find_allocations(struct arena *arena, struct record_list host,
+                             struct holdings *holdings)
+{
+    struct record_list all = {0};
+    for (size_t i = 0; i < host.count; i++)
+        if (host.items[i]->facts & FACT_SCHEDULED)
+            ARENA_PUSH(arena, all.items, all.count, host.items[i]);
+    if (all.count)
+        qsort(all.items, all.count, sizeof *all.items, by_allocation);
+    for (size_t first = 0, next = 1; first < all.count; next++) {
+        if (next < all.count && !by_allocation(&all.items[first], &all.items[next]))
+            continue;
+        struct record_list ranks = {all.items + first, next - first};
+        struct allocation allocation = {ranks, stays_extent(ranks), 0};
+        if (allocation.extent.to > allocation.extent.from)
+            ARENA_PUSH(arena, holdings->allocations, holdings->allocation_count, allocation);
+        first = next;
+    }
+}
+
+static void hold(struct arena *arena, struct holdings *holdings, struct held_gpu held)
+{
+    ARENA_PUSH(arena, holdings->items, holdings->count, held);
+}
+
+/* A job that was given as many GPUs as the host is known to have holds those, whoever else does.
+ * Any other holds those that its ranks had, and the rest of its count to itself. */
+static void add_gpus_of(struct arena *arena, struct holdings *holdings,
+                        struct allocation *allocation, const struct host_gpus *gpus)
+{
+    struct arena scratch = {0};
+    int given = 0, named = 0;
+    for (size_t i = 0; i < allocation->ranks.count; i++)
+        if (allocation->ranks.items[i]->node_gpus > given)
+            given = allocation->ranks.items[i]->node_gpus;
+    given = given < RECORD_MOST_GPUS ? given : RECORD_MOST_GPUS;
+    bool has_whole_host = given >= gpus->count;
+    for (struct stays rest = stays_of(&scratch, allocation->ranks); rest.count; named++) {
+        const struct stay *first = stays_next_gpu(&rest).items; /* one with no line comes first */
+        if (!has_whole_host || !first->use)
+            hold(arena, holdings,
+                 (struct held_gpu){first->identity, allocation,
+                                   first->use ? HELD_ALONE : HELD_UNMEASURED});
+    }
+    for (int i = has_whole_host ? 0 : named; i < given; i++)
+        hold(arena, holdings,
+             (struct held_gpu){has_whole_host ? gpus->by_index[i] : 2 * UNNAMED + holdings->count,
+                               allocation, has_whole_host ? HELD_WITH_OTHERS : HELD_ALONE});
+    arena_free(&scratch);
+}
+
+static int by_gpu(const void *a, const void *b)
+{
+    const struct held_gpu *left = a, *right = b;
+    return (left->gpu > right->gpu) - (left->gpu < right->gpu);
+}
+
+struct holdings holdings_of(struct arena *arena, struct record_list host)
+{
+    struct holdings holdings = {0};
+    struct host_gpus gpus;
+    find_allocations(arena, host, &holdings);
+    if (holdings.allocation_count)
+        list_gpus(host, &gpus);
+    for (size_t i = 0; i < holdings.allocation_count; i++)
+        add_gpus_of(arena, &holdings, &holdings.allocations[i], &gpus);
+    if (holdings.count)
+        qsort(holdings.items, holdings.count, sizeof *holdings.items, by_gpu);
+    return holdings;
+}

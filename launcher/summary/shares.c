@@ -1,0 +1,185 @@
+#include "shares.h"
+
+#include "gpu_history.h"
+#include "holdings.h"
+#include "jobs.h"
+
+#include <float.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum presence {
+    PRESENCE_USES,
+    PRESENCE_HOLDS,
+    PRESENCE_UNMEASURED, /* for as long as its job is known to have run */
+    PRESENCE_UNENDED     /* from a rank's first line, until someone else is seen there */
+};
+
+/* One who has a part in a GPU for a while. */
+struct party {
+    enum presence presence;
+    struct record_end *end;        /* if it uses the GPU */
+    struct allocation *allocation; /* if it holds it */
+    bool ends_doubt;               /* its arrival shows that ranks with no `end` line have left */
+    double at_arrival[SHARE_COUNT];
+};
+
+struct event {
+    double time;
+    struct party *party;
+    bool is_arrival;
+};
+
+struct events {
+    struct event *items;
+    size_t count;
+};
+
+static void add_party(struct arena *arena, struct events *events, struct party party,
+                      struct interval interval)
+{
+    if (interval.from >= interval.to)
+        return;
+    struct party *kept = arena_alloc(arena, 1, sizeof *kept);
+    *kept = party;
+    ARENA_PUSH(arena, events->items, events->count, (struct event){interval.from, kept, true});
+    if (party.presence != PRESENCE_UNENDED)
+        ARENA_PUSH(arena, events->items, events->count, (struct event){interval.to, kept, false});
+}
+
+static int by_job_and_program(const struct stay *left, const struct stay *right)
+{
+    uintptr_t one = (uintptr_t)left->rank->program, other = (uintptr_t)right->rank->program;
+    return one != other ? (one > other ? 1 : -1) : jobs_compare(left->rank, right->rank);
+}
+
+static int by_job_program_and_start(const void *a, const void *b)
+{
+    const struct stay *left = a, *right = b;
+    int order = by_job_and_program(left, right);
+    return order ? order : (left->from > right->from) - (left->from < right->from);
+}
+
+/* A job's program counts once on a GPU, however many ranks it has there. */
+static void add_stays(struct arena *arena, struct events *events, struct stays stays)
+{
+    double covered = -DBL_MAX;
+    if (stays.count)
+        qsort(stays.items, stays.count, sizeof *stays.items, by_job_program_and_start);
+    for (const struct stay *stay = stays.items; stay < stays.items + stays.count; stay++) {
+        covered = stay == stays.items || by_job_and_program(stay - 1, stay) ? -DBL_MAX : covered;
+        if (!stay->use) {
+            add_party(arena, events, (struct party){.presence = PRESENCE_UNENDED},
+                      (struct interval){stay->rank->time, DBL_MAX});
+            continue;
+        }
+        add_party(
+            arena, events,
+            (struct party){PRESENCE_USES, .end = record_end_of(stay->rank), .ends_doubt = true},
+            (struct interval){stay->from > covered ? stay->from : covered, stay->to});
+        covered = stay->to > covered ? stay->to : covered;
+    }
+}
+
+static int by_time(const void *a, const void *b)
+{
+    const struct event *left = a, *right = b;
+    return left->time != right->time ? (left->time > right->time ? 1 : -1)
+                                     : (int)left->party->presence - (int)right->party->presence;
+}
+
+static void settle(const struct party *party, const double *each)
+{
+    if (party->allocation)
+        party->allocation->unused_seconds += each[SHARE_UNUSED] - party->at_arrival[SHARE_UNUSED];
+    for (enum share share = 0; party->end && share < SHARE_COUNT; share++)
+        if (share != SHARE_UNUSED)
+            party->end->shares[share] += (float)(each[share] - party->at_arrival[share]);
+}
+
+/* `each` is what a party would have got that had been there from the start. */
+static void deal_out(struct events events, struct gpu_history history)
+{
+    double each[SHARE_COUNT] = {0};
+    int present[PRESENCE_UNENDED + 1] = {0};
+    struct mark last = {0};
+    if (events.count)
+        qsort(events.items, events.count, sizeof *events.items, by_time);
+    for (const struct event *event = events.items; event < events.items + events.count; event++) {
+        struct mark now = gpu_history_at(history, event->time);
+        for (enum share share = 0; present[PRESENCE_USES] && share < SHARE_COUNT; share++)
+            each[share] += (now.sums[share] - last.sums[share]) / present[PRESENCE_USES];
+        if (present[PRESENCE_HOLDS] && !present[PRESENCE_USES] && !present[PRESENCE_UNMEASURED] &&
+            !present[PRESENCE_UNENDED])
+            each[SHARE_UNUSED] += (now.time - last.time) / present[PRESENCE_HOLDS];
+        last = now;
+
+        struct party *party = event->party;
+        present[party->presence] += event->is_arrival ? 1 : -1;
+        if (event->is_arrival && party->ends_doubt)
+            present[PRESENCE_UNENDED] = 0;
+        if (event->is_arrival)
+            memcpy(party->at_arrival, each, sizeof each);
+        else
+            settle(party, each);
+    }
+}
+
+/* A job's programs and steps share its unused time by how much they used. */
+static void share_unused(const struct allocation *allocation)
+{
+    double used = 0, ended = 0;
+    for (size_t i = 0; i < allocation->ranks.count; i++) {
+        const struct record_end *end = record_end_of(allocation->ranks.items[i]);
+        used += end ? end->shares[SHARE_USED] : 0;
+        ended += end != NULL;
+    }
+    for (size_t i = 0; i < allocation->ranks.count; i++) {
+        struct record_end *end = record_end_of(allocation->ranks.items[i]);
+        if (end)
+            end->shares[SHARE_UNUSED] =
+                (float)(allocation->unused_seconds *
+                        (used > 0 ? end->shares[SHARE_USED] / used : 1 / ended));
+    }
+}
+
+static void work_out_host(struct record_list host)
+{
+    struct arena arena = {0};
+    struct holdings holdings = holdings_of(&arena, host);
+    struct stays rest = stays_of(&arena, host);
+    for (size_t next = 0; rest.count || next < holdings.count;) {
+        struct arena scratch = {0};
+        struct events events = {0};
+        bool has_stays = rest.count && (next == holdings.count ||
+                                        rest.items->identity <= holdings.items[next].gpu);
+        unsigned long long gpu = has_stays ? rest.items->identity : holdings.items[next].gpu;
+        struct stays stays = has_stays ? stays_next_gpu(&rest) : (struct stays){0};
+        struct gpu_history history = gpu_history_of(&scratch, stays);
+        add_stays(&scratch, &events, stays);
+        for (; next < holdings.count && holdings.items[next].gpu == gpu; next++) {
+            const struct held_gpu *held = &holdings.items[next];
+            add_party(&scratch, &events,
+                      held->kind == HELD_UNMEASURED
+                          ? (struct party){.presence = PRESENCE_UNMEASURED}
+                          : (struct party){PRESENCE_HOLDS, .allocation = held->allocation,
+                                           .ends_doubt = held->kind == HELD_ALONE},
+                      held->allocation->extent);
+        }
+        deal_out(events, history);
+        arena_free(&scratch);
+    }
+    for (size_t i = 0; i < holdings.allocation_count; i++)
+        share_unused(&holdings.allocations[i]);
+    arena_free(&arena);
+}
+
+void shares_work_out(struct records all)
+{
+    struct arena arena = {0};
+    for (struct record_list rest = record_list_by_host_if_ended(&arena, all), host;
+         (host = record_list_next(&rest, offsetof(struct record, host))).count;)
+        work_out_host(host);
+    arena_free(&arena);
+}
