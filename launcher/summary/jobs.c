@@ -54,15 +54,23 @@ static int by_process(const struct record *a, const struct record *b)
     return 0;
 }
 
+/* The first reports had no time, and there it says nothing. */
+static unsigned first_gpu(const struct record *line)
+{
+    return line->time && line->gpu_count && !(line->facts & FACT_LATER_LINE) ? line->gpus->identity
+                                                                             : 0;
+}
+
 /* Each later line of a process names more GPUs than the one before. */
 static int by_process_then_line(const void *left, const void *right)
 {
     const struct record *a = left, *b = right;
     ORDER(by_process(a, b));
-    ORDER((a->facts & FACT_ENDED) - (b->facts & FACT_ENDED));
-    ORDER((a->facts & FACT_LATER_LINE) - (b->facts & FACT_LATER_LINE));
+    ORDER((int)(a->facts & FACT_ENDED) - (int)(b->facts & FACT_ENDED));
+    ORDER((int)(a->facts & FACT_LATER_LINE) - (int)(b->facts & FACT_LATER_LINE));
     BY_NUMBER(time);
     BY_NUMBER(gpu_count);
+    ORDER((first_gpu(a) > first_gpu(b)) - (first_gpu(a) < first_gpu(b)));
     BY_NUMBER(round);
     return 0;
 }
@@ -125,6 +133,50 @@ static void number_rounds(struct records processes)
     }
 }
 
+/* Whether the next line of the same kind tells of the same process: it was read twice, or was
+ * written ahead for a rank that then lived on. */
+static bool is_repeated(const struct record *line, const struct record *next)
+{
+    const struct record_end *end = record_end_of(line), *later = record_end_of(next);
+    if (!end != !later || next->facts & FACT_LATER_LINE || first_gpu(line) != first_gpu(next))
+        return false;
+    if (!end)
+        return line->time == next->time;
+    double apart = (later->time - later->seconds) - (end->time - end->seconds);
+    return end->status == RECORD_KILLED || line->facts & FACT_UNCONFIRMED
+               ? apart > -1 && apart < 1
+               : apart == 0 && end->time == later->time;
+}
+
+static bool stands_for_a_process(struct records lines, size_t place)
+{
+    return !(lines.items[place].facts & FACT_LATER_LINE) &&
+           (place + 1 == lines.count || !is_repeated(&lines.items[place], &lines.items[place + 1]));
+}
+
+/* Process ids come round again, and each container counts from 1. So lines with one id are of as
+ * many processes as have started or ended. `kept` lies at or before `lines`. */
+static void keep_processes(struct records lines, struct records *kept)
+{
+    size_t starts = 0, ends = 0;
+    unsigned earlier_facts = 0;
+    for (size_t i = 0; i < lines.count; i++) {
+        *(lines.items[i].facts & FACT_ENDED ? &ends : &starts) += stands_for_a_process(lines, i);
+        earlier_facts |= lines.items[i].facts & (FACT_LATER_LINE | FACT_HABITS);
+    }
+    if (starts <= 1 && ends <= 1) {
+        struct record last = lines.items[lines.count - 1];
+        last.time = lines.items->time;
+        last.facts |= ends ? earlier_facts : 0;
+        kept->items[kept->count++] = last;
+        return;
+    }
+    for (size_t i = 0, passed = 0; i < lines.count; i++)
+        if (stands_for_a_process(lines, i) &&
+            (lines.items[i].facts & FACT_ENDED || ++passed > ends))
+            kept->items[kept->count++] = lines.items[i];
+}
+
 struct records jobs_sort(struct intake intake)
 {
     struct records rest = {intake.records, intake.count}, all = {intake.records, 0};
@@ -133,13 +185,8 @@ struct records jobs_sort(struct intake intake)
     for (size_t i = 0; i < rest.count; i++)
         rest.items[i].round = (int)i;
     qsort(rest.items, rest.count, sizeof *rest.items, by_process_then_line);
-    for (struct records lines; (lines = next_run(&rest, by_process)).count; all.count++) {
-        struct record last = lines.items[lines.count - 1];
-        last.time = lines.items->time;
-        for (size_t i = 0; last.facts & FACT_ENDED && i < lines.count; i++)
-            last.facts |= lines.items[i].facts & (FACT_LATER_LINE | FACT_HABITS);
-        all.items[all.count] = last;
-    }
+    for (struct records lines; (lines = next_run(&rest, by_process)).count;)
+        keep_processes(lines, &all);
     rest = all;
     for (struct records processes; (processes = next_run(&rest, by_rank)).count;)
         number_rounds(processes);

@@ -31,6 +31,10 @@ struct scheduler_job job_of_scheduler(struct arena *arena)
             arena,
             "FLUX_JOB_ID SLURM_JOB_ID SLURM_JOBID PBS_JOBID LSB_JOBID OAR_JOB_ID COBALT_JOBID"),
         NULL};
+    /* Each Flux instance counts its jobs anew, and the path names the instances too. */
+    const char *path = environment_get("FLUX_JOB_ID") ? environment_get("FLUX_JOB_ID_PATH") : NULL;
+    if (path)
+        job.id = arena_strdup(arena, path + (*path == '/'));
     const char *element = environment_get("LSB_JOBINDEX"); /* of an array, or else 0 */
     if (job.id && text_same(job.id, getenv("LSB_JOBID")) && element && !text_same(element, "0"))
         job.id = arena_printf(arena, "%s[%s]", job.id, element);

@@ -258,6 +258,21 @@ def test_separate_runs_share_a_gpu_if_their_times_overlap(node, line, second, fi
     assert [finding["code"] for finding in summarize(node, lines, "--json").reports[0]["findings"]] == found
 
 
+def test_runs_with_one_process_id_are_told_apart_and_a_line_counts_once(node, line):
+    ends = [line(gpu, start, start + 1, 90, False, ensemble="runs", pid=1) for gpu, start in ((0, 0), (1, 0), (0, 2))]
+    starts = [{**each, "event": "start"} for each in ends]
+    ahead = line(0, 2, 2.9, 90, False, ensemble="runs", pid=1, ended="killed")
+    for lines, hours in ((starts * 2, None), ((starts + ends) * 2 + [ahead], 3), (starts + ends[:2], 2)):
+        job, = summarize(node, lines, "--json").reports
+        assert (job["runs"], job["gpu_hours"], job["findings"]) == (3, hours, [])
+
+
+def test_jobs_of_two_flux_instances_with_one_id_are_two(node, build):
+    output = "".join(node.run(build.probe(), "work", FLUX_JOB_ID="f2", FLUX_JOB_ID_PATH=path, FLUX_TASK_LOCAL_ID=0,
+                              **settings(report="json")).ok().err for path in ("/fA/f2", "/fB/f2", "/f2"))
+    assert {job["job"] for job in node.summary(output, "--json").reports} == {"fA/f2", "fB/f2", "f2"}
+
+
 def test_a_requeued_job_holds_nothing_between_its_attempts(node, line):
     lines = [line(gpu, start, start + 1, job="70", attempt=attempt) for gpu in range(4)
              for attempt, start in ((1, 0), (2, 48))]
