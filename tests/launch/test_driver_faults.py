@@ -1,4 +1,5 @@
 """Each driver and NVML function fails in turn, or is missing; files and descriptors run out."""
+import fcntl
 import os
 import re
 import resource
@@ -7,6 +8,14 @@ import pytest
 from harness import DRIVER, DRIVER_FILE, NVML, ROOT, as_rank, only_system_mpich, settings
 
 FUNCTIONS = re.findall(r"^    X\((\w+),", (ROOT / "shim/gpu/vendor.h").read_text().split("OPTIONAL")[0], re.M)
+
+
+@pytest.fixture(autouse=True)
+def one_at_a_time(shared_directory):
+    """Without NVML, claims go by the GPUs' numbers, which all simulated nodes have in common."""
+    with open(shared_directory / "numbers.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def without_symbol(node, function):
