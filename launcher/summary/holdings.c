@@ -78,14 +78,12 @@ static void add_gpus_of(struct arena *arena, struct holdings *holdings,
     for (struct stays rest = stays_of(&scratch, allocation->ranks); rest.count; named++) {
         const struct stay *first = stays_next_gpu(&rest).items; /* one with no line comes first */
         if (!has_whole_host || !first->use)
-            hold(arena, holdings,
-                 (struct held_gpu){first->identity, allocation,
-                                   first->use ? HELD_ALONE : HELD_UNMEASURED});
+            hold(arena, holdings, (struct held_gpu){first->identity, allocation, !first->use});
     }
     for (int i = has_whole_host ? 0 : named; i < given; i++)
         hold(arena, holdings,
              (struct held_gpu){has_whole_host ? gpus->by_index[i] : 2 * UNNAMED + holdings->count,
-                               allocation, has_whole_host ? HELD_WITH_OTHERS : HELD_ALONE});
+                               allocation, false});
     arena_free(&scratch);
 }
 

@@ -13,7 +13,7 @@ enum presence {
     PRESENCE_USES,
     PRESENCE_HOLDS,
     PRESENCE_UNMEASURED, /* for as long as its job is known to have run */
-    PRESENCE_UNENDED     /* from a rank's first line, until someone else is seen there */
+    PRESENCE_UNENDED     /* from a rank's first line, until another job or rank comes */
 };
 
 /* One who has a part in a GPU for a while. */
@@ -21,7 +21,6 @@ struct party {
     enum presence presence;
     struct record_end *end;        /* if it uses the GPU */
     struct allocation *allocation; /* if it holds it */
-    bool ends_doubt;               /* its arrival shows that ranks with no `end` line have left */
     double at_arrival[SHARE_COUNT];
 };
 
@@ -69,15 +68,13 @@ static void add_stays(struct arena *arena, struct events *events, struct stays s
         qsort(stays.items, stays.count, sizeof *stays.items, by_job_program_and_start);
     for (const struct stay *stay = stays.items; stay < stays.items + stays.count; stay++) {
         covered = stay == stays.items || by_job_and_program(stay - 1, stay) ? -DBL_MAX : covered;
-        if (!stay->use) {
+        if (!stay->use) { /* whose time has lost its fraction */
             add_party(arena, events, (struct party){.presence = PRESENCE_UNENDED},
-                      (struct interval){stay->rank->time, DBL_MAX});
+                      (struct interval){stay->rank->time + 1.0, DBL_MAX});
             continue;
         }
-        add_party(
-            arena, events,
-            (struct party){PRESENCE_USES, .end = record_end_of(stay->rank), .ends_doubt = true},
-            (struct interval){stay->from > covered ? stay->from : covered, stay->to});
+        add_party(arena, events, (struct party){PRESENCE_USES, .end = record_end_of(stay->rank)},
+                  (struct interval){stay->from > covered ? stay->from : covered, stay->to});
         covered = stay->to > covered ? stay->to : covered;
     }
 }
@@ -117,7 +114,7 @@ static void deal_out(struct events events, struct gpu_history history)
 
         struct party *party = event->party;
         present[party->presence] += event->is_arrival ? 1 : -1;
-        if (event->is_arrival && party->ends_doubt)
+        if (event->is_arrival && party->presence <= PRESENCE_HOLDS)
             present[PRESENCE_UNENDED] = 0;
         if (event->is_arrival)
             memcpy(party->at_arrival, each, sizeof each);
@@ -161,10 +158,9 @@ static void work_out_host(struct record_list host)
         for (; next < holdings.count && holdings.items[next].gpu == gpu; next++) {
             const struct held_gpu *held = &holdings.items[next];
             add_party(&scratch, &events,
-                      held->kind == HELD_UNMEASURED
+                      held->is_unmeasured
                           ? (struct party){.presence = PRESENCE_UNMEASURED}
-                          : (struct party){PRESENCE_HOLDS, .allocation = held->allocation,
-                                           .ends_doubt = held->kind == HELD_ALONE},
+                          : (struct party){PRESENCE_HOLDS, .allocation = held->allocation},
                       held->allocation->extent);
         }
         deal_out(events, history);

@@ -38,7 +38,8 @@ def make_ranks(dice):
 
 
 def line_of(rank, pid):
-    time = datetime.datetime(2026, 3, 1) + datetime.timedelta(seconds=rank.stop if rank.has_end else rank.start)
+    second = rank.stop if rank.has_end else rank.start - 1
+    time = datetime.datetime(2026, 3, 1) + datetime.timedelta(seconds=second)
     uuid, seconds = f"GPU-{rank.gpu}", rank.stop - rank.start
     end = {"seconds": seconds, "usage": [{"uuid": uuid, "busy_percent": busy_of(rank.gpu),
                                           "energy_joules": 3600 * seconds}]}
@@ -55,17 +56,20 @@ def model(ranks):
         rank.place = place
         jobs.setdefault((rank.job.split(".")[0], rank.attempt), []).append(rank)
     ended = [rank for rank in ranks if rank.has_end]
+    extents = {job: (min(rank.start for rank in own if rank.has_end), max(rank.stop for rank in own if rank.has_end))
+               for job, own in jobs.items()}
     for gpu, second in itertools.product(range(8), range(2 * LENGTH)):
         users = {(rank.job, rank.attempt, rank.program): rank for rank in ended
                  if rank.gpu == gpu and rank.start <= second < rank.stop}
         for rank in users.values():
             used[rank.place] += 1 / len(users)
             busy[rank.place] += busy_of(gpu) / 100 / len(users)
-        holders = [job for job, own in jobs.items() if gpu in own[0].given and min(
-            rank.start for rank in own if rank.has_end) <= second < max(rank.stop for rank in own if rank.has_end)]
+        holders = [job for job, own in jobs.items() if gpu in own[0].given and second in range(*extents[job])]
+        arrivals = [rank.start for rank in ended if rank.gpu == gpu] + [
+            extents[job][0] for job, own in jobs.items() if gpu in own[0].given]
         may_be_there = any(
-            rank.gpu == gpu and not rank.has_end and (job in holders or (gpu < 4 and rank.start <= second and not any(
-                other.gpu == gpu and rank.start < other.start <= second for other in ended)))
+            rank.gpu == gpu and not rank.has_end and (job in holders or (
+                rank.start <= second and not any(rank.start < arrival <= second for arrival in arrivals)))
             for job, own in jobs.items() for rank in own)
         for job in holders if not users and not may_be_there else []:
             idle[job] += 1 / len(holders)
