@@ -17,7 +17,7 @@ static bool has_nvshmem_before_cuda_12(const struct doctor *doctor)
 {
     enum { CUDA_12 = 12000 };
     const struct string_list *libraries = &doctor->node.names.libraries;
-    int driver = doctor->node.set.driver_version;
+    int driver = doctor->node.set.cuda_version;
     return (string_list_find(libraries, "libnvshmem*") ||
             executable_mentions(&doctor->program, "nvshmemi_")) &&
            (string_list_find(libraries, "libcudart.so.11*") || (driver && driver < CUDA_12));

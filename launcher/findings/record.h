@@ -50,9 +50,13 @@ struct record_end {
     struct record_use uses[];
 };
 
+/* What a rank ran on. */
+enum platform { PLATFORM_GPU, PLATFORM_DRIVER, PLATFORM_CUDA, PLATFORM_OURS, PLATFORM_COUNT };
+
 /* Numbers that are not known are -1, and texts NULL. */
 struct record {
     const char *job, *launch, *user, *program, *host, *affinity, *account;
+    const char *platform[PLATFORM_COUNT];
     const char *month; /* in which its job ended; worked out later, if it is asked for */
     const char *config, *overrides; /* as in struct cure_place; NULL for the user's own file */
     const struct record_gpu *gpus;  /* with FACT_ENDED, a struct record_end follows them */

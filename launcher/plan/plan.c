@@ -46,7 +46,8 @@ static struct gpu_list imagined_gpus(const struct invocation *invocation,
     int most = topology ? topology->gpu_count : MOST_GPUS;
     int count =
         invocation->options[OPTION_GPUS] ? options_count(invocation, OPTION_GPUS, 0, most) : most;
-    struct gpu_list gpus = {arena_alloc(invocation->arena, count, sizeof(struct gpu)), count};
+    struct gpu_list gpus = {arena_alloc(invocation->arena, count, sizeof(struct gpu)),
+                            .count = count};
     for (int i = 0; i < count; i++) {
         struct pci_device device = topology ? topology->gpus[i] : (struct pci_device){0};
         gpus.items[i] =
@@ -167,7 +168,7 @@ static void plan_mps(struct arena *arena, struct plan_part *part, struct planned
     int *count = &counts[placement->claim.group];
     *count = *count ? *count : sharing_count(&scratch, &part->node, placement);
     arena_free(&scratch);
-    int room = mps_most_clients(placement->group.gpus[0], part->node.set.driver_version);
+    int room = mps_most_clients(placement->group.gpus[0], part->node.set.cuda_version);
     if (planned->mps == MPS_OFF && *count > room) {
         mps_fail_as_full(arena, room, &failure);
     } else if (planned->mps == MPS_OFF && sharing_wants_mps(&part->node, placement, *count)) {

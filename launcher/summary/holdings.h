@@ -15,11 +15,7 @@ struct allocation {
 struct held_gpu {
     unsigned long long gpu; /* a record_identity, or a larger number for one that no line names */
     struct allocation *allocation;
-    enum holding_kind {
-        HELD_WITH_OTHERS, /* who see the whole host too */
-        HELD_ALONE,
-        HELD_UNMEASURED /* by a rank with no `end` line */
-    } kind;
+    bool is_unmeasured; /* a rank with no `end` line had it */
 };
 
 struct holdings {

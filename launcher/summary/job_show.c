@@ -90,6 +90,28 @@ static void show_kinds(struct text *text, const struct job_summary *summary)
         text_printf(text, "   and %d more kinds of node\n", summary->kind_count - count);
 }
 
+static const char *joined(struct arena *arena, struct string_list names)
+{
+    struct text text = text_new(arena);
+    for (int i = 0; i < names.count; i++)
+        text_join(&text, " + ", names.items[i]);
+    return text.data;
+}
+
+static void show_platform(struct text *text, const struct job_summary *summary)
+{
+    static const char *const labels[PLATFORM_COUNT] = {"", "driver ", "CUDA ", "gpuaffinity "};
+    struct arena *arena = text->arena;
+    struct text line = text_new(arena);
+    for (enum platform part = 0; part < PLATFORM_COUNT; part++)
+        if (summary->platform[part].count)
+            text_join(
+                &line, ", ",
+                arena_printf(arena, "%s%s", labels[part], joined(arena, summary->platform[part])));
+    if (line.length)
+        layout_wrap(text, "", "  ", text_printable(arena, line.data));
+}
+
 static void show_usage(struct text *text, const double *figures, double seconds)
 {
     struct arena *arena = text->arena;
@@ -150,6 +172,7 @@ void job_show_text(struct text *text, const struct job_summary *summary)
                                                   : "ranks",
                 summary->nodes, summary->nodes == 1 ? "" : "s");
     layout_wrap(text, "", "  ", text_printable(arena, title.data));
+    show_platform(text, summary);
     text_add(text, "\n");
     show_kinds(text, summary);
     show_usage(text, summary->usage.of, summary->elapsed_seconds);
@@ -176,7 +199,11 @@ void job_show_text(struct text *text, const struct job_summary *summary)
                                  summary->unconfirmed_ranks,
                                  summary->unconfirmed_ranks == 1 ? "" : "s"));
     } else if (!summary->finding_count && !summary->unended_count) {
-        text_add(text, "\nNothing is wrong.\n");
+        text_add(
+            text,
+            summary->elapsed_seconds >= 0
+                ? "\nNothing is wrong.\n"
+                : "\nThe ranks were placed well. Only --usage tells how they worked and ended.\n");
     }
     for (const struct job_finding *found = summary->findings;
          found < summary->findings + summary->finding_count; found++) {
@@ -220,6 +247,10 @@ void job_show_json(struct text *text, const struct job_summary *summary)
                 summary->unconfirmed_ranks);
     text_printf(text, ",\"unended_ranks\":%d", summary->unended_count);
     figure_json(text, "elapsed_seconds", summary->elapsed_seconds, 3);
+    for (enum platform part = 0; part < PLATFORM_COUNT; part++) {
+        text_printf(text, ",\"%s\":", row_platform_fields[part]);
+        add_strings(text, &summary->platform[part]);
+    }
     row_add_json_figures(text, &summary->usage);
     text_add(text, ",\"findings\":[");
     for (int i = 0; i < summary->finding_count; i++) {
@@ -237,19 +268,18 @@ void job_show_json(struct text *text, const struct job_summary *summary)
 
 struct row job_show_row(struct arena *arena, const struct job_summary *summary)
 {
-    struct text programs = text_new(arena);
-    for (int i = 0; i < summary->program_count; i++)
-        if (summary->programs[i].name)
-            text_join(&programs, " + ", summary->programs[i].name);
     struct row row = {job_title(arena, summary),
                       summary->user,
-                      programs.data,
+                      joined(arena, program_names(arena, summary)),
                       1,
                       summary->nodes,
                       summary->ranks,
                       summary->gpus,
                       summary->idle_gpus,
-                      .usage = summary->usage};
+                      .usage = summary->usage,
+                      .elapsed_seconds = summary->elapsed_seconds};
+    for (enum platform part = 0; part < PLATFORM_COUNT; part++)
+        row.platform[part] = joined(arena, summary->platform[part]);
     for (int i = 0; i < summary->finding_count; i++)
         row.jobs_with[summary->findings[i].found.finding] = 1;
     return row;

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_LISTED_RANKS = 8, MOST_PROGRAMS = 64 };
+enum { MOST_LISTED_RANKS = 8, MOST_PROGRAMS = 64, MOST_PLATFORMS = 16 };
 
 static void add_index(struct text *text, int index)
 {
@@ -92,16 +92,16 @@ static int by_host(const void *a, const void *b)
     return strverscmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* A host comes once for each launch. */
-static void sort_hosts(struct string_list *hosts)
+/* And keeps each once. */
+static void sort_names(struct string_list *names)
 {
     int kept = 0;
-    if (hosts->count)
-        qsort(hosts->items, hosts->count, sizeof *hosts->items, by_host);
-    for (int i = 0; i < hosts->count; i++)
-        if (!kept || hosts->items[kept - 1] != hosts->items[i])
-            hosts->items[kept++] = hosts->items[i];
-    hosts->count = kept;
+    if (names->count)
+        qsort(names->items, names->count, sizeof *names->items, by_host);
+    for (int i = 0; i < names->count; i++)
+        if (!kept || names->items[kept - 1] != names->items[i])
+            names->items[kept++] = names->items[i];
+    names->count = kept;
 }
 
 static struct string_list *hosts_with(struct arena *arena, struct job_summary *summary,
@@ -308,6 +308,20 @@ static void add_usage(struct arena *arena, struct job_summary *summary, struct r
     arena_free(&scratch);
 }
 
+static struct string_list platform_of(struct arena *arena, struct records job, enum platform part)
+{
+    struct string_list values = {0};
+    for (const struct record *rank = job.items; rank < job.items + job.count; rank++) {
+        int i = 0;
+        while (i < values.count && values.items[i] != rank->platform[part])
+            i++;
+        if (rank->platform[part] && i == values.count && i < MOST_PLATFORMS)
+            string_list_add(arena, &values, rank->platform[part]);
+    }
+    sort_names(&values);
+    return values;
+}
+
 static void keep_it(void *kind)
 {
     (void)kind;
@@ -327,14 +341,16 @@ struct job_summary job_summary_of(struct arena *arena, struct records job)
     count_gpus(&summary, shares, share_count);
     summary.hosts = shares;
     add_usage(arena, &summary, job);
+    for (enum platform part = 0; part < PLATFORM_COUNT; part++)
+        summary.platform[part] = platform_of(arena, job, part);
     for (struct records rest = job, launch; (launch = jobs_next_launch(&rest)).count;)
         count_ranks(arena, &summary, launch, !launch.items->round || !summary.job);
     for (int i = 0; i < kinds.count; i++) {
-        sort_hosts(&kinds.items[i]->hosts);
+        sort_names(&kinds.items[i]->hosts);
         ARENA_PUSH(arena, summary.kinds, summary.kind_count, *kinds.items[i]);
     }
     for (int i = 0; i < summary.finding_count; i++)
-        sort_hosts(&summary.findings[i].hosts);
+        sort_names(&summary.findings[i].hosts);
     if (summary.kind_count)
         qsort(summary.kinds, summary.kind_count, sizeof *summary.kinds, commonest_first);
     if (summary.finding_count)

@@ -38,7 +38,8 @@ struct job_summary {
     struct job_program *programs;
     int runs; /* those of the ranks that were separate runs */
     int ranks, missing_ranks, unconfirmed_ranks, nodes, gpus, idle_gpus;
-    struct host_share *hosts; /* one for each node */
+    struct host_share *hosts;                    /* one for each node */
+    struct string_list platform[PLATFORM_COUNT]; /* the values that its ranks have, sorted */
     struct usage_figures usage;
     double elapsed_seconds; /* from the first start to the last end; negative if unknown */
     const char *first_failure, *busiest; /* in words, for `failed` and `uneven` */

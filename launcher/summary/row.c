@@ -24,6 +24,9 @@ static const struct {
                      "Most GPU memory that one rank had.", 1024 * 1024},
 };
 
+const char *const row_platform_fields[PLATFORM_COUNT] = {"gpu_models", "driver_versions",
+                                                         "cuda_versions", "versions"};
+
 void row_add_json_figures(struct text *text, const struct usage_figures *usage)
 {
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
@@ -33,13 +36,14 @@ void row_add_json_figures(struct text *text, const struct usage_figures *usage)
 
 /* A spreadsheet would take some names for formulas, and keeps what follows an apostrophe as text.
  */
-static void add_csv_name(struct text *text, const char *name)
+static void add_csv_name(struct text *text, const char *lead, const char *name)
 {
+    text_add(text, lead);
     name = name ? text_printable(text->arena, name) : "";
     text_add(text, *name && strchr("=+-@", *text_skip_spaces(name)) ? "\"'" : "\"");
     for (; *name; name++)
         text_append(text, *name == '"' ? "\"\"" : name, *name == '"' ? 2 : 1);
-    text_add(text, "\",");
+    text_add(text, "\"");
 }
 
 void rows_csv(struct text *text, const char *by, const struct row *rows, int count)
@@ -49,15 +53,18 @@ void rows_csv(struct text *text, const char *by, const struct row *rows, int cou
                 are_jobs ? "job,user,programs,nodes" : arena_printf(text->arena, "%s,jobs", by));
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
         text_printf(text, ",%s", figure_table[figure].field);
-    text_add(text, ",findings\n");
+    text_add(text, are_jobs ? ",findings,elapsed_seconds" : ",findings");
+    for (enum platform part = 0; are_jobs && part < PLATFORM_COUNT; part++)
+        text_printf(text, ",%s", row_platform_fields[part]);
+    text_add(text, "\n");
 
     for (const struct row *row = rows; row < rows + count; row++) {
-        add_csv_name(text, row->name);
+        add_csv_name(text, "", row->name);
         if (are_jobs) {
-            add_csv_name(text, row->user);
-            add_csv_name(text, row->programs);
+            add_csv_name(text, ",", row->user);
+            add_csv_name(text, ",", row->programs);
         }
-        text_printf(text, "%lld,%lld,%lld,%lld,", are_jobs ? row->nodes : row->jobs, row->ranks,
+        text_printf(text, ",%lld,%lld,%lld,%lld,", are_jobs ? row->nodes : row->jobs, row->ranks,
                     row->gpus, row->idle_gpus);
         for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
             text_printf(
@@ -66,6 +73,10 @@ void rows_csv(struct text *text, const char *by, const struct row *rows, int cou
         for (int finding = 0, shown = 0; finding < FINDING_COUNT; finding++)
             if (row->jobs_with[finding])
                 text_printf(text, "%s%s", shown++ ? " " : "", finding_table[finding].code);
+        if (are_jobs)
+            text_printf(text, ",%s", figure_text(text->arena, row->elapsed_seconds, 3, ""));
+        for (enum platform part = 0; are_jobs && part < PLATFORM_COUNT; part++)
+            add_csv_name(text, ",", row->platform[part]);
         text_add(text, "\n");
     }
 }

@@ -14,7 +14,12 @@ struct row {
     const char *user, *programs; /* of a job */
     long long jobs, nodes, ranks, gpus, idle_gpus, jobs_with[FINDING_COUNT];
     struct usage_figures usage;
+    double elapsed_seconds; /* these two are a job's too */
+    const char *platform[PLATFORM_COUNT];
 };
+
+/* The names of the parts of the platform, in JSON and CSV. */
+extern const char *const row_platform_fields[PLATFORM_COUNT];
 
 /* Adds the members, each after a comma. */
 void row_add_json_figures(struct text *text, const struct usage_figures *usage);

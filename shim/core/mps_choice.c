@@ -114,8 +114,7 @@ void mps_choose(struct decision *decision)
         return;
     struct diagnostics failure = {0};
     int count = count_sharers(&decision->arena, decision),
-        room =
-            mps_most_clients(decision->placement.group.gpus[0], decision->node.set.driver_version);
+        room = mps_most_clients(decision->placement.group.gpus[0], decision->node.set.cuda_version);
     if (decision->role.has_own_list) {
         if (settings->of[KEY_MPS].word == MPS_ALWAYS ||
             decision->placement.rank.local_size > decision->node.set.node.count)

@@ -54,6 +54,10 @@ static void add_circumstances(struct text *text, const struct report *report)
     static const char events[][12] = {"start", "moved", "redirected", "end"};
     string_member(text, ",\"event\":", events[report->event]);
     string_member(text, ",\"version\":", VERSION);
+    int cuda = node->set.cuda_version;
+    string_member(text, ",\"driver_version\":", node->set.node.driver_version);
+    string_member(text, ",\"cuda_version\":",
+                  cuda ? arena_printf(text->arena, "%d.%d", cuda / 1000, cuda % 1000 / 10) : NULL);
     string_member(text, ",\"time\":", is_real ? report_time(text->arena, time(NULL)) : NULL);
     string_member(text, ",\"job\":", node->job);
     string_member(text, ",\"user\":", node->user);

@@ -205,6 +205,7 @@ void survey_as_observer(struct arena *arena, struct node *node, const char *libr
                     : gpu_set_discover(arena, list, &node->driver, 0, under_mps, &ignored);
     if (driver_is_started && (under_mps || node->set.source == SET_DRIVER))
         gpu_set_ask_driver(arena, &node->set, &node->driver, &ignored);
+    DRIVER_CALL(&node->driver, cuDriverGetVersion, &node->set.cuda_version);
     node->locality.topology = NULL;
     if (!node->topology && environment_get("HWLOC_XMLFILE"))
         node->topology = topology_load(arena, library_directory, NULL, false, &ignored);

@@ -143,7 +143,7 @@ struct gpu_set gpu_set_discover(struct arena *arena, const char *inherited,
     enum { CUDA_OF_DRIVER_570 = 12080 };
     int version = 0;
     DRIVER_CALL(driver, cuDriverGetVersion, &version);
-    set.driver_version = version;
+    set.cuda_version = version;
     set.sees_one_instance = version < CUDA_OF_DRIVER_570;
     return set;
 }

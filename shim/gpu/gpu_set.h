@@ -24,8 +24,8 @@ struct gpu_set {
     bool needs_new_list; /* without one, the driver would not show `usable` as it stands */
     bool is_renumbered;  /* the GPUs differ in model, and the driver has said how it counts them */
     bool under_mps, served_is_known;
-    bool daemon_is_ours; /* so nobody has chosen it for a method */
-    int driver_version;
+    bool daemon_is_ours;    /* so nobody has chosen it for a method */
+    int cuda_version;       /* the latest that the driver supports, such as 13000; or 0 */
     bool sees_one_instance; /* of MIG, however many are listed, as before driver 570 */
 };
 

@@ -102,6 +102,7 @@ struct nv_utilization {
     X(cuCtxPopCurrent_v2, void **)
 #define OPTIONAL_NVML_FUNCTIONS(X)                                    \
     X(nvmlDeviceGetUtilizationRates, void *, struct nv_utilization *) \
+    X(nvmlSystemGetDriverVersion, char *, unsigned)                   \
     X(nvmlDeviceGetGpuInstanceId, void *, unsigned *)                 \
     X(nvmlDeviceGetCudaComputeCapability, void *, int *, int *)
 

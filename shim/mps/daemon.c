@@ -15,10 +15,10 @@
 /* The first client waits for the daemon's server to start on every GPU. */
 enum { PATIENCE_MS = 20000, LONGEST_ANSWER = 65536 };
 
-int mps_most_clients(const struct gpu *gpu, int driver_version)
+int mps_most_clients(const struct gpu *gpu, int cuda_version)
 {
     enum { VOLTA = 7, CUDA_13_0 = 13000 };
-    return gpu->generation && gpu->generation < VOLTA ? 16 : driver_version > CUDA_13_0 ? 60 : 48;
+    return gpu->generation && gpu->generation < VOLTA ? 16 : cuda_version > CUDA_13_0 ? 60 : 48;
 }
 
 const char *mps_directory(void)

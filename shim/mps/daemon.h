@@ -11,8 +11,8 @@
 #define MPS_SHARE_VARIABLE "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"
 #define MPS_CONTROL_PROGRAM "nvidia-cuda-mps-control"
 
-/* How many processes a daemon gives a context on this GPU. `driver_version` is CUDA's, or 0. */
-int mps_most_clients(const struct gpu *gpu, int driver_version);
+/* How many processes a daemon gives a context on this GPU. `cuda_version` may be 0. */
+int mps_most_clients(const struct gpu *gpu, int cuda_version);
 
 /* Where the driver will look for a daemon. */
 const char *mps_directory(void);

@@ -55,7 +55,7 @@ def test_a_core_for_each_rank_is_not_crowded(node, mpi):
 @only_system_mpich
 def test_a_built_in_rule_is_no_finding(node, build, mpi):
     result = node.launch(mpi, 4, *named(node, build, mpi, "relion_refine_mpi"), "init", "leader", "set=local-1", "work")
-    assert node.summary(result.ok().err, "--strict").ok().lines[-1] == "Nothing is wrong."
+    assert node.summary(result.ok().err, "--strict").ok().lines[-1].startswith("The ranks were placed well")
 
 
 @only_system_mpich

@@ -24,7 +24,7 @@ def line(node, build):
                "energy_joules": 3.6e6 * (stop - start), "memory_peak_mib": 100 + gpu, "unsampled_seconds": 0}
         pid = next(pids)
         return {**real, "pid": pid, "job": job, "launch": str(pid) if scheduled else job, "usage": [use], "time_ms": 0,
-                "gpus": [{"index": gpu, "uuid": use["uuid"]}], "seconds": 3600 * (stop - start),
+                "gpus": [{**real["gpus"][0], "index": gpu, "uuid": use["uuid"]}], "seconds": 3600 * (stop - start),
                 "time": f"{time.isoformat()}Z", **fields}
     return make
 
@@ -165,6 +165,23 @@ def test_a_rank_that_fails_is_named(node, build, step, said):
     wait_until(lambda: not processes(node))
     shown = prose(node.command("summary", "report").ok())
     assert ("Nothing is wrong" in shown) == (said is None) and (said or "Elapsed") in shown
+
+
+def test_without_usage_nothing_is_said_of_how_a_job_ended(node, build):
+    died = node.run(build.probe(), "work", "die=abort", **as_rank(0, 1), **settings(report="json"))
+    assert "Nothing is wrong" not in node.summary(died.err).ok().out
+
+
+def test_a_summary_has_what_a_ticket_needs(node, line):
+    lines = [line(0, 0, 2), line(1, 0, 1, driver_version="=535.1")]
+    ours = node.command("--version").out.split()[1]
+    assert f"Simulated GPU, driver 580.1.02 + =535.1, CUDA 13.0, gpuaffinity {ours}" in prose(summarize(node, lines))
+    expected = {"gpu_models": ["Simulated GPU"], "driver_versions": ["580.1.02", "=535.1"], "cuda_versions": ["13.0"],
+                "versions": [ours]}
+    assert summarize(node, lines, "--json").reports[0].items() >= {**expected, "elapsed_seconds": 7200}.items()
+    row, = csv.DictReader(summarize(node, lines, "--format=csv").lines)
+    assert row.items() >= {**{name: " + ".join(each) for name, each in expected.items()},
+                           "elapsed_seconds": "7200.000"}.items()
 
 
 def launch_of(line, loads, **fields):

@@ -27,7 +27,7 @@ def good(node, build):
 
 def test_a_good_job_has_none(node, build, mpi):
     output = node.launch(mpi, 4, build.probe(mpi), "init", "work").ok().err
-    assert node.summary(output, "--strict").warned(times=0).lines[-1] == "Nothing is wrong."
+    assert node.summary(output, "--strict").warned(times=0).lines[-1].startswith("The ranks were placed well")
     lacking = node.summary("".join(output.splitlines(True)[1:]), "--strict")
     assert lacking.status == 1 and "missing-ranks (1)" in lacking.out
 
@@ -40,7 +40,7 @@ def test_512_ranks_fit_a_screen_and_the_odd_node_stands_out(node, good):
     random.Random(1).shuffle(lines)
     shown = node.summary("".join(lines)).warned(times=0).lines
     assert len(shown) <= 24 and max(map(len, shown)) <= 80 and "512 ranks on 128 nodes" in shown[0]
-    assert [line.split()[:3] for line in shown[3:5]] == [["gpu[001-076,078-128]", "127", "4"], ["!", "gpu077", "1"]]
+    assert [line.split()[:3] for line in shown[4:6]] == [["gpu[001-076,078-128]", "127", "4"], ["!", "gpu077", "1"]]
     assert [line.split()[:3] for line in shown if "Cure" in line or "idle-gpus" in line][0] == [
         "idle-gpus", "on", "gpu077:"]
 
@@ -158,4 +158,4 @@ def test_a_gpu_that_the_library_never_saw_is_not_confirmed(node, build, wrapper,
     result = node.command("run", *wrapper, build.probe(), "work", **as_rank(0, 1)).ok()
     assert ("unconfirmed" not in result.reports[0]["codes"]) == confirmed
     said = node.summary(result.err).ok().out
-    assert ("Nothing is wrong" in said, "is not confirmed" not in said) == (confirmed, confirmed)
+    assert ("placed well" in said, "is not confirmed" not in said) == (confirmed, confirmed)

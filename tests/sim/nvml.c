@@ -43,6 +43,13 @@ int nvmlShutdown(void)
     return 0;
 }
 
+int nvmlSystemGetDriverVersion(char *text, unsigned size)
+{
+    ENTER();
+    snprintf(text, size, "580.1.02");
+    return 0;
+}
+
 int nvmlDeviceGetCount_v2(unsigned *count)
 {
     ENTER();
