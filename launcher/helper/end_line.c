@@ -8,10 +8,14 @@
 
 enum { SPANS_IN_TEXT = 8 };
 
-/* The program may work in a context that we made for it, where no hook sees that. */
-static bool was_used(const struct sampled_gpu *gpu)
+/* The program may work in a context that we made for it, where no hook sees that. Such a GPU is
+ * unused only if it was measured to be idle. */
+static bool was_used(const struct sampled_rank *rank, const struct sampled_gpu *gpu)
 {
-    return gpu->is_used || (gpu->tally.peak_mib >= 0 && mean_value(gpu->tally.busy) >= 1);
+    double busy = mean_value(gpu->tally.busy);
+    if (gpu == rank->gpus && rank->header.had_context && (busy < 0 || busy >= 1))
+        return true;
+    return gpu->is_used || (gpu->tally.peak_mib >= 0 && busy >= 1);
 }
 
 static double watts_of(const struct usage_tally *tally)
@@ -49,7 +53,8 @@ static void add_json(struct text *text, const struct sampled_rank *rank, const c
     static const char time_member[] = ",\"time\":\"";
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    text_append(text, rank->lead, strlen(rank->lead) - strlen("}\n"));
+    text_append(text, rank->texts[SAMPLING_JSON],
+                strlen(rank->texts[SAMPLING_JSON]) - strlen("}\n"));
     const char *time = report_time(text->arena, now.tv_sec);
     /* NOLINTNEXTLINE(bugprone-not-null-terminated-result): it lies within the line */
     memcpy(strstr(text->data, time_member) + strlen(time_member), time, strlen(time));
@@ -60,7 +65,7 @@ static void add_json(struct text *text, const struct sampled_rank *rank, const c
     figure_json(text, "cpu_seconds", rank->cpu_seconds, 3);
     text_add(text, ",\"usage\":[");
     for (int i = 0, shown = 0; i < rank->gpu_count; i++) {
-        if (was_used(&rank->gpus[i])) {
+        if (was_used(rank, &rank->gpus[i])) {
             text_add(text, shown++ ? "," : "");
             add_json_gpu(text, rank, &rank->gpus[i]);
         }
@@ -88,15 +93,15 @@ static void add_text_gpu(struct text *text, const struct sampled_gpu *gpu)
 }
 
 const char *end_line(struct arena *arena, const struct sampled_rank *rank, const char *ended,
-                     long long now_ms)
+                     long long now_ms, bool as_json)
 {
     struct text text = text_new(arena);
     double seconds = (double)(now_ms - rank->header.start_ms) / 1000;
-    if (rank->header.is_json) {
+    if (as_json) {
         add_json(&text, rank, ended, seconds);
         return text.data;
     }
-    text_printf(&text, "%s: %s after %s", rank->lead,
+    text_printf(&text, "%s: %s after %s", rank->texts[SAMPLING_SPEAKER],
                 text_same(ended, "killed") ? ended
                 : rank->exit_status > 0
                     ? arena_printf(arena, "ended with status %d", rank->exit_status)
@@ -104,7 +109,7 @@ const char *end_line(struct arena *arena, const struct sampled_rank *rank, const
                 figure_duration(arena, seconds));
     size_t length = text.length;
     for (int i = 0; i < rank->gpu_count; i++)
-        if (was_used(&rank->gpus[i]))
+        if (was_used(rank, &rank->gpus[i]))
             add_text_gpu(&text, &rank->gpus[i]);
     text_add(&text, text.length == length ? "; it used no GPU\n" : "\n");
     return text.data;

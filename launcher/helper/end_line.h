@@ -17,7 +17,7 @@ struct sampled_gpu {
 struct sampled_rank {
     int pid;
     struct sampling_header header;
-    const char *lead, *path; /* as the rank sent them; no path means standard error */
+    const char *texts[SAMPLING_TEXT_COUNT]; /* as the rank sent them; NULL for an empty one */
     struct sampled_gpu *gpus;
     int gpu_count;
     double cpu_seconds;
@@ -28,6 +28,6 @@ struct sampled_rank {
 
 /* `ended` is "exit", "killed", or NULL if that is not known. */
 const char *end_line(struct arena *arena, const struct sampled_rank *rank, const char *ended,
-                     long long now_ms);
+                     long long now_ms, bool as_json);
 
 #endif

@@ -1,5 +1,6 @@
 #include "server.h"
 
+#include "core/sampling.h"
 #include "util/clock.h"
 #include "util/node_socket.h"
 
@@ -7,7 +8,7 @@
 #include <unistd.h>
 
 /* The first caller sends its message only once it has started the helper. */
-enum { MESSAGE_MS = 1000, LONGEST_MESSAGE = 65536 };
+enum { MESSAGE_MS = 1000 };
 
 bool caller_has_ended(const struct caller *caller)
 {
@@ -30,7 +31,7 @@ static struct caller *caller_with(struct server *server, int pid)
 
 static void take_message(struct server *server, int connection)
 {
-    static _Alignas(max_align_t) char message[LONGEST_MESSAGE];
+    static _Alignas(max_align_t) char message[SAMPLING_LONGEST_MESSAGE];
     int pid = node_socket_own_peer(connection);
     ssize_t length = pid && clock_await(connection, clock_ms() + MESSAGE_MS)
                          ? recv(connection, message, sizeof message - 1, MSG_TRUNC)

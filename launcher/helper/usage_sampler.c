@@ -1,6 +1,7 @@
 #include "usage_sampler.h"
 
 #include "end_line.h"
+#include "launch_verdict.h"
 #include "server.h"
 #include "util/clock.h"
 #include "util/environment.h"
@@ -34,6 +35,7 @@ static struct {
     struct metered_gpu **gpus;
     int gpu_count;
     long long start_ms;
+    struct launch_verdict verdict;
 } sampler;
 
 /* Takes the readings that are at least as old as given, and hands them to the GPU's ranks. */
@@ -131,10 +133,10 @@ static void take_update(struct caller *caller, struct sampling_header header,
                                       .exit_status = UNKNOWN, .has_gap = header.is_repeat};
     }
     rank->header = header;
-    rank->lead = arena_strdup(arena, words.items[0]);
-    rank->path = *words.items[1] ? arena_strdup(arena, words.items[1]) : NULL;
+    for (enum sampling_text text = 0; text < SAMPLING_TEXT_COUNT; text++)
+        rank->texts[text] = *words.items[text] ? arena_strdup(arena, words.items[text]) : NULL;
     read_cpu_time(rank);
-    for (int i = 2; i + 2 < words.count; i += 3)
+    for (int i = SAMPLING_TEXT_COUNT; i + 2 < words.count; i += 3)
         add_gpu(arena, rank, words.items + i);
 }
 
@@ -146,8 +148,31 @@ static const char *write_end(struct arena *arena, struct sampled_rank *rank, con
     long long now = clock_ms();
     for (int i = 0; i < rank->gpu_count; i++)
         sample(rank->gpus[i].meter, age, age);
-    const char *line = end_line(arena, rank, ended, now);
-    return rank->path && (!file_append(rank->path, line) || rank->header.is_observed) ? "" : line;
+    const char *line = end_line(arena, rank, ended, now, rank->header.is_json),
+               *path = rank->texts[SAMPLING_PATH];
+    return path && (!file_append(path, line) || rank->header.is_observed) ? "" : line;
+}
+
+/* For a caller that is owed nothing any more. */
+static void keep_for_verdict(struct arena *arena, struct caller *caller, const char *ended)
+{
+    launch_verdict_add(&sampler.verdict, caller->data,
+                       end_line(arena, caller->data, ended, clock_ms(), true));
+    caller->data = NULL;
+}
+
+/* The launcher kills the other ranks once one has failed, so that one must carry the verdict. */
+static const char *verdict_through(struct arena *arena, const struct sampled_rank *leaving)
+{
+    struct string_list running = {0};
+    for (int i = 0; i < sampler.server.count; i++) {
+        const struct sampled_rank *rank = sampler.server.callers[i]->data;
+        if (rank && (leaving->exit_status <= 0 || !leaving->header.wants_verdict))
+            return "";
+        if (rank)
+            string_list_add(arena, &running, end_line(arena, rank, NULL, clock_ms(), true));
+    }
+    return launch_verdict_take(arena, &sampler.verdict, leaving, running);
 }
 
 static void take_message(struct caller *caller, const char *message, size_t length, int connection)
@@ -159,7 +184,7 @@ static void take_message(struct caller *caller, const char *message, size_t leng
     for (const char *at = message + sizeof header; at < message + length; at += strlen(at) + 1)
         string_list_add(&arena, &words, at);
     memcpy(&header, message, sizeof header);
-    if (words.count >= 2) {
+    if (words.count >= SAMPLING_TEXT_COUNT) {
         take_update(caller, header, words);
     } else if (rank) {
         rank->exit_status = header.exit_status;
@@ -167,10 +192,16 @@ static void take_message(struct caller *caller, const char *message, size_t leng
         struct text answer = text_new(&arena);
         text_append(&answer, &(char){rank->has_gap ? SAMPLED_IN_PART : SAMPLED_WHOLE}, 1);
         text_add(&answer, write_end(&arena, rank, "exit", 0));
+        keep_for_verdict(&arena, caller, "exit");
+        text_add(&answer, verdict_through(&arena, rank));
         send(connection, answer.data, answer.length, MSG_NOSIGNAL);
-        caller->data = NULL;
     }
     arena_free(&arena);
+}
+
+static const char *ending_of(const struct sampled_rank *rank)
+{
+    return rank->header.verb == SAMPLING_STAND_IN ? NULL : "killed";
 }
 
 /* Slurm kills what is left as soon as the last task has ended, which leaves no time for new
@@ -181,9 +212,18 @@ static void write_for_the_killed(struct caller *caller)
     if (!rank || (rank->written_ms && clock_ms() - rank->written_ms < HUNG_S * 1000LL))
         return;
     struct arena arena = {0};
-    write_end(&arena, rank, rank->header.verb == SAMPLING_STAND_IN ? NULL : "killed",
+    write_end(&arena, rank, ending_of(rank),
               environment_get("SLURM_STEP_ID") ? (clock_ms() - rank->header.start_ms) / 20 : 0);
     rank->written_ms = clock_ms();
+    arena_free(&arena);
+}
+
+static void take_death(struct caller *caller)
+{
+    struct arena arena = {0};
+    write_for_the_killed(caller);
+    if (caller->data)
+        keep_for_verdict(&arena, caller, ending_of(caller->data));
     arena_free(&arena);
 }
 
@@ -226,7 +266,7 @@ int usage_sampler_run(int listener, const char *name)
     sigaddset(&blocked, SIGTERM);
     sampler.start_ms = clock_ms();
     sampler.server = (struct server){listener, signalfd(-1, &blocked, SFD_NONBLOCK),
-                                     .take = take_message, .on_end = write_for_the_killed};
+                                     .take = take_message, .on_end = take_death};
 
     for (long long next = clock_ms() + FIRST_TICK_MS;; server_wait(&sampler.server, next)) {
         alarm(HUNG_S); /* NVML can hang on a sick GPU */

@@ -132,7 +132,7 @@ static bool hold_back(struct decision *decision, const struct report *report)
                                          {(int[]){STDERR_FILENO, listener}, 2},
                                          .last = listener,
                                          .line = report_line(arena, report),
-                                         .path = report_path(arena, report)});
+                                         .path = report_path(arena, report, false)});
 }
 
 static void report_or_hand_over(struct decision *decision, const struct executable *executable)

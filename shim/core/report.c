@@ -247,7 +247,7 @@ static const char *file_name_part(struct arena *arena, const char *value)
     return part;
 }
 
-const char *report_path(struct arena *arena, const struct report *report)
+const char *report_path(struct arena *arena, const struct report *report, bool of_all_ranks)
 {
     const struct rank *rank = &report->placement->rank;
     const char *pattern = report->node->config.settings.of[KEY_REPORT_FILE].text;
@@ -260,6 +260,8 @@ const char *report_path(struct arena *arena, const struct report *report)
                             arena_printf(arena, "%d", report->pid),
                             file_name_part(arena, report->node->job),
                             file_name_part(arena, report->node->user)};
+    if (of_all_ranks)
+        values[0] = values[1] = values[2] = "*";
     return arena_printf(arena, "%s%s", home ? home : "",
                         text_expand(arena, home ? pattern + 1 : pattern, "hrpju", values));
 }
@@ -281,7 +283,7 @@ bool report_append(struct arena *arena, const char *path, const char *cited, con
 void report_write(struct arena *arena, const char *line, const struct report *report,
                   struct diagnostics *diagnostics)
 {
-    const char *path = report_path(arena, report);
+    const char *path = report_path(arena, report, false);
     if (path && report->is_observed) /* which leaves the output as it is */
         file_append(path, line);
     else if (!path ||

@@ -54,9 +54,10 @@ const char *report_line(struct arena *arena, const struct report *report);
 void report_write(struct arena *arena, const char *line, const struct report *report,
                   struct diagnostics *diagnostics);
 
-/* The steps of report_write, for helpers. The path is NULL for standard error. `cited` names the
- * setting in the warning that a failure gives. */
-const char *report_path(struct arena *arena, const struct report *report);
+/* The steps of report_write, for helpers. The path is NULL for standard error, and that of all
+ * ranks has a * for what differs among them. `cited` names the setting in the warning that a
+ * failure gives. */
+const char *report_path(struct arena *arena, const struct report *report, bool of_all_ranks);
 bool report_append(struct arena *arena, const char *path, const char *cited, const char *line,
                    struct diagnostics *diagnostics);
 

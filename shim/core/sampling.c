@@ -27,21 +27,32 @@ static struct text message_for(struct arena *arena, const struct decision *decis
                                struct report report, struct gpu_group used, enum sampling_verb verb,
                                bool is_repeat)
 {
-    struct sampling_header header = {.verb = verb,
-                                     .run = decision_run_key(arena, decision),
-                                     .is_repeat = is_repeat,
-                                     .is_json = report.node->config.settings.of[KEY_REPORT].word ==
-                                                REPORT_JSON,
-                                     .is_observed = report.is_observed,
-                                     .start_ms = decision->start_ms};
-    const char *path = report_path(arena, &report);
-    struct text message = text_new(arena);
+    const struct value *of = report.node->config.settings.of;
+    const struct rank *rank = &report.placement->rank;
+    const char *path = report_path(arena, &report, false);
+    bool has_launcher = rank->launcher || rank->has_unknown_launcher;
+    struct sampling_header header = {
+        .verb = verb,
+        .run = decision_run_key(arena, decision),
+        .is_repeat = is_repeat,
+        .is_json = of[KEY_REPORT].word == REPORT_JSON,
+        .is_observed = report.is_observed,
+        /* A site that collects usage must not add to everyone's output. */
+        .wants_verdict =
+            !report.node->ensemble && (!path || of[KEY_USAGE].origin.layer > LAYER_SITE),
+        .is_first_rank = (rank->world == UNKNOWN ? rank->local : rank->world) <= 0,
+        .had_context = report.progress == CONTEXT_CAME_FIRST,
+        .world_size = has_launcher ? rank->world_size : 1,
+        .local_size = has_launcher ? rank->local_size : 1,
+        .start_ms = decision->start_ms};
+    struct text message = text_new(arena), json = text_new(arena);
     report.event = EVENT_END;
+    report_json(&json, &report);
     text_append(&message, (const char *)&header, sizeof header);
-    add_text(&message, header.is_json ? report_line(arena, &report)
-                                      : report_speaker(arena, report.node->names.host,
-                                                       &report.placement->rank));
+    add_text(&message, json.data);
+    add_text(&message, report_speaker(arena, report.node->names.host, rank));
     add_text(&message, path ? file_absolute_path(arena, path) : NULL);
+    add_text(&message, report_path(arena, &report, true));
     for (int i = 0; i < used.count + report.gpus.count; i++) {
         const struct gpu *gpu = i < used.count ? used.gpus[i] : report.gpus.gpus[i - used.count];
         add_text(&message, gpu->uuid);

@@ -15,14 +15,25 @@ enum sampling_verb {
     SAMPLING_END,
 };
 
-/* Except in SAMPLING_END, texts follow, each with its NUL: the JSON line or the start of the text
- * line; the file, or nothing; and for each GPU its UUID, its label, and "used" or nothing. */
+/* Except in SAMPLING_END, these texts follow the header, each with its NUL. After them come three
+ * for each GPU: its UUID, its label, and "used" or nothing. */
+enum sampling_text {
+    SAMPLING_JSON,      /* the rank's report */
+    SAMPLING_SPEAKER,   /* the start of its line of text */
+    SAMPLING_PATH,      /* or nothing, for standard error */
+    SAMPLING_ALL_PATHS, /* a shell's pattern for those of all ranks */
+    SAMPLING_TEXT_COUNT
+};
+
 struct sampling_header {
     enum sampling_verb verb;
     unsigned long long run; /* decision_run_key, by which a program replaces its stand-in */
-    bool is_json, is_observed;
-    bool is_repeat;  /* the process has asked before */
-    int exit_status; /* in SAMPLING_END */
+    bool is_json, is_observed, wants_verdict;
+    bool is_first_rank;
+    bool had_context;           /* as MPI started */
+    bool is_repeat;             /* the process has asked before */
+    int world_size, local_size; /* or UNKNOWN */
+    int exit_status;            /* in SAMPLING_END */
     long long start_ms;
 };
 

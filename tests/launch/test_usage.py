@@ -84,6 +84,15 @@ def test_only_the_gpus_that_a_rank_used_are_listed(node, build, mpi):
     assert [[use["uuid"] for use in end["usage"]] for end in ends(result.ok().reports)] == [[], [node.uuid(3)]]
 
 
+@only_system_mpich
+@pytest.mark.parametrize("variables, count", [({"SIM_MIG": "0=2"}, 1), ({"SIM_PID_SHIFT": 1 << 22}, 1),
+                                              ({"SIM_LOAD": 0}, 0)], ids=["mig", "container", "idle"])
+def test_a_context_that_we_made_is_unused_only_if_its_gpu_was_seen_idle(node, build, mpi, variables, count):
+    """GCC's OpenACC adopts the current context, and makes no call that shows it."""
+    end, = ends(node.launch(mpi, 1, build.probe(mpi), "init", "pause=450", **variables).ok().reports)
+    assert len(end["usage"]) == count
+
+
 @pytest.mark.parametrize("step, ended", [("system=kill -9 $PPID", "killed"), ("system=kill -SEGV $PPID", "killed"),
                                          ("die=abort", "killed"), ("die=_exit", "exit"), ("exit=3", "exit")])
 def test_a_rank_that_dies_still_has_its_line(node, build, step, ended):
@@ -154,7 +163,7 @@ def test_without_it_there_is_no_sampler_and_no_such_line(node, build):
                          ids=["preload", "run outside", "run inside"])
 def test_ranks_in_pid_namespaces_of_their_own_end_once_each(node, build, mpi, before, behind):
     node.launch(mpi, 3, *before, *OWN_NAMESPACE, *behind, build.probe(mpi), "init", *WORK,
-                **settings(report_file="report")).silent()
+                **settings(report_file="report")).warned(times=0)
     assert sorted((end["rank"], end["ended"]) for end in ends_in_file(node, 3)) == [(rank, "exit") for rank in range(3)]
     assert len((node.directory / "report").read_text().splitlines()) == 6
 
