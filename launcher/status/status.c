@@ -5,6 +5,7 @@
 #include "status_show.h"
 
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #define CLEAR_SCREEN "\033[H\033[2J"
@@ -32,9 +33,13 @@ int command_status(const struct invocation *invocation)
         poll(NULL, 0, gpus.count ? MEASURE_MS : 0);
         struct snapshot snapshot = snapshot_take(&scratch, &gpus, meters);
         struct findings findings = status_judge(&scratch, &snapshot);
+        struct winsize screen = {0};
         if (watches && !is_json)
-            text_add(&text, isatty(STDOUT_FILENO) ? CLEAR_SCREEN : "\n");
-        (is_json ? status_show_json : status_show_text)(&text, &snapshot, &findings);
+            text_add(&text, ioctl(STDOUT_FILENO, TIOCGWINSZ, &screen) == 0 ? CLEAR_SCREEN : "\n");
+        if (is_json)
+            status_show_json(&text, &snapshot, &findings);
+        else
+            status_show_text(&text, &snapshot, &findings, screen.ws_row);
         command_print(invocation, &text);
         arena_free(&scratch);
         if (!watches)

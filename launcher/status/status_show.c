@@ -21,13 +21,17 @@ static const char *short_name(struct arena *arena, const char *name)
     return arena_printf(arena, "%s%s", from ? ".." : "", name + from);
 }
 
+static int rank_of(const struct seen_process *process)
+{
+    return process->rank.world == UNKNOWN ? process->rank.local : process->rank.world;
+}
+
 static struct line line_of(struct arena *arena, const struct seen_context *context)
 {
     const struct seen_process *process = context->process;
-    int rank = process->rank.world == UNKNOWN ? process->rank.local : process->rank.world;
     return (struct line){
         {arena_printf(arena, "%d", process->pid), short_name(arena, process->job),
-         figure_text(arena, rank, 0, ""), short_name(arena, process->program),
+         figure_text(arena, rank_of(process), 0, ""), short_name(arena, process->program),
          context->memory_mib < 0 ? "" : figure_memory(arena, context->memory_mib),
          process->age_seconds < 0 ? "" : figure_duration(arena, process->age_seconds)}};
 }
@@ -53,17 +57,20 @@ static void add_bar(struct text *text, const char *name, double percent)
         text_printf(text, "  %s %s", name, figure_bar(text->arena, percent));
 }
 
-void status_show_text(struct text *text, const struct snapshot *snapshot,
-                      const struct findings *findings)
+static void add_bars(struct text *text, const struct seen_gpu *seen)
+{
+    size_t length = text->length;
+    add_bar(text, "busy", seen->busy);
+    add_bar(text, "SMs", seen->sms);
+    add_bar(text, "memory",
+            seen->memory_mib > 0 ? 100.0 * seen->used_mib / seen->memory_mib : NOT_MEASURED);
+    text_add(text, text->length > length ? "\n" : "");
+}
+
+static void add_gpus(struct text *text, const struct snapshot *snapshot)
 {
     struct arena *arena = text->arena;
     struct string_list lines = process_lines(arena, snapshot);
-    if (!snapshot->count) {
-        text_printf(text, "%s: NVIDIA's management library finds no GPU\n", snapshot->host);
-        return;
-    }
-    text_printf(text, "%s: %d process%s on GPUs\n", snapshot->host, snapshot->process_count,
-                snapshot->process_count == 1 ? "" : "es");
     for (int i = 0, next = 1; i < snapshot->count; i++) {
         const struct seen_gpu *seen = &snapshot->gpus[i];
         text_printf(text, "\n%s", gpu_label(arena, seen->gpu));
@@ -72,21 +79,63 @@ void status_show_text(struct text *text, const struct snapshot *snapshot,
         if (seen->memory_mib > 0)
             text_printf(text, ", %s", figure_memory(arena, seen->memory_mib));
         text_add(text, "\n");
-        size_t length = text->length;
-        add_bar(text, "busy", seen->busy);
-        add_bar(text, "SMs", seen->sms);
-        add_bar(text, "memory",
-                seen->memory_mib > 0 ? 100.0 * seen->used_mib / seen->memory_mib : NOT_MEASURED);
-        text_add(text, text->length > length ? "\n" : "");
+        add_bars(text, seen);
         if (seen->count && next == 1)
             text_printf(text, "  %s\n", lines.items[0]);
         for (int j = 0; j < seen->count; j++)
             text_printf(text, "  %s\n", lines.items[next++]);
     }
+}
+
+static void add_gpus_in_brief(struct text *text, const struct snapshot *snapshot)
+{
+    struct arena *arena = text->arena;
+    for (const struct seen_gpu *seen = snapshot->gpus; seen < snapshot->gpus + snapshot->count;
+         seen++) {
+        struct number_set ranks = {0};
+        for (int i = 0; i < seen->count; i++)
+            if (rank_of(seen->contexts[i].process) != UNKNOWN)
+                number_set_add(arena, &ranks, rank_of(seen->contexts[i].process));
+        number_set_sort(&ranks);
+        text_printf(text, "%s: %d process%s", gpu_label(arena, seen->gpu), seen->count,
+                    seen->count == 1 ? "" : "es");
+        if (ranks.count)
+            text_printf(text, ", rank%s %s", ranks.count == 1 ? "" : "s",
+                        number_set_format(arena, &ranks));
+        text_add(text, "\n");
+        add_bars(text, seen);
+    }
+}
+
+static int count_lines(const struct text *text)
+{
+    int count = 0;
+    for (const char *at = text->data; *at; at++)
+        count += *at == '\n';
+    return count;
+}
+
+void status_show_text(struct text *text, const struct snapshot *snapshot,
+                      const struct findings *findings, int most_lines)
+{
+    struct arena *arena = text->arena;
+    struct text gpus = text_new(arena), end = text_new(arena);
+    if (!snapshot->count) {
+        text_printf(text, "%s: NVIDIA's management library finds no GPU\n", snapshot->host);
+        return;
+    }
+    text_printf(text, "%s: %d process%s on GPUs\n", snapshot->host, snapshot->process_count,
+                snapshot->process_count == 1 ? "" : "es");
+    add_gpus(&gpus, snapshot);
     for (const struct found *found = findings->items; found < findings->items + findings->count;
          found++)
-        found_show(text, found,
+        found_show(&end, found,
                    arena_printf(arena, " in %s", short_name(arena, found->rank->program)));
+    if (most_lines && 1 + count_lines(&gpus) + count_lines(&end) >= most_lines)
+        add_gpus_in_brief(text, snapshot);
+    else
+        text_add(text, gpus.data);
+    text_add(text, end.data);
 }
 
 static void add_json_process(struct text *text, const struct seen_context *context)

@@ -1,5 +1,7 @@
 """gpuaffinity status: the node's GPUs and ranks now, with or without the library in the job."""
 import json
+import os
+import pty
 import shutil
 
 import pytest
@@ -107,3 +109,14 @@ def test_watch_sees_a_process_come(node, build):
     assert ranks_of(json.loads(watch.stdout.readline())) == [[]] * 4
     node.hold(1, build.probe(), "work", "hold", **as_rank(2))
     wait_until(lambda: ranks_of(json.loads(watch.stdout.readline())) == [[], [], [2], []])
+
+
+@pytest.mark.parametrize("height, shown", [(50, "PID"), (12, "GPU 1: 2 processes, ranks 1,5")])
+def test_watch_fits_the_terminal(node, build, height, shown):
+    for local in (1, 5):
+        node.hold(1, build.probe(), "work", "hold", **as_rank(local, 8))
+    ours, theirs = pty.openpty()
+    node.run("stty", "-F", os.ttyname(theirs), "rows", height).ok()
+    node.start("sh", "-c", f"exec {COMMAND} status --watch >{os.ttyname(theirs)}")
+    with open(ours) as screen, open(theirs):
+        assert shown in "".join(screen.readline() for _ in range(9))
