@@ -65,5 +65,7 @@ int main(int argc, char **argv)
         return 0;
     }
     invocation.sources.library_directory = self_library_directory(&arena);
+    invocation.sources.is_for_run |=
+        invocation.subcommand == COMMAND_RUN || invocation.subcommand == COMMAND_SELFTEST;
     return subcommand_table[invocation.subcommand].run(&invocation);
 }

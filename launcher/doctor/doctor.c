@@ -16,6 +16,26 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+/* Ranks drop the site's report in silence, so this is where its staff can learn of that. */
+static void check_site_report(struct doctor *doctor, const struct value *file)
+{
+    struct arena *arena = doctor->arena;
+    const char *where = settings_where(arena, file->origin);
+    char *directory = arena_strndup(arena, file->text, strcspn(file->text, "%"));
+    char *slash = strrchr(directory, '/');
+    if (slash)
+        slash[1] = '\0';
+    if (*directory == '/' && !strchr(file->text + strlen(directory), '/') &&
+        access(directory, W_OK | X_OK) != 0)
+        doctor_say(doctor, BROKEN, "config", "the site's staff must make it, with mode 1733",
+                   "%s: the site's reports are lost, since %s cannot be written", where,
+                   text_quote(arena, directory));
+    else
+        doctor_say(doctor, FINE, "setting", NULL, "%s: the site keeps a report in %s", where,
+                   text_quote(arena, file->text));
+}
 
 static void check_config(struct doctor *doctor)
 {
@@ -35,6 +55,8 @@ static void check_config(struct doctor *doctor)
             doctor_say(doctor, is_off ? RISKY : FINE, "setting", is_off ? "enable = yes" : NULL,
                        "%s", settings_cite(doctor->arena, &config->settings, key));
     }
+    if (config->settings.site_report_file.text)
+        check_site_report(doctor, &config->settings.site_report_file);
     doctor_relay(doctor, RISKY, "config", &diagnostics);
 }
 

@@ -32,9 +32,10 @@ bool doctor_relay(struct doctor *doctor, enum severity of_warnings, const char *
         const struct diagnostic *item =
             i < diagnostics->count ? &diagnostics->items[i] : &diagnostics->error;
         doctor_say(doctor,
-                   diagnostic_is_fatal(item, strict) ? BROKEN
-                   : item->level == LEVEL_NOTE       ? RISKY
-                                                     : of_warnings,
+                   diagnostic_is_fatal(item, strict) || text_same(item->code, SITE_MISTAKE_CODE)
+                       ? BROKEN
+                   : item->level == LEVEL_NOTE ? RISKY
+                                               : of_warnings,
                    topic, cure_sentence(doctor->arena, &item->cure, &place), "%s", item->cause);
     }
     diagnostics_free(diagnostics);

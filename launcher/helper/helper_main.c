@@ -28,6 +28,11 @@ static int list_devices(int connection)
     return send(connection, uuids.data, uuids.length + 1, MSG_NOSIGNAL) < 0;
 }
 
+static const char *or_null(const char *text)
+{
+    return *text ? text : NULL;
+}
+
 int helper_main(char **words)
 {
     enum { MOST_NUMBERS = 4 };
@@ -51,12 +56,14 @@ int helper_main(char **words)
         return usage_sampler_run(numbers[0], words[0]);
     if (text_same(task, "mps") && count == 2 && text_count == 1)
         return mps_keeper_run(numbers[0], numbers[1], words[0]);
-    if (!text_same(task, "hold") || count != 4)
+    if (!text_same(task, "hold") || count != 4 || text_count != 4)
         return STATUS_MISTAKE;
     holder_run((struct holding){{numbers[0], numbers[1], 0},
                                 .last = numbers[2],
                                 .most_seconds = numbers[3],
-                                .line = words[0],
-                                .path = words[0] ? words[1] : NULL});
+                                .line = or_null(words[0]),
+                                .path = or_null(words[1]),
+                                .site_line = or_null(words[2]),
+                                .site_path = or_null(words[3])});
     return 0;
 }

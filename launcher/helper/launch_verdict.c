@@ -51,7 +51,7 @@ static const char *summary_of(struct arena *arena, const struct string_list *lin
 
 static const char *how_to_sum_up(struct arena *arena, const struct sampled_rank *rank)
 {
-    const char *paths = rank->header.is_json ? rank->texts[SAMPLING_ALL_PATHS] : NULL;
+    const char *paths = rank->header.format == REPORT_JSON ? rank->texts[SAMPLING_ALL_PATHS] : NULL;
     struct text text = text_new(arena);
     text_printf(&text, "gpuaffinity: to sum up all nodes, %srun: gpuaffinity summary %s",
                 paths ? "" : "start the job with --usage --report-file job.json, and then ",

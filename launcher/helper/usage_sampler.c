@@ -140,15 +140,19 @@ static void take_update(struct caller *caller, struct sampling_header header,
         add_gpu(arena, rank, words.items + i);
 }
 
-/* Writes the line to the rank's file. Returns what is left for its standard error. Readings younger
- * than `age` are not taken again. */
+/* Writes the line to the rank's files. Returns what is left for its standard error. Readings
+ * younger than `age` are not taken again. */
 static const char *write_end(struct arena *arena, struct sampled_rank *rank, const char *ended,
                              long long age)
 {
     long long now = clock_ms();
     for (int i = 0; i < rank->gpu_count; i++)
         sample(rank->gpus[i].meter, age, age);
-    const char *line = end_line(arena, rank, ended, now, rank->header.is_json),
+    if (rank->texts[SAMPLING_SITE_PATH])
+        file_append(rank->texts[SAMPLING_SITE_PATH], end_line(arena, rank, ended, now, true));
+    if (rank->header.format == REPORT_OFF)
+        return "";
+    const char *line = end_line(arena, rank, ended, now, rank->header.format == REPORT_JSON),
                *path = rank->texts[SAMPLING_PATH];
     return path && (!file_append(path, line) || rank->header.is_observed) ? "" : line;
 }

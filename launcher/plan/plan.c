@@ -121,9 +121,6 @@ static void find_node(const struct invocation *invocation, const struct plan *pl
         gpus = imagined_gpus(invocation, survey.other_topology);
         survey.other_gpus = &gpus;
     }
-    if (!survey.other_gpus)
-        survey_excuse_site(invocation->arena, &part->node.config, survey.visible,
-                           &part->diagnostics);
     survey_node(invocation->arena, &part->node, &survey, &part->diagnostics);
 }
 
@@ -271,6 +268,7 @@ static void read_parts(const struct invocation *invocation, struct plan *plan)
         config_load(arena, &part.node.config, &invocation->sources, &part.node.names,
                     &part.diagnostics);
         if (config_is_switched_off(&invocation->sources) ||
+            config_is_off_at_site(&part.node.config.settings) ||
             config_only_observes(&part.node.config.settings, false))
             diagnostics_free(&part.diagnostics); /* those hold whatever else is broken */
         if (part.node.config.settings.exports.item_count ||
@@ -293,9 +291,14 @@ int command_plan(const struct invocation *invocation)
     read_parts(invocation, &plan);
     if (plan.part_count == 1 && plan_leaves_alone(plan.parts) &&
         !diagnostics_failed(&plan.parts->diagnostics)) {
+        const struct settings *settings = &plan.parts->node.config.settings;
+        const struct value *enable = &settings->of[KEY_ENABLE];
         if (!invocation->options[OPTION_JSON])
-            text_printf(&text, "Ranks are left alone: %s\n",
-                        settings_cite(arena, &plan.parts->node.config.settings, KEY_ENABLE));
+            text_printf(
+                &text, "Ranks are left alone: %s\n%s", settings_cite(arena, settings, KEY_ENABLE),
+                enable->word == ENABLE_OBSERVE && enable->origin.layer == LAYER_SITE
+                    ? "Under 'gpuaffinity run' they are placed; add --enable yes to see how.\n"
+                    : "");
         command_print(invocation, &text);
         return 0;
     }

@@ -100,6 +100,10 @@ static void show_settings(struct text *text, const struct plan *plan, const stru
             text_printf(&line, ", not in force: %s", excuse);
         layout_wrap(text, "  ", "      ", text_printable(arena, line.data));
     }
+    if (settings->site_report_file.text)
+        text_printf(
+            text, "  the site keeps a report (%s)\n",
+            text_printable(arena, settings_where(arena, settings->site_report_file.origin)));
 }
 
 static const char *gpu_cell(struct arena *arena, struct gpu_group group)

@@ -5,7 +5,6 @@
 #include "core/decision.h"
 #include "core/ensemble_list.h"
 #include "core/sampling.h"
-#include "core/survey.h"
 #include "ensemble.h"
 #include "forward.h"
 #include "util/helper.h"
@@ -80,14 +79,13 @@ static void turn_flags_into_variables(const struct invocation *invocation)
     if (report_file)
         set_variable(arena, KEY_REPORT_FILE, report_file);
     struct text typed = text_new(arena);
-    text_add(&typed, environment_get(FLAGS_VARIABLE) ? environment_get(FLAGS_VARIABLE) : "");
+    text_add(&typed, environment_get(FLAGS_VARIABLE) ? environment_get(FLAGS_VARIABLE) : "run");
     for (int i = 0; i < sources->flag_count; i++) {
         enum key key = sources->flags[i].key;
         set_variable(arena, key, sources->flags[i].text);
         text_join(&typed, ",", config_flag_mark(arena, key));
     }
-    if (typed.length)
-        setenv(FLAGS_VARIABLE, typed.data, 1);
+    setenv(FLAGS_VARIABLE, typed.data, 1);
 }
 
 static struct string_list variables_to_forward(struct arena *arena)
@@ -108,12 +106,16 @@ static void check_settings(const struct invocation *invocation, const struct pro
     struct config config = {0};
     struct diagnostics diagnostics = {0};
     config_load(invocation->arena, &config, &invocation->sources, names, &diagnostics);
-    if (config_only_observes(&config.settings, diagnostics_failed(&diagnostics)))
+    if (config_only_observes(&config.settings, diagnostics_failed(&diagnostics)) ||
+        config_is_off_at_site(&config.settings))
         return;
-    survey_excuse_site(invocation->arena, &config, getenv(VISIBLE_VARIABLE), &diagnostics);
-    const char *strict = settings_strict(invocation->arena, &config.settings);
-    if (diagnostics_failed(&diagnostics) ||
-        (strict && !settings_mention(&config.settings, KEY_ENABLE, ENABLE_OBSERVE)))
+    const char *strict = settings_mention(&config.settings, KEY_ENABLE, ENABLE_OBSERVE)
+                             ? NULL
+                             : settings_strict(invocation->arena, &config.settings);
+    bool is_fatal = diagnostics_failed(&diagnostics);
+    for (int i = 0; i < diagnostics.count; i++)
+        is_fatal |= diagnostic_is_fatal(&diagnostics.items[i], strict);
+    if (is_fatal)
         command_deliver(invocation, &diagnostics, strict);
 }
 
@@ -122,23 +124,29 @@ static void check_settings(const struct invocation *invocation, const struct pro
 static bool hold_back(struct decision *decision, const struct report *report)
 {
     struct arena *arena = &decision->arena;
+    const struct settings *settings = &decision->node.config.settings;
+    const char *site_path = report_path(arena, report, &settings->site_report_file, false);
     struct meeting meeting = node_socket_meet(
         arena_printf(arena, SOCKET_REPORT, procfs_name(arena, decision->state.writer)));
     int listener = helper_move_descriptor(meeting.listener);
     /* A backlog of 0 has room for one call, so only the first program behind a wrapper reports. */
     return listen(listener, 0) == 0 &&
-           helper_hold(arena, decision->command,
-                       &(struct holding){decision->state.writer,
-                                         {(int[]){STDERR_FILENO, listener}, 2},
-                                         .last = listener,
-                                         .line = report_line(arena, report),
-                                         .path = report_path(arena, report, false)});
+           helper_hold(
+               arena, decision->command,
+               &(struct holding){
+                   decision->state.writer,
+                   {(int[]){STDERR_FILENO, listener}, 2},
+                   .last = listener,
+                   .line = report_line(arena, report, settings->of[KEY_REPORT].word),
+                   .path = report_path(arena, report, &settings->of[KEY_REPORT_FILE], false),
+                   .site_line = site_path ? report_line(arena, report, REPORT_JSON) : NULL,
+                   .site_path = site_path});
 }
 
 static void report_or_hand_over(struct decision *decision, const struct executable *executable)
 {
     struct report report = decision_report(&decision->arena, decision);
-    if (decision->node.config.settings.of[KEY_REPORT].word == REPORT_OFF)
+    if (!settings_want_report(&decision->node.config.settings))
         return;
     if (report.gpus.count)
         diagnostics_note(

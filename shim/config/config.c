@@ -218,7 +218,8 @@ static void add_implied(struct settings *settings)
     if (of[KEY_REPORT_FILE].word == WORD_OTHER && !of[KEY_REPORT].text)
         of[KEY_REPORT] = (struct value){REPORT_JSON, setting_table[KEY_REPORT].words[REPORT_JSON],
                                         of[KEY_REPORT_FILE].origin};
-    if (of[KEY_USAGE].word == USAGE_YES && of[KEY_REPORT].word == REPORT_OFF)
+    if (of[KEY_USAGE].word == USAGE_YES && of[KEY_REPORT].word == REPORT_OFF &&
+        (of[KEY_USAGE].origin.layer > LAYER_SITE || !settings->site_report_file.text))
         of[KEY_REPORT] = (struct value){REPORT_TEXT, setting_table[KEY_REPORT].words[REPORT_TEXT],
                                         of[KEY_USAGE].origin};
     if (of[KEY_MAP].text && of[KEY_GPUS_PER_RANK].origin.layer > of[KEY_MAP].origin.layer) {
@@ -232,6 +233,50 @@ static void add_implied(struct settings *settings)
         of[KEY_POLICY] = (struct value){POLICY_FIRST_FREE, policy_name(POLICY_FIRST_FREE), limit};
     if (limit.layer > of[KEY_MAP].origin.layer)
         of[KEY_MAP] = (struct value){0};
+}
+
+/* Users cannot mend the site's files, so nothing in them is fatal, not even under `strict`. */
+static void relay_from_site(struct arena *arena, struct diagnostics *of_site,
+                            struct diagnostics *diagnostics)
+{
+    for (int i = 0; i < of_site->count; i++)
+        if (of_site->items[i].level == LEVEL_WARNING)
+            of_site->items[i].level = LEVEL_ADVICE;
+    struct diagnostic error = of_site->error;
+    of_site->error = (struct diagnostic){0};
+    diagnostics_merge(diagnostics, of_site);
+    if (error.code)
+        diagnostics_advise(
+            diagnostics, SCOPE_NODE, SITE_MISTAKE_CODE,
+            arena_printf(arena, "%s, so that is skipped", error.cause),
+            (struct cure){.advice = arena_printf(arena, "this is for the site's staff to mend: %s",
+                                                 error.cure.advice)});
+    diagnostics_free(of_site);
+}
+
+static void apply_site(struct arena *arena, struct config *config, const struct sources *sources,
+                       const struct process_names *names, struct diagnostics *diagnostics)
+{
+    struct settings *settings = &config->settings;
+    struct value *of = settings->of;
+    struct diagnostics of_site = {0};
+    struct string_list files = config_site_files(arena, sources->library_directory, &of_site);
+    for (int i = 0; i < files.count; i++)
+        apply_file(arena, config, (struct origin){LAYER_SITE, files.items[i], 0}, NULL, names,
+                   &of_site);
+    relay_from_site(arena, &of_site, diagnostics);
+
+    if (sources->is_for_run || environment_get(FLAGS_VARIABLE)) {
+        settings->mentioned[KEY_ENABLE] = 0;
+        if (of[KEY_ENABLE].word == ENABLE_OBSERVE)
+            of[KEY_ENABLE] = (struct value){ENABLE_YES, "yes", {LAYER_SITE, "gpuaffinity run", 0}};
+    }
+    /* The site's JSON is written beside the user's report, whose settings start afresh. */
+    if (of[KEY_REPORT_FILE].word == WORD_OTHER &&
+        (!of[KEY_REPORT].text || of[KEY_REPORT].word == REPORT_JSON)) {
+        settings->site_report_file = of[KEY_REPORT_FILE];
+        of[KEY_REPORT] = of[KEY_REPORT_FILE] = (struct value){0};
+    }
 }
 
 void config_load(struct arena *arena, struct config *config, const struct sources *sources,
@@ -248,14 +293,7 @@ void config_load(struct arena *arena, struct config *config, const struct source
     const char *user = user_file(arena);
     const char *named =
         sources->config_flag ? sources->config_flag : environment_get(CONFIG_VARIABLE);
-    struct diagnostics of_site = {0};
-    struct string_list site = config_site_files(arena, sources->library_directory, &of_site);
-    for (int i = 0; i < site.count; i++)
-        apply_file(arena, config, (struct origin){LAYER_SITE, site.items[i], 0}, NULL, names,
-                   &of_site);
-    struct diagnostic site_error = of_site.error;
-    of_site.error = (struct diagnostic){0};
-    diagnostics_merge(diagnostics, &of_site);
+    apply_site(arena, config, sources, names, diagnostics);
     if (user)
         apply_file(arena, config, (struct origin){LAYER_USER, user, 0}, NULL, names, diagnostics);
     config->named_file = named ? file_absolute_path(arena, named) : NULL;
@@ -268,11 +306,13 @@ void config_load(struct arena *arena, struct config *config, const struct source
     apply_flags(arena, &config->settings, sources, diagnostics);
     warn_of_misspelt_variables(arena, diagnostics);
 
-    config->only_site_is_broken = site_error.code && !diagnostics_failed(diagnostics);
-    if (site_error.code)
-        diagnostics_add(diagnostics, site_error);
-    diagnostics_free(&of_site);
     add_implied(&config->settings);
+}
+
+bool config_is_off_at_site(const struct settings *settings)
+{
+    return settings->of[KEY_ENABLE].word == ENABLE_NO &&
+           settings->of[KEY_ENABLE].origin.layer == LAYER_SITE;
 }
 
 bool config_only_observes(const struct settings *settings, bool is_broken_before_program)

@@ -1,5 +1,6 @@
 /* Collects the settings from all their sources, where later ones win: built-in rules, the site's
- * files, the user's file, a named file, variables, flags. A bad line or value is an error. */
+ * files, the user's file, a named file, variables, flags. A bad line or value is an error. In the
+ * site's files it is skipped instead, with a warning that stops no job. */
 #ifndef GPUAFFINITY_CONFIG_H
 #define GPUAFFINITY_CONFIG_H
 
@@ -8,12 +9,15 @@
 
 #define CONFIG_VARIABLE "GPUAFFINITY_CONFIG"
 
+#define SITE_MISTAKE_CODE "site-mistake"
+
 /* Not a setting: see rank/inherited_state.h. */
 #define STATE_VARIABLE "GPUAFFINITY_STATE"
 
 /* Nor this: "UUID,...:DIRECTORY" of the daemon that `run` keeps around a script. */
 #define ENSEMBLE_VARIABLE "GPUAFFINITY_ENSEMBLE_DAEMON"
-/* Nor this: marks the variables that `run` made from flags, so that messages can cite the flag. */
+/* Nor this: marks the variables that `run` made from flags, so that messages can cite the flag. It
+ * is set behind `run` even with no flag. */
 #define FLAGS_VARIABLE "GPUAFFINITY_FROM_FLAGS"
 const char *config_flag_mark(struct arena *arena, enum key key);
 
@@ -28,13 +32,13 @@ struct sources {
     const char *config_flag;       /* --config; may be NULL */
     const struct flag *flags;
     int flag_count;
+    bool is_for_run; /* the user has typed `run`, or asks what that would do */
 };
 
 struct config {
     struct settings settings;
-    struct string_list files; /* those that were read */
-    const char *named_file;   /* by a variable or flag; may be NULL */
-    bool only_site_is_broken;
+    struct string_list files;    /* those that were read */
+    const char *named_file;      /* by a variable or flag; may be NULL */
     struct string_list sections; /* those that matched, each with its origin */
 };
 
@@ -51,6 +55,9 @@ const char *config_user_file_name(struct arena *arena);
 /* The site's files in the order of reading. The first need not exist. */
 struct string_list config_site_files(struct arena *arena, const char *library_directory,
                                      struct diagnostics *diagnostics);
+
+/* Whether the site's files switch gpuaffinity off, and nobody has switched it on again. */
+bool config_is_off_at_site(const struct settings *settings);
 
 /* Where a cure for this program must go. */
 struct cure_place config_cure_place(struct arena *arena, const struct config *config,

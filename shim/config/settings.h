@@ -107,6 +107,7 @@ struct value {
 struct settings {
     struct value of[KEY_COUNT];
     struct value overridden_map;        /* by the gpus-per-rank of a later layer */
+    struct value site_report_file;      /* which gets JSON, whatever the other keys say */
     struct list exports, cpu_exports;   /* of all layers, in order */
     unsigned char mentioned[KEY_COUNT]; /* a bit for each keyword that some file's line has */
 };
@@ -139,6 +140,12 @@ const char *settings_name(const struct settings *settings, enum key key);
 /* The keyword that some layer has set the key to, or NULL. */
 const char *settings_keyword(const struct settings *settings, enum key key);
 int settings_count(const struct settings *settings, enum key key);
+
+/* Whether the user or the site wants a report. */
+static inline bool settings_want_report(const struct settings *settings)
+{
+    return settings->of[KEY_REPORT].word != REPORT_OFF || settings->site_report_file.text;
+}
 
 /* What `max-per-gpu` allows, or 0 for no limit. */
 int settings_cap(const struct settings *settings);

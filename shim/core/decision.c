@@ -178,7 +178,7 @@ enum context_time decision_context_time(const struct decision *decision)
 static void name_job_and_user(struct decision *decision)
 {
     const struct settings *settings = &decision->node.config.settings;
-    if (settings->of[KEY_REPORT].word == REPORT_OFF && !settings->exports.item_count &&
+    if (!settings_want_report(settings) && !settings->exports.item_count &&
         !settings->cpu_exports.item_count)
         return;
     decision->node.job = job_name(&decision->arena, &decision->placement.rank);
@@ -220,6 +220,8 @@ void decision_prepare(struct decision *decision, const struct occasion *occasion
     }
     node->names = occasion->names ? *occasion->names : process_names_of_this_process(arena);
     config_load(arena, &node->config, sources, &node->names, diagnostics);
+    if (config_is_off_at_site(&node->config.settings)) /* whatever else is broken */
+        diagnostics_free(diagnostics);
     decision->role = find_role(decision, occasion);
 
     enum role_kind kind = decision->role.kind;
@@ -229,8 +231,7 @@ void decision_prepare(struct decision *decision, const struct occasion *occasion
         find_helpers(decision);
     if (kind == ROLE_RANK || kind == ROLE_OBSERVED)
         name_job_and_user(decision);
-    if (kind == ROLE_RANK &&
-        survey_excuse_site(arena, &node->config, decision->role.visible, diagnostics))
+    if (kind == ROLE_RANK && !diagnostics_failed(diagnostics))
         survey_for_rank(decision, sources);
     else if (kind == ROLE_CHILD)
         driver_open(arena, &node->driver, diagnostics);
@@ -356,8 +357,7 @@ void decision_deliver_unspoken(struct decision *decision)
 
 void decision_write_report(struct decision *decision, const struct report *report)
 {
-    report_write(&decision->arena, report_line(&decision->arena, report), report,
-                 &decision->diagnostics);
+    report_write(&decision->arena, report, &decision->diagnostics);
     decision_deliver(decision);
 }
 

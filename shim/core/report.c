@@ -227,9 +227,8 @@ void report_text(struct text *text, const struct report *report)
     text_add(text, "\n");
 }
 
-const char *report_line(struct arena *arena, const struct report *report)
+const char *report_line(struct arena *arena, const struct report *report, int format)
 {
-    int format = report->node->config.settings.of[KEY_REPORT].word;
     if (format == REPORT_OFF)
         return NULL;
     struct text line = text_new(arena);
@@ -247,11 +246,12 @@ static const char *file_name_part(struct arena *arena, const char *value)
     return part;
 }
 
-const char *report_path(struct arena *arena, const struct report *report, bool of_all_ranks)
+const char *report_path(struct arena *arena, const struct report *report, const struct value *file,
+                        bool of_all_ranks)
 {
     const struct rank *rank = &report->placement->rank;
-    const char *pattern = report->node->config.settings.of[KEY_REPORT_FILE].text;
-    if (report->node->config.settings.of[KEY_REPORT_FILE].word != WORD_OTHER)
+    const char *pattern = file->text;
+    if (file->word != WORD_OTHER)
         return NULL;
     const char *home = strncmp(pattern, "~/", 2) == 0 ? environment_get("HOME") : NULL;
     int number = rank->world == UNKNOWN ? rank->local : rank->world;
@@ -280,16 +280,20 @@ bool report_append(struct arena *arena, const char *path, const char *cited, con
     return !error;
 }
 
-void report_write(struct arena *arena, const char *line, const struct report *report,
-                  struct diagnostics *diagnostics)
+void report_write(struct arena *arena, const struct report *report, struct diagnostics *diagnostics)
 {
-    const char *path = report_path(arena, report, false);
+    const struct settings *settings = &report->node->config.settings;
+    const char *line = report_line(arena, report, settings->of[KEY_REPORT].word),
+               *path = report_path(arena, report, &settings->of[KEY_REPORT_FILE], false),
+               *site_path = report_path(arena, report, &settings->site_report_file, false);
+    if (site_path)
+        file_append(site_path, report_line(arena, report, REPORT_JSON));
+    if (!line)
+        return;
     if (path && report->is_observed) /* which leaves the output as it is */
         file_append(path, line);
-    else if (!path ||
-             !report_append(arena, path,
-                            settings_cite(arena, &report->node->config.settings, KEY_REPORT_FILE),
-                            line, diagnostics))
+    else if (!path || !report_append(arena, path, settings_cite(arena, settings, KEY_REPORT_FILE),
+                                     line, diagnostics))
         file_write(STDERR_FILENO, line);
 }
 

@@ -47,17 +47,17 @@ int report_usable_gpus(const struct report *report);
 /* The members that describe a GPU in JSON, without the braces. */
 void report_json_gpu(struct text *text, const struct gpu *gpu);
 
-/* The line in the format that the settings ask for, or NULL if they ask for none. */
-const char *report_line(struct arena *arena, const struct report *report);
-
-/* Writes it in one call. If the file fails, it goes to standard error, with a warning. */
-void report_write(struct arena *arena, const char *line, const struct report *report,
+/* Writes the user's line and the site's, each in one call. If the user's file fails, the line goes
+ * to standard error, with a warning. The site's is then dropped. */
+void report_write(struct arena *arena, const struct report *report,
                   struct diagnostics *diagnostics);
 
-/* The steps of report_write, for helpers. The path is NULL for standard error, and that of all
- * ranks has a * for what differs among them. `cited` names the setting in the warning that a
- * failure gives. */
-const char *report_path(struct arena *arena, const struct report *report, bool of_all_ranks);
+/* The steps of report_write, for helpers. A line is NULL for REPORT_OFF. A path is NULL unless
+ * `file` names one, and that of all ranks has a * for what differs among them. `cited` names the
+ * setting in the warning that a failure gives. */
+const char *report_line(struct arena *arena, const struct report *report, int format);
+const char *report_path(struct arena *arena, const struct report *report, const struct value *file,
+                        bool of_all_ranks);
 bool report_append(struct arena *arena, const char *path, const char *cited, const char *line,
                    struct diagnostics *diagnostics);
 

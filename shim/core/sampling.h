@@ -22,13 +22,15 @@ enum sampling_text {
     SAMPLING_SPEAKER,   /* the start of its line of text */
     SAMPLING_PATH,      /* or nothing, for standard error */
     SAMPLING_ALL_PATHS, /* a shell's pattern for those of all ranks */
+    SAMPLING_SITE_PATH, /* or nothing */
     SAMPLING_TEXT_COUNT
 };
 
 struct sampling_header {
     enum sampling_verb verb;
     unsigned long long run; /* decision_run_key, by which a program replaces its stand-in */
-    bool is_json, is_observed, wants_verdict;
+    int format;             /* of the user's report */
+    bool is_observed, wants_verdict;
     bool is_first_rank;
     bool had_context;           /* as MPI started */
     bool is_repeat;             /* the process has asked before */

@@ -117,32 +117,6 @@ static const struct topology *find_topology(struct arena *arena, const struct no
     return topology_load(arena, survey->library_directory, NULL, wants_nics, failure);
 }
 
-/* A site's `strict` is meant for its GPU nodes. */
-static void relax_site(struct settings *settings)
-{
-    if (settings->of[KEY_STRICT].origin.layer == LAYER_SITE)
-        settings->of[KEY_STRICT] = (struct value){0};
-}
-
-bool survey_excuse_site(struct arena *arena, struct config *config, const char *visible,
-                        struct diagnostics *diagnostics)
-{
-    if (!diagnostics_failed(diagnostics) || !config->only_site_is_broken)
-        return !diagnostics_failed(diagnostics);
-    struct diagnostics ignored = {0};
-    struct driver driver;
-    driver_open(arena, &driver, &ignored);
-    struct gpu_set set = gpu_set_discover(arena, visible, &driver, 0, false, &ignored);
-    if (set.source == SET_DRIVER)
-        gpu_set_ask_driver(arena, &set, &driver, &ignored);
-    diagnostics_free(&ignored);
-    if (set.usable.count)
-        return false;
-    diagnostics_forgive(diagnostics);
-    relax_site(&config->settings);
-    return true;
-}
-
 static void check_gpu_memory(struct arena *arena, struct node *node,
                              struct diagnostics *diagnostics)
 {
@@ -171,14 +145,14 @@ void survey_node(struct arena *arena, struct node *node, const struct survey *su
     if (!survey->only_lists && node->set.usable.count)
         check_gpu_memory(arena, node, diagnostics);
     gpu_groups_add_cpu_ranks(arena, &node->groups, survey->cpu_peers);
-    if (!node->set.usable.count)
-        relax_site(&node->config.settings);
+    /* A site's `strict` is meant for its GPU nodes. */
+    if (!node->set.usable.count && settings->of[KEY_STRICT].origin.layer == LAYER_SITE)
+        node->config.settings.of[KEY_STRICT] = (struct value){0};
     enum key needed_by =
         survey->only_lists ? KEY_COUNT : locality_needed_by(settings, &node->groups);
     struct diagnostics failure = {0};
     /* A recording is the only way for the report to tell that a rank is far from its GPU. */
-    bool is_recorded =
-        settings->of[KEY_REPORT].word != REPORT_OFF && environment_get("HWLOC_XMLFILE");
+    bool is_recorded = settings_want_report(settings) && environment_get("HWLOC_XMLFILE");
     if (needed_by != KEY_COUNT || survey->wants_topology || survey->other_topology || is_recorded)
         node->topology = find_topology(arena, node, survey, &failure);
     if (needed_by != KEY_COUNT && diagnostics_failed(&failure))

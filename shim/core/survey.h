@@ -32,9 +32,4 @@ void survey_node(struct arena *arena, struct node *node, const struct survey *su
 void survey_as_observer(struct arena *arena, struct node *node, const char *library_directory,
                         bool driver_is_started);
 
-/* Where the only error is a mistake in the site's layer, and this node offers the job no GPU, makes
- * it a warning. Returns whether the job may go on. */
-bool survey_excuse_site(struct arena *arena, struct config *config, const char *visible,
-                        struct diagnostics *diagnostics);
-
 #endif

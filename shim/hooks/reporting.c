@@ -22,7 +22,7 @@ static const struct decision *reporting_decision(void)
     const struct decision *decision = process_decision();
     bool is_due = decision &&
                   (decision->role.kind == ROLE_RANK || decision->role.kind == ROLE_OBSERVED) &&
-                  decision->node.config.settings.of[KEY_REPORT].word != REPORT_OFF;
+                  settings_want_report(&decision->node.config.settings);
     return is_due && !thread.stack.is_choosing && decision->pid == getpid() ? decision : NULL;
 }
 
@@ -158,7 +158,7 @@ static void update(enum occasion_kind occasion, int device)
             if (state->has_written && !has_moved)
                 report.event = EVENT_REDIRECTED;
             state->has_told_of_redirect = report.is_redirected;
-            report_write(&arena, report_line(&arena, &report), &report, &diagnostics);
+            report_write(&arena, &report, &diagnostics);
         }
         state->has_written = true;
         state->is_of_interest = !had_no_gpu;

@@ -157,10 +157,13 @@ bool helper_hold(struct arena *arena, const char *command, const struct holding 
                                arena_printf(arena, "%d", holding->process.start),
                                arena_printf(arena, "%d", holding->last),
                                arena_printf(arena, "%d", holding->most_seconds),
-                               holding->line,
-                               holding->path,
+                               holding->line ? holding->line : "",
+                               holding->path ? holding->path : "",
+                               holding->site_line ? holding->site_line : "",
+                               holding->site_path ? holding->site_path : "",
                                NULL};
-    return command && helper_start(arena, command, arguments, holding->line ? environ : NULL,
+    return command && helper_start(arena, command, arguments,
+                                   holding->line || holding->site_line ? environ : NULL,
                                    &holding->descriptors);
 }
 

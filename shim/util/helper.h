@@ -28,8 +28,9 @@ struct holding {
     struct number_set descriptors; /* sorted */
     int last;                      /* the one of them to close last, or 0 */
     int most_seconds;              /* or 0 */
-    /* Then it writes this line, unless somebody has connected to `last`. */
+    /* Then it writes these lines, unless somebody has connected to `last`. Each may be NULL. */
     const char *line, *path; /* no path means standard error, which must be among the descriptors */
+    const char *site_line, *site_path;
 };
 bool helper_hold(struct arena *arena, const char *command, const struct holding *holding);
 

@@ -4,7 +4,7 @@ import re
 import shutil
 
 import pytest
-from harness import DRIVER, NVML, ROOT, made_once, need, need_locality, only_system_mpich
+from harness import DRIVER, NVML, ROOT, as_rank, made_once, need, need_locality, only_system_mpich
 from source_tree import after_module_load, make, sh, unpack
 
 
@@ -42,6 +42,15 @@ def test_an_installed_and_moved_tree(node, build, mpi, prefix, way):
     start = {"preload": launch, "run mpirun": run + launch, "mpirun run": launch + run}[way]
     node.run(*start, build.probe(mpi), "init", "work").silent()
     node.expect("3 1", mpi)
+
+
+def test_the_module_under_lmod(node, build, prefix):
+    lmod = os.environ.get("LMOD_CMD") or pytest.skip("LMOD_CMD does not name Lmod")
+    (prefix / "etc/gpuaffinity.preload").touch()
+    script = f"""eval "$({lmod} bash load gpuaffinity)"; command -v gpuaffinity; {build.probe()} work
+        eval "$({lmod} bash unload gpuaffinity)"; echo "$LD_PRELOAD"; {build.probe()} work"""
+    result = node.run("bash", "-c", script, MODULEPATH=prefix / "share/modulefiles", LD_PRELOAD=None, **as_rank(2))
+    assert (result.ok().lines, node.gpus("work")) == ([f"{prefix}/bin/gpuaffinity", ""], "2 0")
 
 
 def test_the_moved_module_file_and_man_pages(node, prefix):

@@ -5,6 +5,8 @@ import signal
 import pytest
 from harness import BUILD, COMMAND, LIBRARY, ROOT, as_rank, only_for, settings, static_program
 
+FORWARDED = "LD_PRELOAD,GPUAFFINITY_FROM_FLAGS"
+
 
 def test_run_becomes_the_command(node):
     arguments = ["a b", "", "$(x);'\"", "--map", "*"]
@@ -51,13 +53,13 @@ def test_run_extends_sruns_export_list(node, flags, variables, expected):
     srun = node.script("bin/srun", 'printf "%s|" "$@"; printf %s "$SLURM_EXPORT_ENV"')
     node.script("bin/a", "")
     result = node.command("run", srun, *flags, "a", "--export=X", PATH=srun.parent, **variables)
-    assert result.ok().out == expected
+    assert result.ok().out == expected.replace("LD_PRELOAD", FORWARDED)
 
 
 @pytest.mark.parametrize("directive, variables", [("#SBATCH --export=NONE", {}), ("", {"SBATCH_EXPORT": "NONE"})])
 def test_run_extends_sbatchs_export_list(node, directive, variables):
     sbatch = node.script("bin/sbatch", 'printf %s "$SBATCH_EXPORT"')
-    assert node.command("run", sbatch, node.script("job", directive), **variables).ok().out == "LD_PRELOAD"
+    assert node.command("run", sbatch, node.script("job", directive), **variables).ok().out == FORWARDED
 
 
 @pytest.mark.parametrize("text, warnings", [

@@ -64,12 +64,6 @@ def test_a_sites_value_that_does_not_fit_is_skipped_and_noted(node, build, site,
     node.run(build.probe(), "work").stopped(setting.split()[0])
 
 
-def test_a_sites_mistake_only_warns_where_there_is_no_gpu(node, build, site):
-    site("strict = yes\npolicy = blok")
-    node.run(build.probe(), "count", **as_rank(0), SIM_GPUS=0).warned("blok")
-    node.run(build.probe(), "count", **as_rank(0)).stopped("blok")
-
-
 def test_of_map_and_gpus_per_rank_the_later_layer_wins(node, build, site):
     site("map = 3,2,1,0")
     node.run(build.probe(), "everywhere", **as_rank(1, 2), **settings(gpus_per_rank=2)).silent()

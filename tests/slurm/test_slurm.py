@@ -25,6 +25,7 @@ SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
 SlurmdParameters=config_overrides
 GresTypes=gpu
 KillWait=3
+TaskProlog={0}/task-prolog
 StateSaveLocation={0}
 SlurmdSpoolDir={0}
 SlurmctldPidFile={0}/slurmctld.pid
@@ -32,6 +33,11 @@ SlurmdPidFile={0}/slurmd.pid
 NodeName=localhost CPUs=8 Gres=gpu:4
 PartitionName=all Nodes=localhost Default=YES
 """
+
+
+def set_task_prolog(directory, script):
+    (directory / "task-prolog").write_text(script)
+    (directory / "task-prolog").chmod(0o755)
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +48,7 @@ def slurm_conf(tmp_path_factory):
     subprocess.run("hostname localhost && ip link set lo up && ip address add 127.0.0.2/8 dev lo && "
                    "for gpu in 0 1 2 3; do mknod gpu$gpu c 1 3; done", shell=True, check=True, cwd=directory)
     (directory / "gres.conf").write_text(f"Name=gpu File={directory}/gpu[0-3]\n")
+    set_task_prolog(directory, "#!/bin/sh\n")
     (directory / "slurm.conf").write_text(SLURM_CONF.format(directory))
     env = {"PATH": os.environ["PATH"], "SLURM_CONF": str(directory / "slurm.conf")}
     daemons = [subprocess.Popen([name, "-D"], env=env) for name in ("slurmctld", "slurmd")]
@@ -167,6 +174,27 @@ def test_the_shipped_job_script(node, build):
     node.env.update(LD_PRELOAD=None, PATH=f"{BUILD}:{node.env['PATH']}")
     assert sbatch(node, ROOT / "conf/jobs/slurm.sh", build.probe(), "work").count("method select") == 4
     node.expect("0 1 2 3", "SLURM_PROCID", before_mpi=False)
+
+
+def test_a_site_that_preloads_from_its_task_prolog(node, build, site, slurm_conf, request):
+    def gpus(*before, **variables):
+        node.forget()
+        node.run("srun", "-n3", *before, build.probe(), "work", **variables).silent()
+        return node.gpus("work", "SLURM_PROCID")
+
+    directory, library = Path(slurm_conf).parent, node.env.pop("LD_PRELOAD")
+    request.addfinalizer(lambda: set_task_prolog(directory, "#!/bin/sh\n"))
+    set_task_prolog(directory, (ROOT / "conf/jobs/task-prolog.sh").read_text().replace(
+        "/usr/local/lib/libgpuaffinity.so", str(library)))
+    site(f"enable = observe\nreport-file = {node.directory}/spool.json")
+    assert (gpus(), gpus("bin/gpuaffinity", "run")) == ("0 0 0", "0 1 2")
+    assert [json.loads(line)["enable"] for line in (node.directory / "spool.json").read_text().splitlines()] == [
+        "observe"] * 3 + ["yes"] * 3
+    site("enable = yes", "on.conf")
+    assert gpus() == gpus("--export=LD_LIBRARY_PATH,SIM_RECORD") == "0 1 2"
+    assert node.run("srun", "printenv", "LD_PRELOAD", LD_PRELOAD="libm.so.6").out == f"{library}:libm.so.6\n"
+    site("enable = no", "zz-off.conf")
+    assert gpus() == gpus("bin/gpuaffinity", "run") == "0 0 0"
 
 
 @only_for(lambda mpi: not mpi.is_open_mpi)  # Debian's Open MPI has no PMI-2 client
