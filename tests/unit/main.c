@@ -49,7 +49,7 @@ struct settings settings_from(const char *content)
 
 struct gpu_list some_gpus(int count)
 {
-    struct gpu_list gpus = {arena_alloc(arena, count, sizeof(struct gpu)), count};
+    struct gpu_list gpus = {arena_alloc(arena, count, sizeof(struct gpu)), .count = count};
     for (int i = 0; i < count; i++)
         gpus.items[i] = (struct gpu){.index = i,
                                      .uuid = arena_printf(arena, "GPU-%xa-0000", i),
