@@ -10,7 +10,7 @@ const struct setting setting_table[KEY_COUNT] = {
     [KEY_ENABLE] = {"enable", {"yes", "no", "observe"}, FORM_WORD,
         .accepts = "yes, no or observe",
         .meaning = "no turns everything off; observe only reports",
-        .is_switch = true, .on_word = ENABLE_YES},
+        .no_means = "no", .yes_means = "yes"},
     [KEY_POLICY] = {"policy", {"local-rank", "block", "first-free", "nearest"}, FORM_WORD,
         .accepts = "local-rank, block, first-free or nearest",
         .meaning = "how GPUs are dealt out to a node's ranks",
@@ -26,52 +26,64 @@ const struct setting setting_table[KEY_COUNT] = {
         .meaning = "how many GPUs each rank gets"},
     [KEY_MAX_PER_GPU] = {"max-per-gpu", {"none"}, FORM_COUNT,
         .accepts = "none, or a count such as 8",
-        .meaning = "a separate run waits until some GPU has fewer processes than this"},
+        .meaning = "a separate run waits until some GPU has fewer processes than this",
+        .no_means = "none"},
     [KEY_GPU_MEMORY] = {"gpu-memory", {"none"}, FORM_SIZE,
         .accepts = "none, or a size with its unit, such as 12G or 500M",
-        .meaning = "a separate run waits until some GPU has this much memory to spare"},
+        .meaning = "a separate run waits until some GPU has this much memory to spare",
+        .no_means = "none"},
     [KEY_CPU_RANKS] = {"cpu-ranks", {"none", "all"}, FORM_LIST, LIST_RANKS,
         .accepts = "none, all, or world ranks such as 0,60-63 or last:4",
-        .meaning = "ranks that get no GPU and no context"},
+        .meaning = "ranks that get no GPU and no context",
+        .no_means = "none"},
     [KEY_METHOD] = {"method", {"auto", "mask", "select"}, FORM_WORD,
         .accepts = "auto, mask or select",
         .meaning = "select leaves the other GPUs visible; mask hides them"},
     [KEY_CONTEXT] = {"context", {"early", "lazy", "always"}, FORM_WORD,
         .accepts = "early, lazy or always",
-        .meaning = "have the CUDA context ready for MPI, or leave it to the program"},
+        .meaning = "have the CUDA context ready for MPI, or leave it to the program",
+        .no_means = "lazy", .yes_means = "early"},
     [KEY_MPS] = {"mps", {"keep", "auto", "always"}, FORM_WORD,
         .accepts = "keep, auto or always",
-        .meaning = "auto starts MPS, so that ranks which share a GPU run at once"},
+        .meaning = "auto starts MPS, so that ranks which share a GPU run at once",
+        .no_means = "keep", .yes_means = "auto", .flag_needs_no_value = true},
     [KEY_MPS_SHARE] = {"mps-share", {"all", "auto"}, FORM_PERCENT,
         .accepts = "all, auto, or a whole number from 1 to 100",
-        .meaning = "the percentage of a GPU's threads that each process may use under MPS"},
+        .meaning = "the percentage of a GPU's threads that each process may use under MPS",
+        .no_means = "all", .yes_means = "auto"},
     [KEY_CPUS] = {"cpus", {"keep", "near", "fill", "numa"}, FORM_LIST, LIST_NUMBERS_PER_RANK,
         .accepts = "keep, near, fill, numa, or CPUs per local rank such as 0-15:16-31",
-        .meaning = "the cores that each rank runs on"},
+        .meaning = "the cores that each rank runs on",
+        .no_means = "keep", .yes_means = "near"},
     [KEY_MEMORY] = {"memory", {"keep", "near", "local"}, FORM_LIST, LIST_NUMBERS_PER_RANK,
         .accepts = "keep, near, local, or NUMA nodes per local rank such as 2-3:0-1",
-        .meaning = "the NUMA nodes that each rank allocates from"},
+        .meaning = "the NUMA nodes that each rank allocates from",
+        .no_means = "keep", .yes_means = "near"},
     [KEY_NIC] = {"nic", {"keep", "near"}, FORM_LIST, LIST_NAMES_PER_RANK,
         .accepts = "keep, near, or cards per local rank such as mlx5_0:mlx5_1",
-        .meaning = "the network cards of each rank"},
+        .meaning = "the network cards of each rank",
+        .no_means = "keep", .yes_means = "near"},
     [KEY_THREADS] = {"threads", {"keep", "cores", "cpus"}, FORM_WORD,
         .accepts = "keep, cores or cpus",
-        .meaning = "an OpenMP thread for each of a rank's cores, or hardware threads"},
+        .meaning = "an OpenMP thread for each of a rank's cores, or hardware threads",
+        .no_means = "keep", .yes_means = "cores"},
     [KEY_MEMORY_POLICY] = {"memory-policy", {"prefer", "bind", "interleave"}, FORM_WORD,
         .accepts = "prefer, bind or interleave",
         .meaning = "how the nodes of 'memory' are used"},
     [KEY_EXPORT] = {"export", {"none"}, FORM_LIST, LIST_ASSIGNMENTS,
         .accepts = "none, or NAME=value ..., with %l local rank, %r rank, %g GPU index, %n card, %c cores, %j job, %u user, %h host, %%",
         .meaning = "more variables for each rank",
-        .placeholders = EXPORT_LETTERS, .is_free_text = true},
+        .placeholders = EXPORT_LETTERS, .is_free_text = true,
+        .no_means = "none"},
     [KEY_CPU_EXPORT] = {"cpu-export", {"none"}, FORM_LIST, LIST_ASSIGNMENTS,
         .accepts = "none, or NAME=value ..., as for export",
         .meaning = "variables on top of those, for ranks with no GPU",
-        .placeholders = EXPORT_LETTERS, .is_free_text = true},
+        .placeholders = EXPORT_LETTERS, .is_free_text = true,
+        .no_means = "none"},
     [KEY_REPORT] = {"report", {"off", "text", "json"}, FORM_WORD,
         .accepts = "off, text or json",
         .meaning = "write a line per rank that says what it got",
-        .is_switch = true, .on_word = REPORT_TEXT, .flag_needs_no_value = true},
+        .no_means = "off", .yes_means = "text", .flag_needs_no_value = true},
     [KEY_REPORT_FILE] = {"report-file", {"stderr"}, FORM_PATH,
         .accepts = "stderr, or a path with %h host, %r rank, %p process id, %j job, %u user, %% percent",
         .meaning = "where the report is appended",
@@ -79,14 +91,15 @@ const struct setting setting_table[KEY_COUNT] = {
     [KEY_USAGE] = {"usage", {"no", "yes"}, FORM_WORD,
         .accepts = "no or yes",
         .meaning = "end each rank's report with how hard its GPUs worked",
-        .is_switch = true, .on_word = USAGE_YES, .flag_needs_no_value = true},
+        .no_means = "no", .yes_means = "yes", .flag_needs_no_value = true},
     [KEY_STRICT] = {"strict", {"no", "yes"}, FORM_WORD,
         .accepts = "no or yes",
         .meaning = "stop the job on a warning, or if a rank is left without a GPU",
-        .is_switch = true, .on_word = STRICT_YES, .flag_needs_no_value = true},
+        .no_means = "no", .yes_means = "yes", .flag_needs_no_value = true},
     [KEY_LOCAL_RANK_VAR] = {"local-rank-var", {"none"}, FORM_VARIABLE,
         .accepts = "none, or the name of a variable, without the $",
-        .meaning = "where to find the local rank under an unknown launcher"},
+        .meaning = "where to find the local rank under an unknown launcher",
+        .no_means = "none"},
 };
 /* clang-format on */
 
@@ -128,19 +141,25 @@ static const char *bare(struct arena *arena, const char *text)
     return arena_strndup(arena, text, end - text);
 }
 
+static int find_keyword(const struct setting *setting, const char *text)
+{
+    for (int word = 0; word < COUNT_OF(setting->words); word++)
+        if (*text && text_alike(text, setting->words[word]))
+            return word;
+    return WORD_OTHER;
+}
+
 static int find_word(enum key key, const char *text)
 {
     static const char switch_words[][2][6] = {
         {"no", "yes"}, {"false", "true"}, {"off", "on"}, {"0", "1"}};
     const struct setting *setting = &setting_table[key];
-    for (int i = 0; setting->is_switch && i < COUNT_OF(switch_words); i++)
+    int pairs = COUNT_OF(switch_words) - (setting->form != FORM_WORD); /* where 1 is a number */
+    for (int i = 0; i < pairs; i++)
         for (int is_on = 0; is_on <= 1; is_on++)
             if (text_alike(text, switch_words[i][is_on]))
-                return is_on ? setting->on_word : !setting->on_word;
-    for (int word = 0; word < COUNT_OF(setting->words); word++)
-        if (*text && text_alike(text, setting->words[word]))
-            return word;
-    return WORD_OTHER;
+                return find_keyword(setting, is_on ? setting->yes_means : setting->no_means);
+    return find_keyword(setting, text);
 }
 
 /* Reads such sizes as 12G, 12GiB and 1.5 gb, all in powers of 1024, and rounds up. NULL if it is

@@ -71,9 +71,8 @@ struct setting {
     char accepts[120];
     char meaning[80];
     /* The rest is for keys that the parsers treat specially. */
-    char placeholders[12]; /* the letters that may follow a % */
-    bool is_switch; /* the first two keywords also go by yes, no, true, false, on, off, 1, 0 */
-    int on_word;    /* which of those two means yes */
+    char placeholders[12];          /* the letters that may follow a % */
+    char no_means[8], yes_means[8]; /* the keywords for no, false and off, and their opposites */
     bool flag_needs_no_value;
     bool is_free_text; /* it may hold # and ; */
     bool cancels_map;

@@ -7,7 +7,7 @@ import socket
 from pathlib import Path
 
 import pytest
-from harness import COMMAND, ROOT, as_rank, only_for, settings
+from harness import COMMAND, ROOT, as_rank, only_for, only_system_mpich, settings
 
 EXAMPLES = ROOT / "conf/examples"
 
@@ -271,3 +271,26 @@ def test_a_name_is_suggested_only_when_it_is_close(node, build):
     assert "--cpus" not in node.command("plan", "--nodes", 2).stopped("--nodes").err
     node.command("plan", "--polcy", "block").stopped("--policy")
     node.run(build.probe(), "work", **as_rank(0), GPUAFFINITY_COLOUR=1).warned("lists the settings")
+
+
+@pytest.mark.parametrize("key, on, off", [
+    ("mps", "auto", "keep"), ("mps-share", "auto", "all"), ("context", "early", "lazy"), ("cpus", "near", "keep"),
+    ("memory", "near", "keep"), ("nic", "near", "keep"), ("threads", "cores", "keep"), ("report", "text", "off"),
+    *((key, None, "none") for key in ("max-per-gpu", "gpu-memory", "cpu-ranks", "export", "cpu-export"))])
+def test_yes_and_no_mean_what_people_expect(node, key, on, off):
+    def plan(word):
+        return node.command("plan", "-n", 1, "--gpus", 1, "--json", f"--{key}", word)
+    for word, meant in {"yes": on, "ON": on, "No": off, "off": off}.items():
+        assert plan(word).ok().reports[0]["settings"][key] == meant if meant else plan(word).stopped(key)
+
+
+def test_a_number_stays_a_number(node):
+    assert node.command("plan", "-n", 1, "--json", "--cpu-ranks", 0).ok().reports[0]["gpus"] == []
+
+
+@only_system_mpich
+def test_mps_may_stand_alone(node, build, mpi, with_mps_control):
+    node.use(mpi)
+    result = node.command("run", "--report=json", "--mps", "mpirun", "-n", 2, build.probe(mpi), "init", "work",
+                          SIM_GPUS=1)
+    assert [report["mps"] for report in result.warned(times=0).reports] == ["started"] * 2
