@@ -23,10 +23,10 @@ static const struct subcommand_row subcommand_table[COMMAND_COUNT] = {
     [COMMAND_DEVICES] = {"devices", command_devices, 0, false, "[--json]",
                          "Lists this node's GPUs, and those that the job may use.",
                          "  srun gpuaffinity devices\n"},
-    [COMMAND_PLAN] = {"plan", command_plan, 2, false,
-                      "-n RANKS [flags] [program [script]] [: -n RANKS program]...",
+    [COMMAND_PLAN] = {"plan", command_plan, INT_MAX, false,
+                      "[flags] launcher... | -n RANKS [program] [: -n RANKS program]...",
                       "Shows what each rank of a node would get, and why.",
-                      "  gpuaffinity plan -n 8 --gpus 4 --policy block\n"
+                      "  gpuaffinity plan mpirun -n 8 ./app\n"
                       "  gpuaffinity plan -n 4 --topology node.xml --cpus near\n"
                       "  gpuaffinity plan --gpus 4 -n 4 ./atmo : -n 12 ./ocean\n"},
     [COMMAND_DOCTOR] = {"doctor", command_doctor, INT_MAX, true, "[flags] [command...]",
@@ -35,7 +35,7 @@ static const struct subcommand_row subcommand_table[COMMAND_COUNT] = {
                         "  mpirun -n 8 gpuaffinity doctor python3 app.py\n"},
     [COMMAND_SUMMARY] = {"summary", command_summary, INT_MAX, false, "[flags] FILE|DIRECTORY|- ...",
                          "Reads JSON reports, and shows what went wrong and what cures it.",
-                         "  gpuaffinity summary slurm-1234.out\n"
+                         "  gpuaffinity summary job.json\n"
                          "  gpuaffinity summary --by program /var/spool/gpuaffinity\n"},
     [COMMAND_SELFTEST] = {"selftest", command_selftest, 0, false, "[--json] [flags]",
                           "Proves that ranks get their GPUs here, and reach each other's memory.",

@@ -4,5 +4,5 @@ set -eu
 ranks=$1
 shift
 
-gpuaffinity plan -n "$ranks" --program "$1"
+gpuaffinity plan mpirun -n "$ranks" "$@"
 exec gpuaffinity run mpirun -n "$ranks" "$@"

@@ -1,6 +1,7 @@
 #include "options.h"
 
 #include "executable.h"
+#include "rank/rank.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -108,17 +109,20 @@ static bool stands_alone(const struct invocation *invocation, enum key key, cons
             (strchr(next, '/') || file_find_program(invocation->arena, next)));
 }
 
+static const char *flag_name(struct arena *arena, const char *word)
+{
+    const char *start = word + strspn(word, "-");
+    return text_matches_any("-n -np -n[0-9]*", word)
+               ? option_table[OPTION_RANKS].name
+               : arena_strndup(arena, start, strcspn(start, "="));
+}
+
 /* Returns the words after the flag and its value. */
 static char **parse_flag(struct invocation *invocation, char **words, struct flag **flags)
 {
     struct arena *arena = invocation->arena;
-    const char *word = *words++, *start = word + strspn(word, "-"), *value = strchr(word, '=');
-    const char *name = arena_strndup(arena, start, strcspn(start, "="));
-    value = value ? value + 1 : NULL;
-    if (text_matches_any("-n -np -n[0-9]*", word)) {
-        name = "ranks";
-        value = text_is_digit(word[2]) ? word + 2 : NULL;
-    }
+    const char *word = *words++, *name = flag_name(arena, word), *value = strchr(word, '=');
+    value = text_matches_any("-n[0-9]*", word) ? word + 2 : value ? value + 1 : NULL;
     enum key key = settings_find(name);
     enum option option = find_option(invocation, name);
     if (key == KEY_COUNT ? option == OPTION_COUNT
@@ -149,17 +153,37 @@ static char **parse_flag(struct invocation *invocation, char **words, struct fla
     return words;
 }
 
+bool options_name_launcher(struct arena *arena, char *const *command)
+{
+    struct process_names names = {0};
+    if (*command)
+        process_names_add_command(arena, &names, (const char *const *)command);
+    return *command && rank_is_launcher(&names);
+}
+
+/* `plan` takes its own flags after the program too, and leaves the others to the program. */
+static bool is_programs_flag(const struct invocation *invocation, const char *word)
+{
+    const char *name = flag_name(invocation->arena, word);
+    enum option option = find_option(invocation, name);
+    return option == OPTION_COUNT ? settings_find(name) == KEY_COUNT
+                                  : option == OPTION_RANKS && invocation->options[option];
+}
+
 /* Up to the end, a colon between the parts of an MPMD job, or --help or --version. Returns the
  * words from there on. */
 static char **parse_part(struct invocation *invocation, char **words, struct flag **flags)
 {
     int count = 0;
-    bool flags_ended = false;
+    bool flags_ended = false, is_plan = invocation->subcommand == COMMAND_PLAN;
     const struct subcommand_row *row = &invocation->table[invocation->subcommand];
-    while (*words && !(invocation->subcommand == COMMAND_PLAN && strcmp(*words, ":") == 0)) {
-        if (flags_ended || **words != '-' || !(*words)[1]) {
+    for (bool has_launcher = false;
+         *words && !(is_plan && !has_launcher && strcmp(*words, ":") == 0);) {
+        if (flags_ended || **words != '-' || !(*words)[1] ||
+            (is_plan && count && is_programs_flag(invocation, *words))) {
+            has_launcher |= is_plan && !count && options_name_launcher(invocation->arena, words);
             ARENA_PUSH(invocation->arena, invocation->arguments, count, *words++);
-            flags_ended |= row->takes_command;
+            flags_ended |= row->takes_command || has_launcher || invocation->sources.is_for_run;
         } else if (strcmp(*words, "--") == 0) {
             flags_ended = *words++;
         } else if (request_in(*words) != REQUEST_SUBCOMMAND) {
@@ -181,6 +205,8 @@ static char **parse_part(struct invocation *invocation, char **words, struct fla
 enum request options_parse(struct invocation *invocation, char **words)
 {
     struct flag *flags = NULL;
+    for (int count = 0; count < invocation->sources.flag_count;)
+        ARENA_PUSH(invocation->arena, flags, count, invocation->sources.flags[count]);
     enum request request = !*words                     ? REQUEST_SUBCOMMAND
                            : text_same(*words, "help") ? REQUEST_HELP
                                                        : request_in(*words);

@@ -23,4 +23,7 @@ bool options_take_setting(enum subcommand subcommand, enum key key);
 /* The value of an option that takes a count in this range. Fails on anything else. */
 int options_count(const struct invocation *invocation, enum option option, int least, int most);
 
+/* Whether a command, which may be empty, starts with a launcher. */
+bool options_name_launcher(struct arena *arena, char *const *command);
+
 #endif

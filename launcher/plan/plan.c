@@ -1,5 +1,6 @@
 #include "plan.h"
 
+#include "plan_launcher.h"
 #include "plan_show.h"
 
 #include "common/executable.h"
@@ -287,6 +288,8 @@ int command_plan(const struct invocation *invocation)
     struct arena *arena = invocation->arena;
     struct plan plan = {0};
     struct text text = text_new(arena);
+    if (options_name_launcher(arena, invocation->arguments))
+        invocation = plan_launcher_translate(invocation);
     set_variables(invocation);
     read_parts(invocation, &plan);
     if (plan.part_count == 1 && plan_leaves_alone(plan.parts) &&

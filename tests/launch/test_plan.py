@@ -1,7 +1,7 @@
 """gpuaffinity plan."""
 
 import pytest
-from harness import as_planned, settings
+from harness import COMMAND, as_planned, settings
 
 
 @pytest.mark.parametrize("ranks, variables", [
@@ -41,3 +41,22 @@ def test_plan_shows_expanded_exports_and_what_is_not_in_force(node):
     shown = node.command("plan", "-n", 2).ok().out
     assert "A=0/1" in shown and "B=x 1" in shown.replace("'", "")
     assert "not in force" in node.command("plan", "-n", 2, "--gpus-per-rank", 2).ok().out
+
+
+@pytest.mark.parametrize("line, expected", [
+    ("mpirun -n 3 ./app -n 9 --policy x", "app:3 app:2 app:1"), ("mpirun.mpich -np 2 -ppn 4 ./app", "app:3 app:2"),
+    ("mpiexec -n 8 --npernode 1 ./app", "app:3"), ("mpirun -n 1 ./app : -n 2 ./other", "app:3 other:1 other:2"),
+    ("srun -N2 -n3 -p app ./other", "other:0 other:1"), ("srun --ntasks-per-node=2 python3 app a b", "app:3 app:2"),
+    ("-n 1 srun ./app", "app:3"), ("--map 1 mpirun -n 1 ./app", "app:1"),
+    (f"srun -n1 {COMMAND} run --map 2 ./app --map 1", "app:2"), ("-n 1 ./app a b --steps 5 -n 7", "app:3"),
+    ("./app -n 1 --map 2", "app:2")])
+def test_plan_takes_the_line_of_run(node, line, expected):
+    node.configure("[program app]\nmap = 3,2,1,0")
+    node.script("app", ""), node.script("other", "")
+    reports = node.command("plan", "--json", *line.split()).ok().reports
+    assert " ".join(f"{report['program']}:{report['gpus'][0]['index']}" for report in reports) == expected
+
+
+@pytest.mark.parametrize("line, words", [("mpirun true", "number of ranks"), ("mpirun -n 2 ./none", "program")])
+def test_a_line_that_does_not_tell(node, line, words):
+    node.command("plan", *line.split()).stopped(words, "plan -n 8")

@@ -53,6 +53,12 @@ def test_doctor_calls_it_broken_and_plan_goes_on(node, site, content):
     node.run("bin/gpuaffinity", "plan", "-n", 2).warned("skipped")
 
 
+def test_plan_follows_run_for_a_launchers_line(node, site):
+    site("enable = observe")
+    assert "left alone" in node.run("bin/gpuaffinity", "plan", "-n", 2, "true").ok().out
+    assert "2 ranks on 4 GPUs" in node.run("bin/gpuaffinity", "plan", "mpirun", "-n", 2, "true").ok().out
+
+
 def lines_of(node, name):
     wait_until(lambda: not processes(node))
     return (node.directory / name).read_text().splitlines()
