@@ -5,4 +5,4 @@
 
 cd "$PBS_O_WORKDIR" || exit
 ranks=$(wc -l <"$PBS_NODEFILE")
-exec gpuaffinity run --report text mpirun -n "$ranks" "$APP"
+exec gpuaffinity run --usage --report-file "gpuaffinity-$PBS_JOBID.json" mpirun -n "$ranks" "$APP"

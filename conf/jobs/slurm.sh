@@ -7,4 +7,5 @@
 
 # GPUs are asked for per node. With --gpus-per-task, Slurm may put each task in a device cgroup of
 # its own, which breaks transfers between GPUs.
-exec srun gpuaffinity run --report text "$@"
+# Afterwards, "gpuaffinity summary" reads the report, even if the job crashed.
+exec srun gpuaffinity run --usage --report-file "gpuaffinity-$SLURM_JOB_ID.json" "$@"

@@ -12,8 +12,9 @@
 #include <string.h>
 
 #define REPORT_START "{\"host\":"
-#define ACCEPTED                                                                                \
-    "give what jobs wrote with report = json, as uncompressed UTF-8: lines, alone or within a " \
+#define ACCEPTED                                                                               \
+    "give what jobs wrote with --report-file or report = json, as uncompressed UTF-8: lines, " \
+    "alone or within a "                                                                       \
     "job's output, an array, or indented JSON"
 
 enum {

@@ -44,6 +44,15 @@ def test_an_installed_and_moved_tree(node, build, mpi, prefix, way):
     node.expect("3 1", mpi)
 
 
+@only_system_mpich
+def test_make_install_prints_lines_that_work(node, build, mpi, built_source):
+    said = node.run("make", "-s", "install", f"PREFIX={node.directory}/it's&$$mine", cwd=built_source, LD_PRELOAD=None)
+    node.use(mpi)
+    node.script("app", f"exec {build.probe(mpi)} init work")
+    node.run("sh", "-ec", "\n".join(line for line in said.ok().lines if line[:1] == " "), LD_PRELOAD=None).silent()
+    assert node.gpus("work", mpi) == "0 0 1 1 2 2 3 3"
+
+
 def test_the_module_under_lmod(node, build, prefix):
     lmod = os.environ.get("LMOD_CMD") or pytest.skip("LMOD_CMD does not name Lmod")
     (prefix / "etc/gpuaffinity.preload").touch()

@@ -172,7 +172,8 @@ def test_mpirun_inside_sbatch(node, build, mpi):
 
 def test_the_shipped_job_script(node, build):
     node.env.update(LD_PRELOAD=None, PATH=f"{BUILD}:{node.env['PATH']}")
-    assert sbatch(node, ROOT / "conf/jobs/slurm.sh", build.probe(), "work").count("method select") == 4
+    assert "4 ranks on 1 node" in sbatch(node, ROOT / "conf/jobs/slurm.sh", build.probe(), "work", "pause=500")
+    assert node.command("summary", *node.directory.glob("gpuaffinity-*.json")).ok().lines[-1] == "Nothing is wrong."
     node.expect("0 1 2 3", "SLURM_PROCID", before_mpi=False)
 
 
