@@ -4,6 +4,7 @@
 #include "util/text.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 
 static bool receive(struct arena *arena, const struct trial *trial, struct tested_rank *rank,
@@ -50,6 +51,11 @@ static bool takes_part(const struct tested_rank *rank)
     return !rank->failure && rank->seat.needs_gpu;
 }
 
+static bool seat_is_instance(const struct seat *seat)
+{
+    return text_starts_alike(seat->identity, "MIG", strlen("MIG"));
+}
+
 static bool stands_for_its_gpu(const struct trial *trial, int owner, int reader)
 {
     for (int i = 0; i < owner; i++)
@@ -61,13 +67,20 @@ static bool stands_for_its_gpu(const struct trial *trial, int owner, int reader)
            trial->ranks[owner].host->outcome == WORKED;
 }
 
+/* NVIDIA offers no IPC across the GPU instances of MIG. */
+static bool has_no_ipc(const struct seat *reader, const struct seat *owner)
+{
+    return (seat_is_instance(reader) || seat_is_instance(owner)) &&
+           !text_same(reader->identity, owner->identity);
+}
+
 static void read_neighbours(struct arena *arena, struct trial *trial, int reader)
 {
     struct tested_rank *rank = &trial->ranks[reader];
     struct answer answer;
     for (int i = 0; i < trial->count && takes_part(rank); i++) {
         const struct tested_rank *owner = &trial->ranks[i];
-        if (!stands_for_its_gpu(trial, i, reader))
+        if (!stands_for_its_gpu(trial, i, reader) || has_no_ipc(&rank->seat, &owner->seat))
             continue;
         if (owner->sharing_error)
             rank->reads[i] = (struct link){REFUSED, .error = owner->sharing_error};

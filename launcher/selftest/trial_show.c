@@ -53,6 +53,7 @@ static void show_matrix(struct text *text, const struct trial *trial)
     struct arena *arena = text->arena;
     size_t width = trial->count + 1;
     const char **cells = arena_alloc(arena, width * width, sizeof *cells);
+    bool has_read = false;
     cells[0] = "RANK";
     for (int owner = 0; owner < trial->count; owner++) {
         bool is_read = false;
@@ -60,8 +61,13 @@ static void show_matrix(struct text *text, const struct trial *trial)
             arena_printf(arena, "%d", trial_rank_number(&trial->ranks[owner]));
         for (int i = 0; i < trial->count; i++)
             is_read |= trial->ranks[i].reads[owner].outcome != NOT_TRIED;
+        has_read |= is_read;
         for (int i = 0; is_read && i < trial->count; i++)
             cells[(i + 1) * width + owner + 1] = link_cell(arena, &trial->ranks[i].reads[owner]);
+    }
+    if (!has_read) {
+        text_add(text, "\nNo rank was asked to read another's GPU memory.\n");
+        return;
     }
     text_add(text, "\nEach row's rank reads the GPU memory of each column's:\n");
     layout_table(text, cells, (int)width, (int)width);

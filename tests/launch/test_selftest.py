@@ -104,3 +104,9 @@ def test_bad_flags(node, flags):
 def test_the_workers_read_the_file_that_was_named(node):
     answer = selftest(node, "--config", node.write("mine.conf", "map = 3,1\n"))
     assert answer["passed"] and node.gpus("work", "PMI_RANK") == "3 1"
+
+
+def test_only_ranks_on_the_same_mig_instance_read_each_other(node):
+    answer = selftest(node, "-n", 4, SIM_GPUS=2, SIM_MIG="0=2")
+    assert answer["passed"] and [[bool(speed) for speed in rank["reads"]] for rank in answer["ranks"]] == [
+        [False, False, False, True], [False] * 4, [False] * 4, [True, False, False, False]]

@@ -16,6 +16,7 @@ enum { HOST_SPEED = 25, LINK_SPEED = 200, OWN_SPEED = 1000, SLOWER = 5, NO_PEER_
 struct exported {
     int pid, descriptor, gpu;
     size_t size;
+    char label[24];
 };
 
 static double now_ms;
@@ -81,7 +82,8 @@ int cuIpcGetMemHandle(struct cu_ipc_handle *handle, void *memory)
 {
     SIM_MAY_FAIL();
     struct exported exported = {getpid(), memfd_create("exported", 0), own_gpu(),
-                                malloc_usable_size(memory)};
+                                malloc_usable_size(memory), ""};
+    snprintf(exported.label, sizeof exported.label, "%s", simCurrentGpu());
     memcpy(handle, &exported, sizeof exported);
     return write(exported.descriptor, memory, exported.size) == (ssize_t)exported.size ? 0 : 2;
 }
@@ -92,6 +94,10 @@ int cuIpcOpenMemHandle_v2(void **memory, struct cu_ipc_handle handle, unsigned f
     memcpy(&opened, &handle, sizeof opened);
     if (flags != CU_IPC_LAZY_PEER_ACCESS || opened.pid == getpid() ||
         sim_lists("SIM_DENIED", opened.gpu))
+        return 1;
+    /* The label of a MIG instance has a dot. */
+    if ((strchr(opened.label, '.') || strchr(simCurrentGpu(), '.')) &&
+        strcmp(opened.label, simCurrentGpu()) != 0)
         return 1;
     if (has_fault("SIM_NO_IPC", opened.gpu))
         return NO_PEER_ACCESS;
