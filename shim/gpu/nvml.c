@@ -1,6 +1,7 @@
 #include "nvml.h"
 
 #include "util/loader.h"
+#include "util/text.h"
 #include "vendor.h"
 
 #include <stdatomic.h>
@@ -65,6 +66,10 @@ static struct gpu describe(struct nvml *nvml, void *handle, struct gpu gpu)
         gpu.gpu_instance = (int)part + 1;
     if (ASK(nvml, nvmlDeviceGetName, handle, text, sizeof text))
         gpu.name = arena_strndup(arena, text, sizeof text);
+    /* As in "A100 MIG 3g.20gb", or "A100 MIG 1c.3g.20gb" for a part of that. */
+    const char *profile = gpu.is_instance && gpu.name ? strstr(gpu.name, "MIG ") : NULL;
+    if (profile)
+        text_take_number(&(const char *){profile + strlen("MIG ")}, &gpu.slices);
     if (nvml->extras & NVML_MEMORY && !gpu.in_mig_mode &&
         ASK(nvml, nvmlDeviceGetMemoryInfo, handle, &memory))
         gpu.memory = memory.total;
@@ -85,6 +90,7 @@ static void add_instances(struct nvml *nvml, void *handle, struct gpu instance,
     instance.in_mig_mode = false;
     instance.is_instance = true;
     NEED(nvml, nvmlDeviceGetMaxMigDeviceCount, handle, &most);
+    instance.all_slices = (int)most;
     for (unsigned i = 0; i < most; i++) {
         void *part = NULL;
         int result = CALL(nvml, nvmlDeviceGetMigDeviceHandleByIndex, handle, i, &part);

@@ -17,8 +17,18 @@ enum { PATIENCE_MS = 20000, LONGEST_ANSWER = 65536 };
 
 int mps_most_clients(const struct gpu *gpu, int cuda_version)
 {
-    enum { VOLTA = 7, CUDA_13_0 = 13000 };
-    return gpu->generation && gpu->generation < VOLTA ? 16 : cuda_version > CUDA_13_0 ? 60 : 48;
+    enum { VOLTA = 7, CUDA_13_0 = 13000, USUAL_CONNECTIONS = 2, MOST_CONNECTIONS = 32 };
+    if (gpu->generation && gpu->generation < VOLTA)
+        return 16;
+    int most = cuda_version > CUDA_13_0 ? 60 : 48, connections = 0;
+    const char *asked = environment_get("CUDA_DEVICE_MAX_CONNECTIONS");
+    if (gpu->slices && gpu->slices < gpu->all_slices)
+        most = most * gpu->slices / gpu->all_slices;
+    /* Each client keeps its connections out of the server's one pool. */
+    if (asked && text_to_number(asked, &connections) && connections > USUAL_CONNECTIONS)
+        most = most * USUAL_CONNECTIONS /
+               (connections < MOST_CONNECTIONS ? connections : MOST_CONNECTIONS);
+    return most > 1 ? most : 1;
 }
 
 const char *mps_directory(void)

@@ -444,3 +444,16 @@ def test_no_daemon_is_started_where_it_would_die_with_one_ranks_pid_namespace(no
 
 def test_a_failure_behind_run_is_told_once(node, build):
     node.command("run", build.probe(), "work", **as_rank(0), PATH="/usr/bin:/bin").warned("without MPS")
+
+
+@pytest.mark.parametrize("variables, room", [({"SIM_MIG": "0=1"}, 6), ({"CUDA_DEVICE_MAX_CONNECTIONS": 32}, 3)],
+                         ids=str)
+@only_system_mpich
+def test_a_daemon_takes_fewer_on_mig_or_with_more_connections(node, build, mpi, variables, room):
+    def launch(ranks):
+        node.forget()
+        return node.launch(mpi, ranks, build.probe(mpi), "init", "check", "work", "barrier", SIM_GPUS=1, **variables)
+    launch(room).silent()
+    assert clients(node) == room
+    launch(room + 1).warned(f"at most {room}")
+    assert (clients(node), len(node.events("work"))) == (0, room + 1)

@@ -83,6 +83,16 @@ int main(void)
     setenv("CUDA_VISIBLE_DEVICES", "0", 1);
 
     int clients = 0, result = 0;
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "8", 1);
+    while (clients < MOST_CLIENTS && (result = try_client(1)) == CLIENT)
+        clients++;
+    fprintf(stderr, "with 8 connections each, %d clients and then %d\n", clients, result);
+    EXPECT(clients >= MOST_CLIENTS / 4 && (result == 808 || result == 809));
+    unsetenv("CUDA_DEVICE_MAX_CONNECTIONS");
+    release_clients();
+    EXPECT(pipe2(lifeline, O_CLOEXEC) == 0);
+
+    clients = 0;
     while (clients < 2 * MOST_CLIENTS && (result = try_client(1)) == CLIENT)
         clients++;
     EXPECT(clients >= MOST_CLIENTS && result == 808);

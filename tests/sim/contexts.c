@@ -43,7 +43,9 @@ static int make(struct context *context)
         return 0;
     if (gpu->compute_mode == COMPUTE_PROHIBITED)
         return 999;
-    struct sim_mps_message daemon = {.verb = SIM_MPS_CONTEXT, .gpu = gpu->gpu};
+    struct sim_mps_message daemon = {.verb = SIM_MPS_CONTEXT,
+                                     .gpu = (int)(gpu - sim_machine()->devices),
+                                     .connections = sim_number("CUDA_DEVICE_MAX_CONNECTIONS", 2)};
     if (sim_view.under_mps && !on_gpu->is_client && sim_mps_ask(&daemon) && !daemon.result)
         on_gpu->is_client = !note("client", context->device);
     if (daemon.result)

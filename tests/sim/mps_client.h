@@ -10,7 +10,8 @@ enum sim_mps_verb { SIM_MPS_JOIN, SIM_MPS_CONTEXT, SIM_MPS_QUIT };
 
 /* Both a question and its answer. */
 struct sim_mps_message {
-    int verb, gpu, result;
+    int verb, result;
+    int gpu, connections; /* of a context: its place in the machine's devices, and what it takes */
     int served[SIM_MOST_DEVICES], served_count; /* places in the machine's devices */
 };
 

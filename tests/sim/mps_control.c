@@ -13,7 +13,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { MOST_CONNECTIONS = 512, MOST_CONTEXTS = 48, NO_CLIENT = -2, NO_CONTEXT = -1 };
+enum { MOST_CONNECTIONS = 512, MOST_CONTEXTS = 48, SLICES = 7, NO_CLIENT = -2, NO_CONTEXT = -1 };
 
 static struct pollfd connections[MOST_CONNECTIONS]; /* the first listens */
 static int gpu_of[MOST_CONNECTIONS], connection_count = 1;
@@ -34,6 +34,15 @@ static int count_clients(int least_gpu, int most_gpu)
     return count;
 }
 
+/* The GPU's pool has two connections for each context, and an instance has one slice of it. */
+static bool has_room(const struct sim_mps_message *message)
+{
+    int pool = 2 * MOST_CONTEXTS / (sim_machine()->devices[message->gpu].instance < 0 ? 1 : SLICES);
+    return (count_clients(message->gpu, message->gpu) + 1) *
+               (message->connections > 2 ? message->connections : 2) <=
+           pool;
+}
+
 static void answer(int place)
 {
     struct sim_mps_message message;
@@ -50,7 +59,7 @@ static void answer(int place)
     if (message.verb == SIM_MPS_JOIN)
         message.result = is_quitting || has_fault("refuse") ? 805 : 0;
     else
-        message.result = count_clients(message.gpu, message.gpu) < MOST_CONTEXTS ? 0 : 808;
+        message.result = has_room(&message) ? 0 : 808;
     if (!message.result)
         gpu_of[place] = message.verb == SIM_MPS_JOIN ? NO_CONTEXT : message.gpu;
     for (message.served_count = 0; message.served_count < served.count; message.served_count++)
