@@ -16,6 +16,7 @@ enum {
 
 static struct nvml {
     NVML_FUNCTIONS(VENDOR_MEMBER)
+    OPTIONAL_NVML_FUNCTIONS(VENDOR_MEMBER)
     USAGE_NVML_FUNCTIONS(VENDOR_MEMBER)
 } nvml;
 
@@ -31,6 +32,7 @@ static bool start_nvml(void)
     has_tried = true;
     if (handle) {
         NVML_FUNCTIONS(VENDOR_LOAD)
+        OPTIONAL_NVML_FUNCTIONS(VENDOR_LOAD)
         USAGE_NVML_FUNCTIONS(VENDOR_LOAD)
         is_started = ASK(nvmlInit_v2, );
     }
@@ -65,11 +67,17 @@ static double percent_of(const struct nv_gpm_metric *metric)
                : NOT_MEASURED;
 }
 
+static bool sample_gpm(const struct gpu_meter *meter, void *sample)
+{
+    return meter->is_instance ? ASK(nvmlGpmMigSampleGet, meter->whole, meter->gpu_instance, sample)
+                              : ASK(nvmlGpmSampleGet, meter->handle, sample);
+}
+
 static bool read_gpm(struct gpu_meter *meter, struct activity *activity)
 {
     static struct nv_gpm_request request;
     void *before = meter->gpm[0], *now = meter->gpm[1];
-    if (!ASK(nvmlGpmSampleGet, meter->handle, now))
+    if (!sample_gpm(meter, now))
         return false;
     meter->gpm[0] = now;
     meter->gpm[1] = before;
@@ -92,15 +100,16 @@ struct gpu_meter gpu_meter_open(const char *uuid)
     if (ASK(nvmlDeviceGetMemoryInfo, meter.handle, &memory))
         meter.memory_mib = (int)(memory.total / MIB);
 
-    /* Activity and energy would be the whole GPU's, and not the instance's. */
     meter.is_instance = text_starts_alike(uuid, "MIG-", strlen("MIG-"));
-    if (meter.is_instance)
+    meter.whole = meter.handle;
+    if (meter.is_instance &&
+        !(ASK(nvmlDeviceGetDeviceHandleFromMigDeviceHandle, meter.handle, &meter.whole) &&
+          ASK(nvmlDeviceGetGpuInstanceId, meter.handle, &meter.gpu_instance)))
         return meter;
-    meter.has_gpm = ASK(nvmlGpmQueryDeviceSupport, meter.handle, &support) &&
-                    support.is_supported && ASK(nvmlGpmSampleAlloc, &meter.gpm[0]) &&
-                    ASK(nvmlGpmSampleAlloc, &meter.gpm[1]) &&
-                    ASK(nvmlGpmSampleGet, meter.handle, meter.gpm[0]);
-    if (!meter.has_gpm)
+    meter.has_gpm = ASK(nvmlGpmQueryDeviceSupport, meter.whole, &support) && support.is_supported &&
+                    ASK(nvmlGpmSampleAlloc, &meter.gpm[0]) &&
+                    ASK(nvmlGpmSampleAlloc, &meter.gpm[1]) && sample_gpm(&meter, meter.gpm[0]);
+    if (!meter.has_gpm && !meter.is_instance)
         read_ring(&meter, &(struct activity){0});
     meter.activity_ms = clock_ms();
     gpu_meter_energy(&meter, &(struct energy){0});
@@ -110,7 +119,7 @@ struct gpu_meter gpu_meter_open(const char *uuid)
 bool gpu_meter_activity(struct gpu_meter *meter, struct activity *activity)
 {
     *activity = (struct activity){meter->activity_ms, clock_ms(), NOT_MEASURED, NOT_MEASURED};
-    if (!meter->handle || meter->is_instance ||
+    if (!meter->handle || (meter->is_instance && !meter->has_gpm) ||
         activity->to_ms - activity->from_ms < SHORTEST_SPAN_MS ||
         !(meter->has_gpm ? read_gpm : read_ring)(meter, activity))
         return false;
@@ -118,6 +127,7 @@ bool gpu_meter_activity(struct gpu_meter *meter, struct activity *activity)
     return true;
 }
 
+/* An instance has no counter of its own. */
 bool gpu_meter_energy(struct gpu_meter *meter, struct energy *energy)
 {
     unsigned long long now = 0, before = meter->millijoules;

@@ -9,6 +9,8 @@ enum { NOT_MEASURED = -1 };
 
 struct gpu_meter {
     void *handle; /* NULL if NVML does not know the GPU */
+    void *whole;  /* the same, or for a MIG instance its GPU's */
+    unsigned gpu_instance;
     void *gpm[2]; /* the last sample, and room for the next */
     bool has_gpm, is_instance;
     int memory_mib;

@@ -42,6 +42,8 @@ struct nv_gpm_request {
     X(nvmlDeviceGetTotalEnergyConsumption, void *, unsigned long long *)        \
     X(nvmlGpmQueryDeviceSupport, void *, struct nv_gpm_support *)               \
     X(nvmlGpmSampleAlloc, void **)                                              \
+    X(nvmlDeviceGetDeviceHandleFromMigDeviceHandle, void *, void **)            \
+    X(nvmlGpmMigSampleGet, void *, unsigned, void *)                            \
     X(nvmlGpmSampleGet, void *, void *)                                         \
     X(nvmlGpmMetricsGet, void *)
 

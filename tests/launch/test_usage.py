@@ -60,11 +60,12 @@ def test_the_flag_alone_gives_a_line_of_text_for_a_run_with_no_launcher(node, bu
 
 @pytest.mark.parametrize("variables, known", [
     ({"SIM_GENERATION": 8}, {"busy_percent", "energy_joules", "busy_timeline", "memory_peak_mib"}),
-    ({"SIM_MIG": "0=2"}, {"memory_peak_mib"}),
+    ({"SIM_MIG": "0=2"}, {"busy_percent", "sm_percent", "busy_timeline", "memory_peak_mib"}),
+    ({"SIM_MIG": "0=2", "SIM_GENERATION": 8}, {"memory_peak_mib"}),
     ({"SIM_FAIL": "nvmlGpmSampleGet=3,nvmlDeviceGetComputeRunningProcesses=4"},
      {"busy_percent", "energy_joules", "busy_timeline"}),
     ({"SIM_FAIL": "nvmlDeviceGetHandleByUUID=15"}, set()),
-], ids=["ring", "mig", "no-gpm", "lost"])
+], ids=["ring", "mig", "old-mig", "no-gpm", "lost"])
 def test_what_a_gpu_cannot_tell_is_null(node, build, variables, known):
     end, = ends(node.run(build.probe(), *WORK, **as_rank(0), **variables).warned(times=0).reports)
     figures = ["busy_percent", "sm_percent", "energy_joules", "busy_timeline", "memory_peak_mib"]
@@ -85,8 +86,8 @@ def test_only_the_gpus_that_a_rank_used_are_listed(node, build, mpi):
 
 
 @only_system_mpich
-@pytest.mark.parametrize("variables, count", [({"SIM_MIG": "0=2"}, 1), ({"SIM_PID_SHIFT": 1 << 22}, 1),
-                                              ({"SIM_LOAD": 0}, 0)], ids=["mig", "container", "idle"])
+@pytest.mark.parametrize("variables, count", [({"SIM_MIG": "0=2", "SIM_GENERATION": 8}, 1),
+                                              ({"SIM_PID_SHIFT": 1 << 22}, 1), ({"SIM_LOAD": 0}, 0)], ids=["mig", "container", "idle"])
 def test_a_context_that_we_made_is_unused_only_if_its_gpu_was_seen_idle(node, build, mpi, variables, count):
     """GCC's OpenACC adopts the current context, and makes no call that shows it."""
     end, = ends(node.launch(mpi, 1, build.probe(mpi), "init", "pause=450", **variables).ok().reports)

@@ -93,6 +93,24 @@ int nvmlGpmSampleGet(void *handle, void *sample)
     return 0;
 }
 
+int nvmlDeviceGetDeviceHandleFromMigDeviceHandle(void *handle, void **whole)
+{
+    SIM_MAY_FAIL();
+    struct sim_device *instance = handle;
+    *whole = instance - 1 - instance->instance;
+    return instance->instance < 0 ? 2 : 0;
+}
+
+int nvmlGpmMigSampleGet(void *handle, unsigned gpu_instance, void *sample)
+{
+    ENTER_FOR_WHOLE_GPU(handle);
+    const struct sim_device *whole = handle;
+    if (gpu_instance >= (unsigned)whole->instances)
+        return NV_NOT_FOUND;
+    *(int *)sample = load_of(whole + 1 + gpu_instance);
+    return 0;
+}
+
 /* Half of a busy GPU's SMs are in use. */
 int nvmlGpmMetricsGet(void *asked)
 {
