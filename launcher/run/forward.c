@@ -4,6 +4,7 @@
 #include "util/environment.h"
 #include "util/file.h"
 
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -47,6 +48,32 @@ static void forward_hydra(struct launcher_line *line)
         launcher_line_insert(line, &for_program, true);
     }
     launcher_line_insert(line, &for_job, false);
+}
+
+/* HPE's PALS has two of Hydra's flags, but takes a variable as one word. */
+static void forward_pals(struct launcher_line *line)
+{
+    struct string_list words = {0}, pairs = by_value(line, "--env", "--env");
+    for (const char **pair = pairs.items; pair < pairs.items + pairs.count; pair += 3) {
+        string_list_add(line->arena, &words, pair[0]);
+        string_list_add(line->arena, &words, arena_printf(line->arena, "%s=%s", pair[1], pair[2]));
+    }
+    launcher_line_insert(line, &words, true);
+}
+
+/* Flags that a launcher does not know would end the job, so its files must tell what it is. */
+static void forward_mpiexec(struct launcher_line *line)
+{
+    char *real = file_real_path(line->arena, line->path);
+    bool has_common_flag = launcher_line_find(line, "--envnone --envlist --envlist=*"),
+         is_pals = text_matches_any("*/pals/* */pals-*/* */cray-pals*/*", real);
+    const char *proxy = arena_printf(line->arena, "%s/hydra_pmi_proxy", dirname(real));
+    if (is_pals && has_common_flag)
+        forward_pals(line);
+    else if (has_common_flag && access(proxy, X_OK) != 0)
+        launcher_line_give_up(line, "a flag of this launcher limits the variables");
+    else if (!is_pals && hydra_may_drop(line))
+        forward_hydra(line);
 }
 
 static const char *extended_export(const struct launcher_line *line, const char *list)
@@ -163,8 +190,8 @@ const char **forward_command(struct arena *arena, const char *path, const char *
     } else if (text_same(name, "flux")) {
         if (flux_may_drop(&line))
             launcher_line_give_up(&line, "a rule of this command removes variables");
-    } else if (text_matches_any("mpirun* mpiexec*", name) && hydra_may_drop(&line)) {
-        forward_hydra(&line);
+    } else if (text_matches_any("mpirun* mpiexec*", name)) {
+        forward_mpiexec(&line);
     }
     string_list_add(arena, &line.words, NULL);
     return line.words.items;

@@ -132,3 +132,12 @@ def test_job_scripts(node, build, mpi, job):
              PBS_NODEFILE=node.write("nodes", "localhost\n" * 3), LD_PRELOAD=None,
              PATH=f"{BUILD}:{node.env['PATH']}").ok()
     node.expect("0 1 2", mpi)
+
+
+def test_an_mpiexec_that_is_not_hydra_gets_none_of_its_flags(node):
+    pals, other = (node.script(f"{place}/mpiexec", 'printf "%s\\n" "$@"') for place in ("cray/pals/1.2/bin", "other"))
+    app = node.script("app", "")
+    assert node.command("run", pals, "--envnone", app).warned(times=0).lines == [
+        "--env", f"LD_PRELOAD={LIBRARY}", "--env", "GPUAFFINITY_FROM_FLAGS=run", "--envnone", str(app)]
+    assert node.command("run", pals, app, HYDRA_ENV="none").ok().lines == [str(app)]
+    assert node.command("run", other, "--envnone", app).warned("limits").lines == ["--envnone", str(app)]
