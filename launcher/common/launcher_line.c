@@ -12,19 +12,18 @@ static bool is_separator(const struct launcher_line *line, int place)
 }
 
 /* Slurm's flags nearly all take a value, so its switches are the shorter list. */
-static bool is_slurm_value(const char *flag)
+static bool is_slurm_value(const char *command, const char *flag)
 {
     static const char switches[] =
-        "--contiguous --disable-status --exact --exclusive --external-launcher --get-user-env "
-        "--gres-enforce-binding --hold "
-        "--ignore-pbs --immediate --kill-on-bad-exit --kill-command --label --multi-prog --nice "
-        "--no-* --bell --overcommit --overlap "
-        "--oversubscribe --parsable --preserve-env --propagate --pty --quiet --quit-on-interrupt "
-        "--reboot --requeue --spread-* "
-        "--stepmgr --test-only --unbuffered --use-min-nodes --verbose --wait --wait-for-children "
-        "--x11 --bcast --compress "
-        "--oom-kill-step --consolidate-segments --resv-ports --whole --send-libs --async "
-        "--interactive --";
+        "--async --bcast --bell --compress --consolidate-segments --contiguous --debugger-test "
+        "--disable-status --exact --exclusive --external --external-launcher --get-user-env "
+        "--gres-enforce-binding --hold --ignore-pbs --immediate --interactive --kill-command "
+        "--kill-on-bad-exit --label --multi-prog --nice --no-* --oom-kill-step --overcommit "
+        "--overlap --oversubscribe --parsable --preserve-env --propagate --pty --quiet "
+        "--quit-on-interrupt --reboot --requeue --resv-ports --send-libs --spread-* --stepmgr "
+        "--test-only --unbuffered --use-min-nodes --verbose --wait-for-children --whole --x11 --";
+    if (text_matches_any("--wait -W", flag)) /* which takes seconds there, and else nothing */
+        return text_same(command, "srun");
     if (flag[1] == '-')
         return !strchr(flag, '=') && !text_matches_any(switches, flag);
     flag += 1 + strspn(flag + 1, "EHOQXZlsuv");
@@ -44,7 +43,8 @@ static bool is_value(const struct launcher_line *line, int place)
         "-q --queue --bank -*debugger";
     const char **words = line->words.items;
     if (text_matches_any("srun sbatch salloc", text_file_name(line->path)))
-        return *words[place - 1] == '-' && is_slurm_value(words[place - 1]);
+        return *words[place - 1] == '-' &&
+               is_slurm_value(text_file_name(line->path), words[place - 1]);
     return text_matches_any(takes_a_name, words[place - 1]) ||
            (place > 2 && text_matches_any("-*mca -genv -env", words[place - 2]) &&
             !strchr(words[place - 1], '='));

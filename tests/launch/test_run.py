@@ -47,6 +47,8 @@ def test_run_before_a_launcher_chooses_nothing_and_names_the_program_absolutely(
     (["--export=ALL,A=1"], {}, "--export=ALL,A=1|a|--export=X|"),
     ([], {"SLURM_EXPORT_ENV": "NONE"}, "a|--export=X|LD_PRELOAD"),
     (["--export=NIL", "a", ":", "--export=NONE"], {}, "--export=LD_PRELOAD|a|:|--export=LD_PRELOAD|a|--export=X|"),
+    (["--wait", "a", "--export=NONE"], {}, "--wait|a|--export=LD_PRELOAD|a|--export=X|"),
+    (["--debugger-test"], {}, "--debugger-test|a|--export=X|"), (["--external"], {}, "--external|a|--export=X|"),
     (["--partition", "a", "--export=NONE"], {}, "--partition|a|--export=LD_PRELOAD|a|--export=X|"),
 ])
 def test_run_extends_sruns_export_list(node, flags, variables, expected):
