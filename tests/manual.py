@@ -7,8 +7,13 @@ import socket
 from harness import BUILD, MPS_CONTROL, ROOT, RUNTIME
 from topologies import made_up
 
-SECTIONS = {f"{page.stem}: {title}": re.findall(r"^\$ (.*\n(?:> .*\n)*)((?:(?!\$|```).*\n)*)", text, re.M)
-            for page in sorted(ROOT.glob("docs/*.md"))
+
+def steps_in(text):
+    """Each command that follows a $, with what it is shown to print."""
+    return re.findall(r"^\$ (.*\n(?:> .*\n)*)((?:(?!\$|```).*\n)*)", text, re.M)
+
+
+SECTIONS = {f"{page.stem}: {title}": steps_in(text) for page in sorted(ROOT.glob("docs/*.md"))
             for title, text in re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", page.read_text(), re.M | re.S)}
 SAMPLES = "tasks: Build the samples"
 
@@ -48,12 +53,16 @@ def follow(node, mpi, task):
     install(node)
     if "SIM_RECORD" in node.env:
         provide_stand_ins(node)
-    steps = SECTIONS[SAMPLES] + SECTIONS[task]
-    script = f"""set -e; exec 2>&1
+    type_in(node, SECTIONS[SAMPLES] + SECTIONS[task], f"""
         mpicc() {{ command {shlex.join(map(str, mpi.cc))} "$@"; }}
-        module() {{ eval "$(modulecmd bash "$@")"; }}\n"""
+        module() {{ eval "$(modulecmd bash "$@")"; }}""")
+
+
+def type_in(node, steps, prelude):
+    script = f"set -e; exec 2>&1\n{prelude}\n"
     script += "".join(command.replace("\n> ", "\n") + "echo @@@\n" for command, _ in steps)
     outputs = re.sub(rf"\b{re.escape(socket.gethostname())}\b", "node1", node.run("bash", "-c", script).ok().out)
+    assert outputs.count("@@@\n") == len(steps)
     for (command, shown), printed in zip(steps, outputs.split("@@@\n")):
         expected = ".*".join(re.escape(" ".join(part.split())) for part in shown.split("..."))
         assert re.fullmatch(expected, " ".join(printed.split())), f"{command}{printed}"

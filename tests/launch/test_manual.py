@@ -3,7 +3,7 @@ import re
 
 import pytest
 from harness import ROOT, need, need_locality, only_for, only_system_mpich
-from manual import follow, tasks_for
+from manual import follow, steps_in, tasks_for, type_in
 
 
 @only_system_mpich
@@ -18,6 +18,23 @@ def test_a_task_prints_what_the_page_shows(node, mpi, with_summary, task):
 @pytest.mark.parametrize("task", tasks_for("simulated", "mpirun"))
 def test_the_same_under_open_mpi(node, mpi, with_summary, task):
     test_a_task_prints_what_the_page_shows(node, mpi, with_summary, task)
+
+
+def test_the_readme_from_its_first_line_to_its_last(node, build, mpi, built_source, with_summary, with_mps_control):
+    """The reader brings a program, and types `status` while that runs."""
+    need("parallel", "python3")
+    node.use(mpi)
+    node.env["LD_PRELOAD"] = None
+    program = node.write("bin/app", build.probe(mpi).read_bytes(), 0o755)
+    node.script(built_source / "app",
+                f"exec {program} init work barrier 'system=touch up; until [ -e end ]; do sleep 0.1; done'")
+    node.write(built_source / "train.py", f"import os; os.execl('{build.probe()}', 'train', 'work')")
+    node.write(built_source / "a.yaml", "")
+    type_in(node, steps_in((ROOT / "README.md").read_text()), f"""cd {built_source}
+        gpuaffinity() {{ until [ $1 != status -o -e up ]; do sleep 0.1; done; command gpuaffinity "$@"; }}
+        wait() {{ touch end; builtin wait; }}""")
+    gpus = node.gpus("work").split()
+    assert [sorted(gpus[:4]), sorted(gpus[4:8]), len(gpus), len(node.events("client"))] == [list("0123")] * 2 + [17, 8]
 
 
 def test_links_lead_somewhere():
