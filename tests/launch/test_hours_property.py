@@ -46,7 +46,8 @@ def line_of(rank, pid):
     return {"host": rank.host, "pid": pid, "launcher": "slurm", "launch": rank.job, "local_rank": rank.rank,
             **{name: getattr(rank, name) for name in ("job", "attempt", "user", "account", "program", "rank")},
             "gpus": [{"index": rank.given.index(rank.gpu), "uuid": uuid}], "node_gpus": len(rank.given),
-            "time": f"{time.isoformat()}Z", "event": "end" if rank.has_end else "start", **(end if rank.has_end else {})}
+            "time": f"{time.isoformat()}Z", "event": "end" if rank.has_end else "start",
+            **(end if rank.has_end else {})}
 
 
 def model(ranks):

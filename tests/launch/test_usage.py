@@ -87,7 +87,8 @@ def test_only_the_gpus_that_a_rank_used_are_listed(node, build, mpi):
 
 @only_system_mpich
 @pytest.mark.parametrize("variables, count", [({"SIM_MIG": "0=2", "SIM_GENERATION": 8}, 1),
-                                              ({"SIM_PID_SHIFT": 1 << 22}, 1), ({"SIM_LOAD": 0}, 0)], ids=["mig", "container", "idle"])
+                                              ({"SIM_PID_SHIFT": 1 << 22}, 1), ({"SIM_LOAD": 0}, 0)],
+                         ids=["mig", "container", "idle"])
 def test_a_context_that_we_made_is_unused_only_if_its_gpu_was_seen_idle(node, build, mpi, variables, count):
     """GCC's OpenACC adopts the current context, and makes no call that shows it."""
     end, = ends(node.launch(mpi, 1, build.probe(mpi), "init", "pause=450", **variables).ok().reports)
