@@ -164,3 +164,9 @@ def test_gromacs_with_cuda(node):
         assert job.returncode == 0
         return peak
     assert 500 < peak_memory() < peak_memory(LD_PRELOAD=None) + 100
+
+
+def test_the_verdict_names_the_gpu_and_the_driver(node, build, mpi, with_summary):
+    result = node.launch(mpi, 2, build.probe(mpi, RUNTIMES[-1]), "init", "work", "pause=500", **settings(usage="yes"))
+    (name, driver), = smi(node, "--query-gpu=name,driver_version")
+    assert f"{name}, driver {driver}, CUDA " in result.warned(times=0).err and "\nBusy " in result.err
