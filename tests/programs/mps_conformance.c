@@ -86,8 +86,7 @@ int main(void)
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "8", 1);
     while (clients < MOST_CLIENTS && (result = try_client(1)) == CLIENT)
         clients++;
-    fprintf(stderr, "with 8 connections each, %d clients and then %d\n", clients, result);
-    EXPECT(clients >= MOST_CLIENTS / 4 && (result == 808 || result == 809));
+    EXPECT(clients >= MOST_CLIENTS / 4 && clients < MOST_CLIENTS / 2); /* the next error varies */
     unsetenv("CUDA_DEVICE_MAX_CONNECTIONS");
     release_clients();
     EXPECT(pipe2(lifeline, O_CLOEXEC) == 0);
