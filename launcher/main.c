@@ -24,7 +24,7 @@ static const struct subcommand_row subcommand_table[COMMAND_COUNT] = {
                          "Lists this node's GPUs, and those that the job may use.",
                          "  srun gpuaffinity devices\n"},
     [COMMAND_PLAN] = {"plan", command_plan, INT_MAX, false,
-                      "[flags] launcher... | -n RANKS [program] [: -n RANKS program]...",
+                      "[flags] launcher... | -n RANKS [program] [: ...]",
                       "Shows what each rank of a node would get, and why.",
                       "  gpuaffinity plan mpirun -n 8 ./app\n"
                       "  gpuaffinity plan -n 4 --topology node.xml --cpus near\n"
