@@ -20,6 +20,7 @@ def test_the_same_under_open_mpi(node, mpi, with_summary, task):
     test_a_task_prints_what_the_page_shows(node, mpi, with_summary, task)
 
 
+@only_for(lambda mpi: not mpi.prefix)  # the others bring a compiler that does not find the system's Jansson
 def test_the_readme_from_its_first_line_to_its_last(node, build, mpi, built_source, with_summary, with_mps_control):
     """The reader brings a program, and types `status` while that runs."""
     need("parallel", "python3")
