@@ -53,6 +53,7 @@ JOBS = [
     *(f"{PLAN} --gpus 4 {flags}" for flags in (
         "-n 6 --max-per-gpu 2", "-n 8 --mps auto --mps-share auto", "-n 2 --mps always --mps-share 25")),
     f"{PLAN} --topology node.xml -n 4 --cpus numa --threads cores --export A=%c",
+    *(f"{PLAN} --gpus 4 {flags}" for flags in ("-n 6 --gpu-memory 12G", "-n 2 --context always", "-n 8 --mps yes")),
     "gpuaffinity summary absent",
     "gpuaffinity summary --by nothing conf",
 ]
@@ -61,7 +62,7 @@ LAUNCHES = {
     "good": (4, "work", {}), "observed": (4, "work", {"enable": "observe"}), "shared": (6, "work", {}),
     "map": (2, "work", {"map": "0"}), "moved": (3, "set=reversed work", {}),
     "io-rank": (5, "work", {"cpu_ranks": "0"}), "pairs": (3, "work", {"gpus_per_rank": 3}),
-    "usage": (2, "work", {"usage": "yes"}),
+    "usage": (2, "work", {"usage": "yes"}), "redirected": (4, "set=0 work", {}),
 }
 DEPENDS_ON_THE_MACHINE = {"pid": 1, "time": "2026-01-01T00:00:00Z", "user": "user", "version": "any", "node_cpus": 8}
 
@@ -74,7 +75,7 @@ def jobs_for_files(release):
 
 def jobs_for_reports():
     return [*(f"gpuaffinity summary --json --strict reports/{name}.json" for name in LAUNCHES),
-            *(f"gpuaffinity summary --json --by {by} reports" for by in ("program", "user"))]
+            *(f"gpuaffinity summary --json --by {by} reports" for by in ("program", "user", "account", "month"))]
 
 
 def portable(each):

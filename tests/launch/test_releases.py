@@ -48,4 +48,4 @@ def test_the_packages_have_the_commands_version(node):
     version = node.command("--version").out.split()[1]
     assert (ROOT / "debian/changelog").read_text().startswith(f"gpuaffinity ({version})")
     assert f"Version:        {version}\n" in (ROOT / "rpm/gpuaffinity.spec").read_text()
-    assert f'"version":"{version}"' not in (RELEASES / "872a351/reports/good.json").read_text()
+    assert f'"version":"{version}"' not in (RELEASES / "eba7896/reports/good.json").read_text()
