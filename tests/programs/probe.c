@@ -1,6 +1,6 @@
 /* A program that does what its arguments say, in order, such as `probe init set=local work`. It
  * prints what was refused, and goes on. Built with or without MPI, on any CUDA runtime. */
-#include "probe_cuda.h"
+#include "probe_driver.h"
 
 #include <dirent.h>
 #include <pthread.h>
