@@ -10,10 +10,11 @@ FOLDED = {version: {name: letters for name, runtimes, letters in ROWS if version
           for version in VERSIONS["ALL"]}
 DRIVER_ROWS = re.findall(r'X\((\w+), \w+, "(.*?)", \d+\)', (ROOT / "shim/hooks/driver_calls.h").read_text())
 FOLDED_IN_DRIVER = dict(DRIVER_ROWS)
-LETTERS = {r"^CUdevice \w+$": "d", r"^CUdevice \*": "r", r"^CUcontext (src|dst|peer)": "x", "MEMCPY3D_PEER": "X",
+LETTERS = {r"^CUdevice \w+$": "d", r"^CUdevice \*": "r", r"^CUcontext \w": "x", "MEMCPY3D_PEER": "X",
            r"^int \w*[dD]ev\w*$": "d", r"device_arr": "V", r"cudaMemLocation \w+$": "l", r"\*prefetchLocs": "B",
            r"cudaMemLocation \*": "L", r"cudaMemAccessDesc": "A", r"cudaMemPoolProps": "P",
-           r"const cudaMemAllocationProp": "M",
+           r"const cudaMemAllocationProp": "M", "cudaMemAllocationProp": "m", r"cudaMemAllocNodeParams \*params_out": "g",
+           r"^CUgraphNodeParams": "N",
            r"cudaMemcpy3DPeerParms": "C", r"cudaMemAllocNodeParams \*nodeParams": "G",
            r"cudaMemcpyAttributes \*attrs": "H", r"cudaMemcpyAttributes": "h", r"BatchOp \*opList": "O", "BatchOp": "o"}
 # The driver's names for the same structures.

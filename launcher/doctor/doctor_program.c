@@ -56,7 +56,8 @@ static void check_cuda(struct doctor *doctor)
     const struct executable *program = &doctor->program;
     const struct string_list *libraries = &doctor->node.names.libraries;
     const char *shared = string_list_find(libraries, "libcudart*");
-    bool is_static = executable_mentions(program, "libcuda.so") &&
+    bool is_static = !executable_find_symbol(program, "cuda[A-Z]*", SYMBOL_IMPORTED) &&
+                     executable_mentions(program, "libcuda.so") &&
                      (executable_mentions(program, "cuGetProcAddress") ||
                       executable_mentions(program, "cudaErrorInsufficientDriver"));
     bool uses_openacc = executable_mentions(program, "acc_set_device_num");

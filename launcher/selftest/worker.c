@@ -51,6 +51,8 @@ static bool get_context(struct worker *worker)
 {
     enum { CUDA_11_3 = 11030 };
     void *context = NULL, *function = NULL;
+    if (DRIVER_CALL(worker, cuGetProcAddress, "cuGetProcAddress", &function, CUDA_11_3, 0) == CU_OK)
+        worker->cuGetProcAddress = (int (*)(const char *, void **, int, uint64_t))function;
     if (DRIVER_CALL(worker, cuGetProcAddress, "cuCtxGetCurrent", &function, CUDA_11_3, 0) == CU_OK)
         worker->cuCtxGetCurrent = (int (*)(void **))function;
     return TRY(cuCtxGetCurrent, &context) &&

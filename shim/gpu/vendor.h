@@ -15,6 +15,7 @@ enum {
     CU_NO_DEVICE = 100,
     CU_INVALID_CONTEXT = 201,
     CU_NOT_FOUND = 500,
+    CU_PEER_ALREADY_ENABLED = 704,
     CU_SYSTEM_NOT_READY = 802,
     CU_DRIVER_MISMATCH = 803,
     CU_MPS_CONNECTION_FAILED = 805,
@@ -136,6 +137,14 @@ struct rt_allocation_node {
     size_t access_count, bytes;
     void *memory;
 };
+
+/* The driver's CUgraphNodeParams, as a node that allocates has it. */
+struct cu_graph_node {
+    int type, unused[3];
+    struct rt_allocation_node allocation;
+    size_t rest[15];
+};
+enum { CU_NODE_ALLOCATION = 10 };
 
 struct rt_copy_attributes {
     int order;

@@ -1,21 +1,12 @@
 #include "context.h"
 
+#include "numbering.h"
 #include "placement/sharing.h"
 #include "process.h"
 #include "reporting.h"
 
 #include <errno.h>
 #include <unistd.h>
-
-int context_own_device(void)
-{
-    return process.late_device ? slot_device(process.late_device) : process_view()->ordinal;
-}
-
-int context_home(void)
-{
-    return process.picked_device ? slot_device(process.picked_device) : context_own_device();
-}
 
 /* Whether a context failed with this result for the job's other ranks. If so it adds the warning.
  */
@@ -55,6 +46,12 @@ void context_note_refusal(int result)
     errno = saved_errno;
 }
 
+void context_note_primary(int device, void *context)
+{
+    if (device >= 0 && device < MOST_DEVICES && !process.primaries[device])
+        process.primaries[device] = context;
+}
+
 void *context_retain(int device, struct diagnostics *diagnostics)
 {
     void *context = NULL;
@@ -63,6 +60,7 @@ void *context_retain(int device, struct diagnostics *diagnostics)
         !driver_check(diagnostics, SCOPE_RANK, "cuDevicePrimaryCtxRetain", result))
         return NULL;
     process.context_exists = true;
+    context_note_primary(device, context);
     return context;
 }
 
@@ -70,6 +68,7 @@ static void *make_current(int device, struct diagnostics *diagnostics)
 {
     void *context = context_retain(device, diagnostics);
     thread.has_had_context = true;
+    thread.unseen_context = context ? slot_of(device) : 0;
     return context && driver_check(diagnostics, SCOPE_RANK, "cuCtxSetCurrent",
                                    OWN_CALL(cuCtxSetCurrent, context))
                ? context
@@ -79,7 +78,8 @@ static void *make_current(int device, struct diagnostics *diagnostics)
 int context_make_early(int device, struct diagnostics *diagnostics)
 {
     process_close_pool();
-    device = device == UNKNOWN ? context_home() : device;
+    device = device == UNKNOWN ? numbering_default_device() : device;
+    device = device == UNKNOWN ? numbering_own_device() : device;
     if (!make_current(device, diagnostics))
         return UNKNOWN;
     process.unused_context = process.has_used_gpu ? 0 : slot_of(device);
@@ -88,9 +88,9 @@ int context_make_early(int device, struct diagnostics *diagnostics)
 
 void *context_adopt(bool may_create)
 {
-    if ((!may_create && !process.context_exists) || process.adoption_failed)
+    int device = numbering_default_device(), saved_errno = errno;
+    if ((!may_create && !process.context_exists) || process.adoption_failed || device == UNKNOWN)
         return NULL;
-    int device = context_home(), saved_errno = errno;
     struct diagnostics diagnostics = {0};
     void *context = make_current(device, &diagnostics);
     process.adoption_failed = !context;
@@ -99,6 +99,22 @@ void *context_adopt(bool may_create)
     reporting_at_driver(device);
     errno = saved_errno;
     return context;
+}
+
+void context_put_down(void)
+{
+    OWN_CALL(cuCtxSetCurrent, NULL);
+    thread.has_had_context = false;
+    thread.unseen_context = 0;
+}
+
+bool context_put_down_if_outdated(void)
+{
+    bool is_outdated = thread.unseen_context && !process.numbering.has_worked &&
+                       thread.unseen_context != slot_of(numbering_default_device());
+    if (is_outdated)
+        context_put_down();
+    return is_outdated;
 }
 
 /* Someone holds on to this device's context now. */
@@ -117,6 +133,8 @@ void context_note_found(void)
 {
     int device = UNKNOWN;
     thread.has_had_context = true;
+    if (process_call_is_programs())
+        thread.unseen_context = 0;
     if (process.unused_context && OWN_CALL(cuCtxGetDevice, &device) == CU_OK)
         note_taken(device);
 }
@@ -150,11 +168,8 @@ void context_give_up_unused(int device)
     errno = saved_errno;
 }
 
-void context_note_pick(int device, bool is_pushed, bool is_created)
+void context_note_current(int device, bool is_created)
 {
-    process.has_picked = true;
-    if (!is_pushed)
-        process.picked_device = slot_of(device);
     context_give_up_unused(is_created ? UNKNOWN : device);
     note_work(device);
 }

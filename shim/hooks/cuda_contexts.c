@@ -1,12 +1,13 @@
 /* The handlers for the driver's calls that make a context, pick one, or ask for the current one. */
 #include "context.h"
+#include "cuda_start.h"
 #include "early_context.h"
-#include "fold.h"
-#include "process.h"
+#include "numbering.h"
 #include "redirect.h"
 #include "reporting.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* The handler of the hooked call that this thread made `count` calls before the present one. */
@@ -15,38 +16,7 @@ static enum handler earlier_call(int count)
     return thread.recent_calls >> count * CALL_BITS & ((1U << CALL_BITS) - 1);
 }
 
-/* For a call whose last letter is the device. Returns the device that got the context. */
-static int make_context(const struct call *call, int *result)
-{
-    word *argument = &call->arguments[strlen(call->hook->letters) - 1];
-    int device = fold_device(process_view(), (int)*argument);
-    *argument = (word)(device = redirect_device(call, device));
-    *result = call_real(call);
-    if (*result != CU_OK)
-        context_note_refusal(*result);
-    return device;
-}
-
-int on_retain(const struct call *call)
-{
-    int result = CU_OK, device = make_context(call, &result);
-    if (result == CU_OK && !process_call_is_ours())
-        context_note_use(device);
-    return result;
-}
-
-int on_create(const struct call *call)
-{
-    int result = CU_OK, device = make_context(call, &result);
-    thread.has_had_context |= result == CU_OK;
-    if (result == CU_OK && process_decision() && process_call_is_programs()) {
-        context_note_pick(device, false, true);
-        context_note_use(device);
-    }
-    return result;
-}
-
-/* The device of the context that was just made current, where anything depends on it. */
+/* The true number of the thread's device, where anything depends on it. */
 static int current_device(void)
 {
     int device = UNKNOWN;
@@ -57,35 +27,170 @@ static int current_device(void)
     return process_end_own_call(result) == CU_OK ? device : UNKNOWN;
 }
 
-/* A primary context's handle can be made current before the context exists, and without making it.
- * So the driver itself tells which device the caller means, and nothing is left there. */
+/* The program asks for the device that it calls `number`. Returns the true number. */
+static int request(int number, bool is_for_good)
+{
+    int device = number ? number : numbering_request_0();
+    if (number && process.late_list)
+        cuda_start_check_late_device(number);
+    if (number && !numbering_note_pick(number))
+        numbering_note_work();
+    else if (is_for_good)
+        numbering_note_choice(number);
+    return device;
+}
+
+/* A runtime retains a context after it has set the device, or to reach a peer. Neither chooses a
+ * GPU. */
+static int retain_for_runtime(int number)
+{
+    if (number != current_device())
+        return number ? number : numbering_zero_for_memory();
+    if (number == numbering_own_device())
+        numbering_note_work();
+    return number;
+}
+
+/* For a call whose last letter is the device. Returns the device that got the context. */
+static int make_context(const struct call *call, int *result)
+{
+    word *argument = &call->arguments[strlen(call->hook->letters) - 1];
+    int number = fold_device(process_view(), (int)*argument), device = number, count = 0;
+    bool is_created = call->hook->handler == HANDLER_create;
+    if (numbering_applies() && call->kind == CALLER_RUNTIME && !is_created) {
+        device = retain_for_runtime(number);
+    } else if (numbering_applies() && OWN_CALL(cuDeviceGetCount, &count) == CU_OK && number >= 0 &&
+               number < count) {
+        device = request(number, is_created);
+        if (device == numbering_own_device())
+            process.retained_name = number ? NAME_TRUE : NAME_0;
+        if (device == numbering_own_device() && is_created)
+            thread.name = process.retained_name;
+    }
+    *argument = (word)device;
+    *result = call_real(call);
+    if (*result != CU_OK)
+        context_note_refusal(*result);
+    return device;
+}
+
+int on_retain(const struct call *call)
+{
+    int result = CU_OK, device = make_context(call, &result);
+    if (result == CU_OK && !process_call_is_ours()) {
+        context_note_primary(device, *(void **)call->arguments[0]);
+        context_note_use(device);
+    }
+    return result;
+}
+
+int on_create(const struct call *call)
+{
+    int result = CU_OK, device = make_context(call, &result);
+    thread.has_had_context |= result == CU_OK;
+    if (result == CU_OK && process_decision() && process_call_is_programs()) {
+        thread.unseen_context = 0;
+        context_note_current(device, true);
+        context_note_use(device);
+    }
+    return result;
+}
+
+int on_reset(const struct call *call)
+{
+    int result = redirect_call(call, numbering_zero_for_state);
+    if (result == CU_OK && numbering_applies())
+        numbering_note_reset((int)call->arguments[0]);
+    return result;
+}
+
+/* A runtime that needs a context and finds none sets device 0's, from the same piece of its code.
+ * cudaDeviceReset and then cudaSetDevice(0) make the same two calls, but from far apart. */
+static bool is_runtimes_default(const struct call *call)
+{
+    enum { SAME_PIECE_BYTES = 1024 };
+    return thread.found_none_at && earlier_call(1) == HANDLER_get_current &&
+           labs((const char *)call->caller - (const char *)thread.found_none_at) < SAME_PIECE_BYTES;
+}
+
+/* What the caller means by a context on the rank's GPU. A runtime has a handle for each number.
+ * Others got the one handle under either name, or found it current. */
+static enum gpu_name name_of_own_context(const struct call *call)
+{
+    return call->kind == CALLER_RUNTIME                        ? NAME_TRUE
+           : earlier_call(1) == HANDLER_retain || !thread.name ? process.retained_name
+                                                               : thread.name;
+}
+
+/* The program has made `asked` current, and it is not the one that it last did. Returns the true
+ * number of the device that the thread is to be on. */
+static int follow_context(const struct call *call, void *asked, bool is_named)
+{
+    int number = asked == context_primary(0) ? 0 : current_device();
+    bool is_for_good = call->hook->handler == HANDLER_set;
+    if (!numbering_applies() || number == UNKNOWN)
+        return number;
+    if (call->kind == CALLER_RUNTIME)
+        context_note_primary(number, asked);
+    if (!is_named && !number)
+        return numbering_begin_work();
+    if (number != numbering_own_device() || call->kind == CALLER_RUNTIME)
+        return request(number, is_for_good);
+    enum gpu_name name = name_of_own_context(call);
+    return name ? request(name == NAME_0 ? 0 : number, is_for_good) : number;
+}
+
+static void name_thread(const struct call *call, const void *asked)
+{
+    /* A push is undone, and the thread then calls its device what it did before. */
+    if (call->hook->handler == HANDLER_push && (thread.name || call->kind == CALLER_RUNTIME))
+        return;
+    if (asked == context_primary(0))
+        thread.name = NAME_0;
+    else if (asked == context_primary(numbering_own_device()))
+        thread.name = name_of_own_context(call);
+}
+
 static int pick(const struct call *call, void *_Atomic *last)
 {
-    void *context = (void *)call->arguments[0];
-    bool is_pushed = last == &process.last_pushed;
-    struct asker *asker = context ? redirect_asker(call->caller) : NULL;
-    if (asker)
-        call->arguments[0] = (word)(context = redirect_known_context(asker, context, is_pushed));
-    int result = call_real(call);
-    if (result != CU_OK || !context)
-        return result;
-    thread.has_had_context = true;
+    void *asked = (void *)call->arguments[0];
     /* cudaSetDevice comes here on every call, nearly always with the same context. */
-    if (context == *last || !process_decision() || process_call_is_ours())
+    bool is_repeat = asked == *last, is_numbered = asked && numbering_applies();
+    int zero = is_numbered ? numbering_zero_for_identity() : 0;
+    if (zero && asked == context_primary(0) && context_primary(zero))
+        call->arguments[0] = (word)context_primary(zero);
+    int result = call_real(call);
+    if (result != CU_OK || process_call_is_ours())
+        return result;
+    thread.has_had_context |= asked != NULL;
+    if (!process_call_is_programs()) {
+        /* Work through a runtime that has this context ready would go unseen. */
+        if (thread.stack.runtime_depth && !thread.stack.mpi_depth && process_view()->selects &&
+            numbering_awaits_first_work() && current_device() == numbering_own_device())
+            numbering_note_work();
+        return result;
+    }
+    if (last == &process.last_set)
+        thread.unseen_context = 0;
+    if (!asked || !process_decision())
         return result;
 
-    int saved_errno = errno, device = thread.stack.mpi_depth && !asker ? UNKNOWN : current_device();
-    void *own = device == UNKNOWN ? NULL : redirect_current(call, context, device);
-    if (own) {
-        result = OWN_CALL(cuCtxSetCurrent, context = own);
-        device = context_own_device();
+    bool is_named = !is_runtimes_default(call);
+    if (!is_repeat) {
+        int saved_errno = errno, device = follow_context(call, asked, is_named);
+        if (is_numbered && device > 0 && current_device() == 0) {
+            void *own = redirect_primary(device);
+            result = own ? OWN_CALL(cuCtxSetCurrent, own) : CU_DEVICE_UNAVAILABLE;
+            if (!own)
+                context_put_down();
+        }
+        *last = is_named && result == CU_OK ? asked : NULL;
+        if (device != UNKNOWN && result == CU_OK)
+            context_note_current(device, false);
+        errno = saved_errno;
     }
-    if (!thread.stack.mpi_depth) {
-        *last = context;
-        if (device != UNKNOWN)
-            context_note_pick(device, is_pushed, false);
-    }
-    errno = saved_errno;
+    if (is_numbered && is_named)
+        name_thread(call, asked);
     return result;
 }
 
@@ -99,29 +204,53 @@ int on_push(const struct call *call)
     return pick(call, &process.last_pushed);
 }
 
-/* cudaDeviceReset asks for the current context too, and needs none. On an exclusive GPU one that we
- * made for it could lock out a rank that has picked this GPU. A runtime that does need one goes on
- * to device 0, and is redirected. */
-static bool is_left_to_redirect(void)
+/* Callers that are no runtime get a context that exists, on a thread that has not put its own down.
+ * One that first asked for the thread's device, as GCC's offloading does, is looking for a device
+ * of its own choosing. */
+static bool is_offered_context(void)
+{
+    return !thread.has_had_context && earlier_call(1) != HANDLER_get_device;
+}
+
+/* Runtimes ask for the current context when they need one, and take device 0's if there is none. */
+static void *context_for(const struct call *call)
+{
+    if (call->kind == CALLER_RUNTIME && process_view()->selects)
+        return context_adopt(true);
+    if (is_offered_context() && !thread.stack.mpi_depth &&
+        atomic_exchange(&process.context_waits, false))
+        return context_adopt(true);
+    return is_offered_context() && process_view()->selects ? context_adopt(false) : NULL;
+}
+
+/* Asking for the context is not yet work: cudaDeviceReset asks too, and so does Numba before it
+ * picks. Where a wrong guess would do harm, the caller hears that there is none, as without us, and
+ * shows its need by going on to device 0. That is so where work is a request, and on an exclusive
+ * GPU, where an idle context could lock out a rank that has picked it. */
+static bool must_show_need(const struct call *call, const void *current)
 {
     const struct decision *decision = process_decision();
-    return !process.context_exists && !process.has_picked && !thread.stack.mpi_depth &&
-           process.verdict == VERDICT_OPEN && rank_has_peers(&decision->placement.rank) &&
+    if (numbering_starts_at_0())
+        return call->kind != CALLER_DIRECT &&
+               (!current || current == context_primary(numbering_own_device()));
+    return call->kind == CALLER_RUNTIME && !current && !process.context_exists &&
+           rank_has_peers(&decision->placement.rank) &&
            decision_context_time(decision) == CONTEXT_IF_NEEDED;
 }
 
-/* Runtimes ask for the current context when they need one, and take device 0's if there is none.
- * Other callers get one that exists, on a thread that has not put its own down. One that first
- * asked for the thread's device, as GCC's offloading does, is looking for a device of its own
- * choosing. */
-static void *context_for(const struct call *call)
+/* The context that the program hears of, given the one that is current. */
+static void *context_for_program(const struct call *call, void *current)
 {
-    bool is_offered = !thread.has_had_context && earlier_call(1) != HANDLER_get_device;
-    if (call->by_runtime && process_view()->selects)
-        return is_left_to_redirect() ? NULL : context_adopt(true);
-    if (is_offered && !thread.stack.mpi_depth && atomic_exchange(&process.context_waits, false))
-        return context_adopt(true);
-    return is_offered && process_view()->selects ? context_adopt(false) : NULL;
+    if (numbering_awaits_first_work()) {
+        if (must_show_need(call, current))
+            return NULL;
+        /* What others than runtimes do with a context cannot be seen. */
+        if (call->kind != CALLER_RUNTIME &&
+            (current ? current == context_primary(numbering_own_device())
+                     : is_offered_context() && (process.context_waits || process.context_exists)))
+            numbering_begin_work();
+    }
+    return current && !context_put_down_if_outdated() ? current : context_for(call);
 }
 
 int on_get_current(const struct call *call)
@@ -131,8 +260,11 @@ int on_get_current(const struct call *call)
     int result = call_real(call);
     if (result != CU_OK || process_call_is_ours())
         return result;
-    if (!*context)
+    if (numbering_applies())
+        *context = context_for_program(call, *context);
+    else if (!*context)
         *context = context_for(call);
+    thread.found_none_at = !*context && call->kind == CALLER_RUNTIME ? call->caller : NULL;
     if (*context)
         context_note_found();
     return result;
@@ -143,16 +275,20 @@ int on_get_current(const struct call *call)
 int on_get_device(const struct call *call)
 {
     /* A runtime that sets up its state for a context it has just retained must hear the truth. */
-    bool is_setting_up = call->by_runtime && earlier_call(1) == HANDLER_get_current &&
-                         earlier_call(2) == HANDLER_retain;
-    struct asker *asker = is_setting_up ? NULL : redirect_asker(call->caller);
-    int *device = (int *)call->arguments[0], result = redirect_call(call, asker);
-    if (result != CU_INVALID_CONTEXT || !device || !call->by_runtime || !process_view()->selects ||
-        process_call_is_ours())
+    bool by_runtime = call->kind == CALLER_RUNTIME;
+    if (by_runtime && earlier_call(1) == HANDLER_get_current && earlier_call(2) == HANDLER_retain)
+        return call_real(call);
+    if (thread.unseen_context && numbering_applies())
+        context_put_down_if_outdated();
+    int *device = (int *)call->arguments[0], result = redirect_call(call, numbering_zero_for_state);
+    if (result != CU_INVALID_CONTEXT || !device || !by_runtime || !process_view()->selects ||
+        process_call_is_ours() || numbering_default_device() == UNKNOWN)
         return result;
-    if (!process.unused_context) /* which can be given up only while no other thread has it */
+    /* An unused context can be given up only while no other thread has it. */
+    if (!process.unused_context && !numbering_awaits_first_work())
         context_adopt(false);
-    *device = context_home();
-    redirect_answer(asker, device);
+    *device = numbering_default_device();
+    if (numbering_applies())
+        numbering_answer(device);
     return CU_OK;
 }

@@ -1,23 +1,28 @@
 /* The handlers for the shared runtime's calls. A redirect happens below them, in the driver's. */
-#include "context.h"
 #include "cuda_start.h"
 #include "fold.h"
-#include "process.h"
-#include "redirect.h"
+#include "numbering.h"
 
-static int fold_at_call(const struct call *call, int zero)
+static void start(void)
 {
     if (!process.has_started_cuda)
         cuda_start(); /* which may make the choice, and with it the view */
-    return fold_call(process_view(), zero, call);
+    if (thread.stack.mpi_depth)
+        thread.mpi_shares_runtime = true;
 }
 
 int on_runtime(const struct call *call)
 {
-    return fold_at_call(call, 0);
+    start();
+    thread.stack.runtime_depth++;
+    int result = fold_call(process_view(), NULL, call);
+    thread.stack.runtime_depth--;
+    return result;
 }
 
 int on_properties(const struct call *call)
 {
-    return fold_at_call(call, redirect_asker(call->real) ? context_own_device() : 0);
+    start();
+    return fold_call(process_view(), numbering_applies() ? numbering_zero_for_identity : NULL,
+                     call);
 }

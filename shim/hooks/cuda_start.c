@@ -1,6 +1,7 @@
 #include "cuda_start.h"
 
 #include "context.h"
+#include "numbering.h"
 #include "process.h"
 #include "refusal.h"
 
@@ -51,7 +52,7 @@ static void warn_of_late_list(const char *list)
 void cuda_start_check_late_device(int device)
 {
     const char *list = process.late_list;
-    if (list && device_in_list(list, device) != device && device != context_own_device() &&
+    if (list && device_in_list(list, device) != device && device != numbering_own_device() &&
         atomic_exchange(&process.late_list, NULL))
         warn_of_late_list(list);
 }
@@ -67,13 +68,12 @@ static bool follow_late_list(const char *list)
         return true;
     }
     process.late_list = strdup(list); /* never freed: other threads may be reading it */
-    process.late_device = slot_of(first);
+    numbering_follow_late_list(first);
 
     /* The thread's next call that needs a context then gets that GPU's. */
     int current = UNKNOWN;
     if (OWN_CALL(cuCtxGetDevice, &current) == CU_OK && current != first) {
-        OWN_CALL(cuCtxSetCurrent, NULL);
-        thread.has_had_context = false;
+        context_put_down();
         context_give_up_unused(first);
     }
     return true;
@@ -83,7 +83,7 @@ bool cuda_start(void)
 {
     const struct decision *decision = process_decide(TRIGGER_CUDA);
     process_close_pool();
-    if (!decision || !process_call_is_programs())
+    if (!decision || process_call_is_ours() || thread.stack.mpi_depth)
         return true;
     int saved_errno = errno;
     bool has_gpu = true;

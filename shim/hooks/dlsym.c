@@ -45,7 +45,8 @@ static void *hooked_dlsym(void *handle, const char *name)
             return loader_symbol(RTLD_NEXT, name);
     }
     const struct hook *hook = hook_named(name, 0);
-    return hook_thunk(found && hook->runtime ? runtime_hook(name, found) : hook, found, false);
+    return hook_thunk(found && hook->runtime ? runtime_hook(name, found) : hook, found,
+                      CALLER_DIRECT);
 }
 
 dlsym_function *dlsym_route(void *handle, const char *name);

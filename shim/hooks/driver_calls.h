@@ -7,6 +7,7 @@
 #define DRIVER_CALLS(X)                                         \
     X(cuGetProcAddress, look_up, "", 0)                         \
     X(cuGetProcAddress_v2, look_up, "", 12000)                  \
+    X(cuGetExportTable, export_table, "", 0)                    \
     X(cuInit, init, "", 0)                                      \
     X(cuDeviceGetCount, count, "", 0)                           \
     X(cuDeviceGet, device_get, "-d", 0)                         \
@@ -21,26 +22,29 @@
     X(cuCtxGetDevice_v2, get_device, "rx", 13000)               \
     X(cuPointerGetAttribute, pointer, "", 0)                    \
     X(cuPointerGetAttributes, pointers, "", 0)                  \
-    X(cuCtxEnablePeerAccess, peer, "x", 0)                      \
-    X(cuCtxDisablePeerAccess, peer, "x", 0)                     \
+    X(cuCtxEnablePeerAccess, enable_peer, "x", 0)               \
+    X(cuCtxDisablePeerAccess, disable_peer, "x", 0)             \
+    X(cuDevicePrimaryCtxReset, reset, "d", 0)                   \
+    X(cuDevicePrimaryCtxReset_v2, reset, "d", 0)                \
+    X(cuDeviceGetAttribute, identity, "--d", 0)                 \
+    X(cuDeviceGetPCIBusId, identity, "--d", 0)                  \
+    X(cuDeviceGetByPCIBusId, identity, "r", 0)                  \
+    X(cuDeviceGetUuid, identity, "-d", 0)                       \
+    X(cuDeviceGetUuid_v2, identity, "-d", 0)                    \
+    X(cuDeviceGetLuid, identity, "--d", 0)                      \
+    X(cuDeviceGetNvSciSyncAttributes, identity, "-d", 0)        \
+    X(cuDeviceCanAccessPeer, pair, "-dd", 0)                    \
+    X(cuDeviceGetP2PAttribute, pair, "--dd", 0)                 \
+    X(cuDeviceGetP2PAtomicCapabilities, pair, "---dd", 0)       \
     X(cuCtxGetApiVersion, device, "x", 0)                       \
+    X(cuCtxSynchronize_v2, device, "x", 13000)                  \
+    X(cuCtxGetId, device, "x", 0)                               \
+    X(cuCtxRecordEvent, device, "x", 0)                         \
+    X(cuCtxWaitEvent, device, "x", 0)                           \
+    X(cuCtxGetDevResource, device, "x", 0)                      \
     X(cuDevicePrimaryCtxGetState, device, "d", 0)               \
     X(cuDevicePrimaryCtxRelease, device, "d", 0)                \
     X(cuDevicePrimaryCtxRelease_v2, device, "d", 0)             \
-    X(cuDevicePrimaryCtxReset, device, "d", 0)                  \
-    X(cuDevicePrimaryCtxReset_v2, device, "d", 0)               \
-    X(cuDevicePrimaryCtxSetFlags, device, "d", 0)               \
-    X(cuDevicePrimaryCtxSetFlags_v2, device, "d", 0)            \
-    X(cuDeviceGetAttribute, device, "--d", 0)                   \
-    X(cuDeviceGetPCIBusId, device, "--d", 0)                    \
-    X(cuDeviceGetByPCIBusId, device, "r", 0)                    \
-    X(cuDeviceGetUuid, device, "-d", 0)                         \
-    X(cuDeviceGetUuid_v2, device, "-d", 0)                      \
-    X(cuDeviceGetLuid, device, "--d", 0)                        \
-    X(cuDeviceGetNvSciSyncAttributes, device, "-d", 0)          \
-    X(cuDeviceCanAccessPeer, device, "-dd", 0)                  \
-    X(cuDeviceGetP2PAttribute, device, "--dd", 0)               \
-    X(cuDeviceGetP2PAtomicCapabilities, device, "---dd", 0)     \
     X(cuDeviceGetDevResource, device, "d", 0)                   \
     X(cuGreenCtxCreate, device, "--d", 0)                       \
     X(cuDeviceGraphMemTrim, device, "d", 0)                     \
@@ -61,6 +65,16 @@
     X(cuMemcpy3DPeer_ptds, device, "X", 0)                      \
     X(cuMemcpy3DPeerAsync, device, "X", 0)                      \
     X(cuMemcpy3DPeerAsync_ptsz, device, "X", 0)                 \
+    X(cuGraphAddMemcpyNode, device, "-----x", 0)                \
+    X(cuGraphAddMemsetNode, device, "-----x", 0)                \
+    X(cuGraphExecMemcpyNodeSetParams, device, "---x", 0)        \
+    X(cuGraphExecMemsetNodeSetParams, device, "---x", 0)        \
+    X(cuGraphConditionalHandleCreate, device, "--x", 0)         \
+    X(cuGraphMemAllocNodeGetParams, device, "-g", 0)            \
+    X(cuMemGetAllocationPropertiesFromHandle, device, "m", 0)   \
+    X(cuMemGetAllocationGranularity, device, "-M", 0)           \
+    X(cuDevicePrimaryCtxSetFlags, place, "d", 0)                \
+    X(cuDevicePrimaryCtxSetFlags_v2, place, "d", 0)             \
     X(cuDeviceGetDefaultMemPool, place, "-d", 0)                \
     X(cuDeviceGetMemPool, place, "-d", 0)                       \
     X(cuDeviceSetMemPool, place, "d", 0)                        \
@@ -69,7 +83,6 @@
     X(cuMulticastBindAddr_v2, place, "-d", 13010)               \
     X(cuMulticastBindMem_v2, place, "-d", 13010)                \
     X(cuMemCreate, place, "--M", 0)                             \
-    X(cuMemGetAllocationGranularity, place, "-M", 0)            \
     X(cuMemSetAccess, place, "--A", 0)                          \
     X(cuMemGetAccess, place, "-L", 0)                           \
     X(cuMemPoolCreate, place, "-P", 0)                          \
@@ -79,6 +92,8 @@
     X(cuMemGetMemPool, place, "-L", 0)                          \
     X(cuMemSetMemPool, place, "L", 0)                           \
     X(cuGraphAddMemAllocNode, place, "----G", 0)                \
+    X(cuGraphAddNode, place, "----N", 0)                        \
+    X(cuGraphAddNode_v2, place, "-----N", 12030)                \
     X(cuMemAdvise, place, "---d", 0)                            \
     X(cuMemAdvise_v2, place, "---l", 12020)                     \
     X(cuMemPrefetchAsync, place, "--d", 0)                      \

@@ -2,6 +2,8 @@
 
 #include "context.h"
 #include "hook.h"
+#include "next.h"
+#include "numbering.h"
 #include "process.h"
 #include "reporting.h"
 
@@ -86,21 +88,22 @@ static void enter_mpi(const struct decision *decision)
         reporting_at_mpi(device, true);
 }
 
-/* An MPI that visits every device may leave device 0's context current, which is nobody's pick. */
-static void leave_device_0(void)
+/* An MPI that visits every device may leave device 0's context current, which is nobody's pick. And
+ * a runtime that MPI has used would not ask for the context again, so that the program's first work
+ * would go unseen. */
+static void put_down_context_of_mpi(void)
 {
     int device = UNKNOWN;
-    if (process_view()->selects && context_home() && OWN_CALL(cuCtxGetDevice, &device) == CU_OK &&
-        !device) {
-        OWN_CALL(cuCtxSetCurrent, NULL);
-        thread.has_had_context = false;
-    }
+    if (process_view()->selects && OWN_CALL(cuCtxGetDevice, &device) == CU_OK &&
+        ((!device && numbering_default_device() > 0) ||
+         (thread.mpi_shares_runtime && numbering_awaits_first_work())))
+        context_put_down();
 }
 
 static void leave_mpi(const struct decision *decision)
 {
     struct diagnostics diagnostics = {0};
-    leave_device_0();
+    put_down_context_of_mpi();
     if (thread.mpi_is_watched) {
         enum context_time time = decision_context_time(decision);
         thread.mpi_is_watched = false;

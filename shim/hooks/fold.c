@@ -8,13 +8,14 @@ enum { LONGEST_ARRAY = 1 << 20 };
 
 struct folding {
     const struct device_view *view;
-    int zero;
+    zero_function *zero;
     struct arena copies;
+    struct rt_allocation_node *node, *callers_node;
 };
 
 static int fold_number(const struct folding *folding, int number)
 {
-    return number ? fold_device(folding->view, number) : folding->zero;
+    return number || !folding->zero ? fold_device(folding->view, number) : folding->zero();
 }
 
 /* Makes the argument point to a copy. NULL, with no change, for what the runtime will refuse. */
@@ -76,6 +77,15 @@ static void fold_batch_copies(struct folding *folding, word *argument, size_t co
                 fold_location(folding, &copies[i].sides[side].hint);
 }
 
+static void fold_allocation_node(struct folding *folding, struct rt_allocation_node *copy,
+                                 struct rt_allocation_node *callers)
+{
+    folding->node = copy;
+    folding->callers_node = callers;
+    fold_location(folding, &copy->pool.location);
+    fold_locations(folding, &copy->accesses, copy->access_count, sizeof(struct rt_access), 0);
+}
+
 static void fold_pointer(struct folding *folding, char letter, word *argument)
 {
     if (letter == 'V') {
@@ -100,18 +110,20 @@ static void fold_pointer(struct folding *folding, char letter, word *argument)
         copy->source_device = fold_number(folding, copy->source_device);
         copy->target_device = fold_number(folding, copy->target_device);
     } else if (letter == 'G' && *argument) {
-        struct rt_allocation_node *node = copy_of(folding, argument, 1, sizeof *node);
-        fold_location(folding, &node->pool.location);
-        fold_locations(folding, &node->accesses, node->access_count, sizeof(struct rt_access), 0);
+        struct rt_allocation_node *callers = (void *)*argument;
+        fold_allocation_node(folding, copy_of(folding, argument, 1, sizeof *callers), callers);
+    } else if (letter == 'N' && *argument && *(int *)*argument == CU_NODE_ALLOCATION) {
+        struct cu_graph_node *callers = (void *)*argument,
+                             *copy = copy_of(folding, argument, 1, sizeof *copy);
+        fold_allocation_node(folding, &copy->allocation, &callers->allocation);
     }
 }
 
-int fold_call(const struct device_view *view, int zero, const struct call *call)
+int fold_call(const struct device_view *view, zero_function *zero, const struct call *call)
 {
     if (!zero && !view->fold_below && view->fold_local <= 0)
         return call_real(call);
     struct folding folding = {.view = view, .zero = zero};
-    struct rt_allocation_node *callers_node = NULL;
     word *argument = call->arguments;
     for (const char *letters = call->hook->letters; *letters; letters++, argument++) {
         if (*letters == 'd') {
@@ -122,13 +134,12 @@ int fold_call(const struct device_view *view, int zero, const struct call *call)
             fold_location(&folding, &location);
             memcpy(argument, &location, sizeof location);
         } else if (*letters != '-') {
-            callers_node = *letters == 'G' ? (void *)*argument : NULL;
             fold_pointer(&folding, *letters, argument);
         }
     }
     int result = call_real(call);
-    if (callers_node) /* the one field that the runtime writes */
-        callers_node->memory = ((struct rt_allocation_node *)argument[-1])->memory;
+    if (folding.node) /* the one field that the call writes */
+        folding.callers_node->memory = folding.node->memory;
     if (folding.copies.blocks)
         arena_free(&folding.copies);
     return result;

@@ -15,16 +15,21 @@ static inline int fold_device(const struct device_view *view, int device)
                                                                   : device;
 }
 
-/* Calls the real function with folded arguments, in which device 0 becomes `zero`. What they point
- * to is copied, never changed. The row's letters say what each is:
+/* Gives the device that 0 means. It is asked only if a call names device 0, since it may wait. */
+typedef int zero_function(void);
+
+/* Calls the real function with folded arguments. With no `zero`, device 0 stays. What they point to
+ * is copied, never changed. The row's letters say what each is:
  *   -  no device            d  a device number       V  an array of them, then its length
  *   l  a cudaMemLocation    L  a pointer to one      B  an array of them, and two later its length
  *   P  cudaMemPoolProps     C  cudaMemcpy3DPeerParms G  cudaMemAllocNodeParams
  *   A  an array of cudaMemAccessDesc, then its length   M  CUmemAllocationProp
  *   h  cudaMemcpyAttributes H  an array of them, and two later its length
  *   o  cudaMemcpy3DBatchOp  O  an array of them, after its length
- * These three are left to redirect.h:
- *   x  a context            X  CUDA_MEMCPY3D_PEER    r  where a device number is returned */
-int fold_call(const struct device_view *view, int zero, const struct call *call);
+ *   N  CUgraphNodeParams
+ * These are left to redirect.h. The last three are where a call returns what it names:
+ *   x  a context            X  CUDA_MEMCPY3D_PEER
+ *   r  a device number      m  CUmemAllocationProp   g  cudaMemAllocNodeParams */
+int fold_call(const struct device_view *view, zero_function *zero, const struct call *call);
 
 #endif

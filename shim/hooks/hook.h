@@ -23,11 +23,18 @@ enum handler { HANDLERS(HANDLER_NUMBER) };
 
 /* Arrays, not pointers: a table without relocations costs a bystander nothing to load. */
 struct hook {
-    char name[44];
-    char letters[7]; /* see fold.h */
+    char name[43];
+    char letters[9]; /* see fold.h */
     unsigned char handler;
     unsigned char runtime; /* the major version of the shared runtime that has it, or 0 */
     unsigned short since;  /* the CUDA version from which cuGetProcAddress gives this form */
+};
+
+/* How the caller came by the function. */
+enum caller_kind {
+    CALLER_DIRECT,    /* it is linked to it, or asked dlsym */
+    CALLER_LOOKED_UP, /* through cuGetProcAddress, as NVIDIA's bindings for Python do */
+    CALLER_RUNTIME,   /* it is a CUDA runtime, which fetches all its functions as it starts */
 };
 
 struct call {
@@ -35,9 +42,7 @@ struct call {
     void *real;
     const void *caller;
     word *arguments;
-    /* The caller got the function through cuGetProcAddress, as runtimes do and others hardly ever.
-     */
-    bool by_runtime;
+    enum caller_kind kind;
 };
 
 static inline int call_real(const struct call *call)

@@ -8,9 +8,9 @@
 
 /* clang-format off */
 #define HANDLERS(X) \
-    X(mpi_start) X(look_up) X(init) X(count) X(device_get) X(retain) X(create) X(set) X(push) \
-    X(get_current) X(get_device) X(pointer) X(pointers) X(peer) X(device) X(place) \
-    X(runtime) X(properties)
+    X(mpi_start) X(look_up) X(export_table) X(init) X(count) X(device_get) X(retain) X(create) \
+    X(set) X(push) X(get_current) X(get_device) X(reset) X(pointer) X(pointers) X(enable_peer) \
+    X(disable_peer) X(identity) X(pair) X(device) X(place) X(runtime) X(properties)
 
 /* Fortran bindings call the PMPI_ names. */
 #define MPI_ROW(name) HOOK(name, mpi_start, "", 0, 0) HOOK(P##name, mpi_start, "", 0, 0)
@@ -29,7 +29,7 @@
     DRIVER_CALLS(DRIVER_ROW) RUNTIME_CALLS(RUNTIME_ROW) PROPERTY_CALLS(PROPERTIES_ROW)
 /* clang-format on */
 
-#define THUNK_COUNT 384
+#define THUNK_COUNT 448
 #define THUNK_SIZE 16
 
 #endif

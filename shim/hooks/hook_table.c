@@ -15,7 +15,7 @@ extern const char hook_thunks[THUNK_COUNT][THUNK_SIZE] __attribute__((visibility
 static struct {
     void *_Atomic real; /* set last: the slot is complete once this is not NULL */
     unsigned short row;
-    bool by_runtime;
+    unsigned char kind;
 } thunks[THUNK_COUNT];
 static atomic_int thunks_used;
 atomic_bool hook_table_has_old_runtime;
@@ -48,19 +48,18 @@ const char *hook_symbol_version(int runtime)
                            : NULL;
 }
 
-void *hook_thunk(const struct hook *hook, void *real, bool by_runtime)
+void *hook_thunk(const struct hook *hook, void *real, enum caller_kind kind)
 {
     if (!hook || !real || is_our_code(real))
         return real;
     for (int i = 0; i < THUNK_COUNT; i++)
-        if (thunks[i].real == real && thunks[i].row == hook - hooks &&
-            thunks[i].by_runtime == by_runtime)
+        if (thunks[i].real == real && thunks[i].row == hook - hooks && thunks[i].kind == kind)
             return (void *)hook_thunks[i];
     int slot = thunks_used < THUNK_COUNT ? thunks_used++ : THUNK_COUNT;
     if (slot >= THUNK_COUNT)
         return real;
     thunks[slot].row = (unsigned short)(hook - hooks);
-    thunks[slot].by_runtime = by_runtime;
+    thunks[slot].kind = kind;
     thunks[slot].real = real;
     return (void *)hook_thunks[slot];
 }
@@ -70,7 +69,7 @@ void hook_resolve(int number, struct call *call)
     if (number >= HOOK_COUNT) {
         call->real = thunks[number - HOOK_COUNT].real;
         call->hook = &hooks[thunks[number - HOOK_COUNT].row];
-        call->by_runtime = thunks[number - HOOK_COUNT].by_runtime;
+        call->kind = hook_table_has_old_runtime ? CALLER_RUNTIME : thunks[number - HOOK_COUNT].kind;
         return;
     }
     call->hook = &hooks[number];

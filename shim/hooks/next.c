@@ -20,32 +20,6 @@ bool is_our_code(const void *address)
     return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)_etext;
 }
 
-static int note_if_holding(struct dl_phdr_info *object, size_t size, void *data)
-{
-    struct address_range *wanted = data, range = {UINTPTR_MAX, 0};
-    (void)size;
-    for (const ElfW(Phdr) *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum;
-         part++) {
-        uintptr_t start = object->dlpi_addr + part->p_vaddr, end = start + part->p_memsz;
-        if (part->p_type == PT_LOAD)
-            range = (struct address_range){start < range.start ? start : range.start,
-                                           end > range.end ? end : range.end};
-    }
-    if (wanted->start < range.start || wanted->start >= range.end)
-        return 0;
-    *wanted = range;
-    return 1;
-}
-
-struct address_range object_range(const void *address)
-{
-    struct address_range range = {(uintptr_t)address, 0};
-    fork_gate_enter();
-    bool is_found = dl_iterate_phdr(note_if_holding, &range);
-    fork_gate_leave();
-    return is_found ? range : (struct address_range){0};
-}
-
 static void *find_in(void *handle, const char *name, const char *version)
 {
     void *found = version ? dlvsym(handle, name, version) : loader_symbol(handle, name);

@@ -3,7 +3,6 @@
 #define GPUAFFINITY_NEXT_H
 
 #include <stdbool.h>
-#include <stdint.h>
 
 /* The function that code at `caller` would have reached without us, or NULL. Its library stays
  * loaded for good. `version` may be NULL, and a NULL caller sees the global scope alone. */
@@ -16,12 +15,6 @@ bool is_in_real_mpi(const void *function);
 /* next_definition with a memory, for a wrapper that keeps `global` for the purpose. */
 void *next_remembered(void *_Atomic *global, const char *name, const char *version,
                       const void *caller);
-
-/* Where a loaded object lies. Both are 0 for an address in none, such as code made at run time. */
-struct address_range {
-    uintptr_t start, end;
-};
-struct address_range object_range(const void *address);
 
 /* Whether the address lies in this library's code. */
 bool is_our_code(const void *address);

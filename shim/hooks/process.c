@@ -157,16 +157,6 @@ const struct decision *process_decide(enum trigger trigger)
     return process.decision;
 }
 
-bool process_call_is_ours(void)
-{
-    return thread.stack.own_calls || thread.stack.is_choosing;
-}
-
-bool process_call_is_programs(void)
-{
-    return !process_call_is_ours() && !thread.stack.mpi_depth;
-}
-
 void process_give_way(void)
 {
     process_lock();
@@ -177,13 +167,6 @@ void process_give_way(void)
     }
     process.context_waits = false;
     process_unlock();
-}
-
-const struct device_view *process_view(void)
-{
-    static const struct device_view none;
-    const struct decision *decision = process.decision;
-    return decision && !process_has_given_way() ? &decision->state.view : &none;
 }
 
 void process_deliver(struct diagnostics *diagnostics)

@@ -29,14 +29,20 @@ static inline const struct decision *process_decision(void)
  * accident. Keeps errno. */
 void process_set_up(void (*work)(void *data), void *data);
 
-bool process_call_is_ours(void);
+static inline bool process_call_is_ours(void)
+{
+    return thread.stack.own_calls || thread.stack.is_choosing;
+}
 static inline int process_end_own_call(int result)
 {
     thread.stack.own_calls--;
     return result;
 }
-/* Neither ours, nor MPI's as it starts. */
-bool process_call_is_programs(void);
+/* Neither ours, nor MPI's as it starts, nor a communication library's. */
+static inline bool process_call_is_programs(void)
+{
+    return !process_call_is_ours() && !thread.stack.mpi_depth && !thread.stack.communication_depth;
+}
 
 /* Whether MPI took the context that we made, and the program has worked only on other GPUs. */
 static inline bool process_has_left_mpi(void)
@@ -44,15 +50,20 @@ static inline bool process_has_left_mpi(void)
     return process.mpi_device && process.has_used_gpu && !process.has_worked_beside_mpi;
 }
 
-/* How the hooks keep the process on its GPUs. All zero where they have nothing to do. */
-const struct device_view *process_view(void);
-
 /* For a program that has set CUDA_VISIBLE_DEVICES itself: from now on nothing folds or
  * is steered. */
 void process_give_way(void);
 static inline bool process_has_given_way(void)
 {
     return process.stage == STAGE_GAVE_WAY;
+}
+
+/* How the hooks keep the process on its GPUs. All zero where they have nothing to do. */
+static inline const struct device_view *process_view(void)
+{
+    static const struct device_view none;
+    const struct decision *decision = process.decision;
+    return decision && !process_has_given_way() ? &decision->state.view : &none;
 }
 
 /* Whether CUDA_VISIBLE_DEVICES differs from what the process started with, or got from us. */

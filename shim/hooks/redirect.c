@@ -1,159 +1,99 @@
 #include "redirect.h"
 
 #include "context.h"
-#include "fold.h"
-#include "process.h"
-#include "reporting.h"
-#include "verdict.h"
+#include "numbering.h"
 
 #include <errno.h>
+#include <stdlib.h>
+#include <string.h>
 
-static int asker_count(void)
+/* A primary context's handle can be made current before the context exists, and without making it.
+ * So the driver itself tells the device, and nothing is left there. */
+int redirect_device_of(void *context)
 {
-    int count = process.asker_count;
-    return count < MOST_ASKERS ? count : MOST_ASKERS;
-}
-
-struct asker *redirect_asker(const void *address)
-{
-    struct asker *outside = NULL; /* of any object, as with code that Julia makes */
-    if (process.verdict != VERDICT_REDIRECTED || process_call_is_ours())
-        return NULL;
-    for (struct asker *asker = process.askers; asker < process.askers + asker_count(); asker++) {
-        if (!asker->is_listed)
-            continue;
-        if ((uintptr_t)address >= asker->code.start && (uintptr_t)address < asker->code.end)
-            return asker;
-        outside = asker->code.end ? outside : asker;
+    int device = UNKNOWN, saved_errno = errno;
+    if (context && context == context_primary(0))
+        return 0;
+    if (context && context == context_primary(numbering_own_device()))
+        return numbering_own_device();
+    if (context && OWN_CALL(cuCtxPushCurrent_v2, context) == CU_OK) {
+        OWN_CALL(cuCtxGetDevice, &device);
+        OWN_CALL(cuCtxPopCurrent_v2, &(void *){NULL});
     }
-    return outside && !object_range(address).end ? outside : NULL;
+    errno = saved_errno;
+    return device;
 }
 
-/* Past the last place, callers are still redirected where they ask, and hear true numbers. */
-static struct asker *enlist(const void *address)
+void *redirect_primary(int device)
 {
-    struct asker *asker = redirect_asker(address);
-    int place = asker || asker_count() == MOST_ASKERS ? MOST_ASKERS : process.asker_count++;
-    if (place < MOST_ASKERS) {
-        asker = &process.askers[place];
-        asker->code = object_range(address);
-        asker->is_listed = true;
-    }
-    reporting_at_redirect(context_own_device());
-    return asker;
-}
-
-static void note_name(struct asker *asker, bool is_0)
-{
-    unsigned bit = 1U << (asker - process.askers);
-    thread.has_named |= bit;
-    thread.named_0 = is_0 ? thread.named_0 | bit : thread.named_0 & ~bit;
-    if (asker->hears_0 != is_0)
-        asker->hears_0 = is_0;
-}
-
-void redirect_answer(const struct asker *asker, int *device)
-{
-    if (!asker || !device || *device != context_own_device())
-        return;
-    unsigned bit = 1U << (asker - process.askers);
-    if (thread.has_named & bit ? thread.named_0 & bit : asker->hears_0)
-        *device = 0;
-}
-
-int redirect_device(const struct call *call, int device)
-{
-    struct asker *asker = redirect_asker(call->caller);
-    bool is_redirected = verdict_redirects(device) || (asker && !device);
-    if (is_redirected)
-        asker = enlist(call->caller);
-    /* A runtime's retain is no pick: it follows one, or is for a peer. */
-    bool is_pick = call->hook->handler == HANDLER_create ||
-                   (asker && !asker->has_handles && !(is_redirected && process.has_picked));
-    if (asker && is_pick && (is_redirected || device == context_own_device()))
-        note_name(asker, is_redirected);
-    return is_redirected ? context_own_device() : device;
-}
-
-static void *own_context(void)
-{
-    if (!process.own_context) {
+    if (!context_primary(device)) {
         int saved_errno = errno;
         struct diagnostics diagnostics = {0};
-        process.own_context = context_retain(context_own_device(), &diagnostics);
-        atomic_compare_exchange_strong(&process.unused_context,
-                                       &(int){slot_of(context_own_device())}, 0);
+        context_retain(device, &diagnostics);
         process_deliver(&diagnostics);
         errno = saved_errno;
     }
-    return process.own_context;
+    return context_primary(device);
 }
 
-void *redirect_known_context(struct asker *asker, void *context, bool is_pushed)
+void *redirect_context(void *context, zero_function *zero)
 {
-    bool is_0 = context == process.context_0;
-    if (!is_pushed && (is_0 || (context == process.own_context && asker->has_handles))) {
-        if (!asker->has_handles)
-            asker->has_handles = true;
-        note_name(asker, is_0);
+    void *own = zero() && redirect_device_of(context) == 0 ? redirect_primary(zero()) : NULL;
+    return own ? own : context;
+}
+
+static void answer_location(struct rt_location *location)
+{
+    if (location->type == RT_LOCATION_DEVICE)
+        numbering_answer(&location->id);
+}
+
+/* The array of accesses is the driver's own, and lives as long as the node. So one that must change
+ * is copied, and never freed. */
+static void answer_allocation_node(struct rt_allocation_node *node)
+{
+    struct rt_access *copy = NULL, *accesses = (struct rt_access *)node->accesses;
+    answer_location(&node->pool.location);
+    for (size_t i = 0; i < node->access_count; i++) {
+        struct rt_location heard = accesses[i].location;
+        answer_location(&heard);
+        if (!copy && heard.id != accesses[i].location.id &&
+            (copy = calloc(node->access_count, sizeof *copy)))
+            node->accesses = (uintptr_t)memcpy(copy, accesses, node->access_count * sizeof *copy);
+        if (copy)
+            copy[i].location = heard;
     }
-    return is_0 ? process.own_context : context;
 }
 
-void *redirect_current(const struct call *call, void *context, int device)
+static void answer(char letter, void *result)
 {
-    if (!(verdict_redirects(device) || (!device && redirect_asker(call->caller))) || !own_context())
-        return NULL;
-    process.context_0 = context;
-    struct asker *asker = enlist(call->caller);
-    if (asker)
-        redirect_known_context(asker, context, call->hook->handler == HANDLER_push);
-    return process.own_context;
+    if (letter == 'r')
+        numbering_answer(result);
+    else if (letter == 'm' && result)
+        answer_location(&((struct cu_allocation_properties *)result)->location);
+    else if (letter == 'g' && result)
+        answer_allocation_node(result);
 }
 
-void *redirect_context(void *context)
+int redirect_call(const struct call *call, zero_function *zero)
 {
-    int device = UNKNOWN;
-    if (context && !process.context_0 && context != own_context() &&
-        OWN_CALL(cuCtxPushCurrent_v2, context) == CU_OK) {
-        OWN_CALL(cuCtxGetDevice, &device);
-        OWN_CALL(cuCtxPopCurrent_v2, &(void *){NULL});
-        if (!device && process.own_context)
-            process.context_0 = context;
-    }
-    return context && context == process.context_0 ? process.own_context : context;
-}
-
-int redirect_call(const struct call *call, struct asker *asker)
-{
-    if (!asker)
-        return fold_call(process_view(), 0, call);
+    if (!numbering_applies() || process.numbering.zero == slot_of(0))
+        return fold_call(process_view(), NULL, call);
     struct cu_peer_copy copy;
-    int *answer = NULL;
-    word *argument = call->arguments;
-    for (const char *letter = call->hook->letters; *letter; letter++, argument++) {
-        if (*letter == 'r') {
-            answer = (int *)*argument;
-        } else if (*letter == 'x') {
-            *argument = (word)redirect_context((void *)*argument);
-        } else if (*letter == 'X' && *argument) {
-            copy = *(struct cu_peer_copy *)*argument;
+    const char *letters = call->hook->letters;
+    word *arguments = call->arguments;
+    for (int i = 0; letters[i]; i++) {
+        if (letters[i] == 'x') {
+            arguments[i] = (word)redirect_context((void *)arguments[i], zero);
+        } else if (letters[i] == 'X' && arguments[i]) {
+            copy = *(struct cu_peer_copy *)arguments[i];
             for (int side = 0; side < COUNT_OF(copy.sides); side++)
-                copy.sides[side].context = redirect_context(copy.sides[side].context);
-            *argument = (word)&copy;
+                copy.sides[side].context = redirect_context(copy.sides[side].context, zero);
+            arguments[i] = (word)&copy;
         }
     }
-    int result = fold_call(process_view(), context_own_device(), call);
-    if (result == CU_OK)
-        redirect_answer(asker, answer);
+    int result = fold_call(process_view(), zero, call);
+    for (int i = 0; result == CU_OK && letters[i]; i++)
+        answer(letters[i], (void *)arguments[i]);
     return result;
-}
-
-int redirect_for_memory(void)
-{
-    bool means_own = !process.has_picked;
-    for (int i = 0; i < asker_count(); i++)
-        means_own |= process.askers[i].hears_0;
-    return means_own && process_view()->selects && process_call_is_programs() ? context_own_device()
-                                                                              : 0;
 }

@@ -1,38 +1,22 @@
-/* Makes device 0 the rank's GPU for each caller that has asked for it: an "asker", known by the
- * library or program that its calls come from. All other callers go on with true numbers. All of
- * these keep errno. */
+/* Translates a driver call between the program's numbering and the true one: devices and contexts
+ * on the way in, and devices on the way out. All of these keep errno. */
 #ifndef GPUAFFINITY_REDIRECT_H
 #define GPUAFFINITY_REDIRECT_H
 
-#include "hook.h"
-#include "state.h"
+#include "fold.h"
 
-/* The asker that code at this address belongs to, or NULL. */
-struct asker *redirect_asker(const void *address);
+/* The device of any context, or UNKNOWN. */
+int redirect_device_of(void *context);
 
-/* The call retains or creates a context on `device`. Returns the device that it is to get. */
-int redirect_device(const struct call *call, int device);
+/* The primary context of `device`, to put in place of device 0's. NULL, with a warning, if there
+ * can be none. */
+void *redirect_primary(int device);
 
-/* The call has made `context`, on `device`, current. Returns the context to put in its place, or
- * NULL. */
-void *redirect_current(const struct call *call, void *context, int device);
+/* For device 0's context, the one of the device that `zero` gives. Any other as it is. */
+void *redirect_context(void *context, zero_function *zero);
 
-/* The asker's pick of a context, where that needs no question to the driver. Returns the context
- * that it is to get. */
-void *redirect_known_context(struct asker *asker, void *context, bool is_pushed);
-
-/* The rank's primary context in place of device 0's; any other as it is. */
-void *redirect_context(void *context);
-
-/* Makes a call whose row has its letters: an asker's devices and contexts are translated on the way
- * in, and its results on the way out. */
-int redirect_call(const struct call *call, struct asker *asker);
-
-/* Turns the rank's GPU into 0 at `device`, if that is what the asker calls it. */
-void redirect_answer(const struct asker *asker, int *device);
-
-/* The device that 0 means where memory is placed, whoever says it. A program that never picks
- * believes that it is on device 0, and libraries pass on the number that a runtime told them. */
-int redirect_for_memory(void);
+/* Makes a call whose row has its letters. `zero` says what 0 means in it, where the program's
+ * numbering applies. Numbers fold in any case. */
+int redirect_call(const struct call *call, zero_function *zero);
 
 #endif

@@ -1,11 +1,17 @@
-/* The shared runtime's calls that take or count device numbers. A row has the name, the runtimes
- * that have it in this form, and a letter for each argument up to the last that holds a device:
- * fold.h lists the letters. A test holds this table against NVIDIA's headers and libraries. */
+/* The shared runtime's calls that take, give or count device numbers. A row has the name, the
+ * runtimes that have it in this form, and a letter for each argument up to the last that holds a
+ * device: fold.h lists the letters. A test holds this table against NVIDIA's headers and libraries.
+ */
 #ifndef GPUAFFINITY_RUNTIME_CALLS_H
 #define GPUAFFINITY_RUNTIME_CALLS_H
 
 #define RUNTIME_CALLS(X)                                         \
     X(cudaGetDeviceCount, ALL, "-")                              \
+    X(cudaGetDevice, ALL, "-")                                   \
+    X(cudaStreamGetDevice, FROM_12, "-")                         \
+    X(cudaStreamGetDevice_ptsz, FROM_12, "-")                    \
+    X(cudaPointerGetAttributes, ALL, "-")                        \
+    X(cudaDeviceGetByPCIBusId, ALL, "-")                         \
     X(cudaSetDevice, ALL, "d")                                   \
     X(cudaDeviceGetAttribute, ALL, "--d")                        \
     X(cudaDeviceGetPCIBusId, ALL, "--d")                         \

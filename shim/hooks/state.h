@@ -9,7 +9,7 @@
  *   context  none -> context_waits   MPI starts, and the context is to be made on demand
  *            either -> context_exists   we make it, and it is unused_context until someone takes it
  *            unused_context -> none   the program picks another GPU first
- *   verdict  OPEN -> REDIRECTED or STANDS   the program first asks for device 0
+ *   zero     open -> a device   the program first asks for device 0, or picks another
  *
  * Atomic members need no lock. The rest, and the decision's diagnostics, are under process_lock. */
 #ifndef GPUAFFINITY_STATE_H
@@ -17,7 +17,6 @@
 
 #include "core/decision.h"
 #include "core/gpu_usage.h"
-#include "next.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -34,16 +33,20 @@ static inline int slot_of(int device)
 }
 
 enum stage { STAGE_NEW, STAGE_BYSTANDER, STAGE_DECIDED, STAGE_GAVE_WAY };
-enum verdict { VERDICT_OPEN, VERDICT_REDIRECTED, VERDICT_STANDS };
+/* The rank's GPU can have two names: 0, and its true number. */
+enum gpu_name { NAME_NONE, NAME_0, NAME_TRUE };
+enum runtime_start { RUNTIME_NOT_STARTING, RUNTIME_FETCHES, RUNTIME_LISTS };
+enum { CALL_BITS = 8, MOST_DEVICES = 256 };
 
-/* A runtime, or a caller of the driver, that has asked for device 0 and got the rank's GPU. */
-struct asker {
-    struct address_range code;
-    atomic_bool is_listed;   /* set last */
-    atomic_bool has_handles; /* it knows primary contexts without retaining them, as runtimes do */
-    atomic_bool hears_0;     /* it last named the rank's GPU as 0, and not by its true number */
+/* Only numbering.c changes it. */
+struct numbering_state {
+    device_slot zero;                      /* the device that 0 means; none while that is open */
+    atomic_bool has_worked, has_heard_own; /* while it was open, and without naming a device */
+    atomic_bool has_asked_for_0, has_picked;
+    device_slot first_chosen, last_chosen; /* of the numbers that threads have made current */
+    atomic_bool has_chosen_several;
+    _Atomic enum { KIND_UNKNOWN, KIND_HEARS_TRUE, KIND_HEARS_0 } kind; /* while it is open */
 };
-enum { MOST_ASKERS = 32, CALL_BITS = 8, MOST_DEVICES = 256 };
 
 struct report_state {
     struct gpu_usage usage;
@@ -71,15 +74,13 @@ struct process_state {
     atomic_bool context_exists, adoption_failed;
     device_slot unused_context; /* ours, which nobody has been handed or has retained */
     device_slot mpi_device;     /* whose context MPI took as it started */
-    device_slot picked_device;
-    atomic_bool has_picked, has_used_gpu, has_worked_beside_mpi;
-    void *_Atomic last_set, *_Atomic last_pushed;
+    atomic_bool has_used_gpu, has_worked_beside_mpi;
+    void *_Atomic last_set, *_Atomic last_pushed; /* as the program named them */
+    void *_Atomic primaries[MOST_DEVICES];        /* the handles that have been seen */
 
-    _Atomic enum verdict verdict;
-    atomic_bool has_shown_own_order, was_redirected;
-    void *_Atomic context_0, *_Atomic own_context; /* primary handles, under a redirect */
-    struct asker askers[MOST_ASKERS];
-    atomic_int asker_count;
+    struct numbering_state numbering;
+    _Atomic enum gpu_name retained_name; /* under which the program last got the rank's context */
+    atomic_bool was_redirected;
 
     struct report_state report;
 };
@@ -87,15 +88,20 @@ struct process_state {
 struct thread_state {
     /* Whose calls these are. That is true of the stack, which a fork copies. */
     struct {
-        bool is_choosing; /* inside process_set_up */
-        int own_calls;    /* we call the driver through what may lead back to our hooks */
-        int mpi_depth;    /* inside MPI's start */
+        bool is_choosing;        /* inside process_set_up */
+        int own_calls;           /* we call the driver through what may lead back to our hooks */
+        int mpi_depth;           /* inside MPI's start */
+        int runtime_depth;       /* inside a call of a shared runtime */
+        int communication_depth; /* inside a call from a communication library */
     } stack;
-    bool mpi_is_watched, mpi_has_asked;
+    bool mpi_is_watched, mpi_has_asked, mpi_shares_runtime;
     int mpi_start_device;
     bool has_had_context;
-    unsigned recent_calls;       /* their handlers, CALL_BITS each, the latest lowest */
-    unsigned has_named, named_0; /* a bit for each asker: as hears_0, for this thread alone */
+    int unseen_context; /* as a device_slot: ours, and the program has not come upon it yet */
+    enum gpu_name name; /* by which this thread last chose the rank's GPU */
+    const void *found_none_at; /* where a runtime last heard that there is no context */
+    unsigned recent_calls;     /* their handlers, CALL_BITS each, the latest lowest */
+    enum runtime_start runtime_start;
 };
 
 extern struct process_state process;

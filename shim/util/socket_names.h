@@ -10,12 +10,12 @@
     "terms/%llx/" /* the hash of a GPU; then a claim's slot, limits and process \
                    */
 #define SOCKET_AWAKE "awake/%.24s/%lld" /* a waiter's arrival; the period in which it last woke */
-#define SOCKET_SAVING "saving/%llx/"   /* as for the queue; then a waiter's arrival, and its GPUs */
-#define SOCKET_SPARE "spare-of-%d/%s"  /* claimed like a GPU: ranks in all; their lowest GPU */
-#define SOCKET_CLAIMANTS "holder/%x/"  /* SPACE; then the id of a process that has claims */
-#define SOCKET_SIGN "said/%llx/%llx"   /* LAUNCH; the hash of what a rank tells its peers */
-#define SOCKET_VERDICT "verdict/%s/%d" /* the rank's PROCESS; its verdict on device 0 */
-#define SOCKET_POOL "pool/%s/%s"       /* the parent's PROCESS; "closed" or "heir" */
+#define SOCKET_SAVING "saving/%llx/"  /* as for the queue; then a waiter's arrival, and its GPUs */
+#define SOCKET_SPARE "spare-of-%d/%s" /* claimed like a GPU: ranks in all; their lowest GPU */
+#define SOCKET_CLAIMANTS "holder/%x/" /* SPACE; then the id of a process that has claims */
+#define SOCKET_SIGN "said/%llx/%llx"  /* LAUNCH; the hash of what a rank tells its peers */
+#define SOCKET_NUMBERING "numbering/%s/%d"  /* the rank's PROCESS; the device that 0 means */
+#define SOCKET_POOL "pool/%s/%s"            /* the parent's PROCESS; "closed" or "heir" */
 #define SOCKET_MPS_LEAVING "mps-leaving/%s" /* the UUID of an exclusive GPU */
 
 /* Names at which somebody listens. */

@@ -18,7 +18,8 @@ def test_the_table_has_every_call_that_a_header_gives_a_device():
     headers = toolkit_files("include/cuda_runtime_api.h") or pytest.skip("no CUDA Toolkit has headers")
     for header in headers:
         major = int(re.search(r"#define CUDART_VERSION +(\d+)", header.read_text(errors="replace"))[1]) // 1000
-        calls, table = declared(header), FOLDED[{11: "11.0"}.get(major, str(major))]
+        table = FOLDED[{11: "11.0"}.get(major, str(major))]
+        calls = {name: letters for name, letters in declared(header).items() if letters != "-g"}  # only an answer
         assert len(calls) > 25
         assert {name: table.get(name) for name in calls} == calls, header
 
@@ -26,15 +27,18 @@ def test_the_table_has_every_call_that_a_header_gives_a_device():
 SAME_FOR_A_MODEL = re.compile(r"cuDevice(Get(Name|Properties|Texture.*|ExecAffinity.*|HostAtomic.*)?|"
                               r"TotalMem|Compute.*)"
                               r"|.*ArrayGetMemoryRequirements")
+# The first have handlers of their own, or take only contexts that the caller has created. The others cannot change a
+# node that allocates.
+NEEDS_NO_LETTERS = re.compile(r"cuCtx(Destroy|Detach|PushCurrent|SetCurrent)|cuGraph(Exec)?Node[GS]etParams")
 
 
-def test_the_drivers_table_has_every_call_that_a_header_gives_a_device():
+def test_the_drivers_table_has_every_call_that_a_header_gives_a_device_or_a_context():
     for header in toolkit_files("include/cuda.h") or pytest.skip("no CUDA Toolkit has headers"):
-        calls = {name: letters for name, letters in declared(header).items() if not SAME_FOR_A_MODEL.fullmatch(name)}
-        assert len(calls) > 40
+        calls = {name: letters for name, letters in declared(header).items()
+                 if not SAME_FOR_A_MODEL.fullmatch(name) and not NEEDS_NO_LETTERS.fullmatch(name)}
+        assert len(calls) > 50
         for name, letters in calls.items():
-            forms = [FOLDED_IN_DRIVER.get(name + form, "").rstrip("x") for form in ("", "_v2", "_v4")]
-            assert name in FOLDED_IN_DRIVER and letters.rstrip("x") in forms or letters in forms, (name, letters)
+            assert letters in [FOLDED_IN_DRIVER.get(name + form) for form in ("", "_v2", "_v4")], (name, letters)
 
 
 def test_the_table_has_each_form_of_those_calls_that_a_runtime_exports():

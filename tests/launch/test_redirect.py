@@ -1,24 +1,12 @@
 """A rank that asks for device 0 gets its own GPU, unless the program has an order of its own."""
 import pytest
-from harness import as_rank, only_system_mpich, runtime_flags, settings
+from harness import as_rank, only_system_mpich, settings
 from working_jobs import FORMS, SPREAD, Job
-
-RUNTIMES = pytest.mark.parametrize("runtime", ["static", "11.0", "13"])
 
 
 @pytest.fixture(autouse=True)
 def select(node):
     node.env.update(settings(method="select"))
-
-
-@pytest.fixture
-def rank_2(node, build):
-    """Runs the steps in rank 2 of 4, whose peers never start."""
-    def run(steps, runtime="static", **variables):
-        second = build.library("probe.c", "-DAS_LIBRARY", "-Wl,-Bsymbolic", *runtime_flags("static"))
-        return node.run(build.probe(None, runtime), "check", *steps.split(), **as_rank(2), PROBE_SECOND=second,
-                        **variables).warned(times=0)
-    return run
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -61,56 +49,16 @@ def test_the_sign_outlasts_the_rank_that_showed_it(node, build, mpi):
 
 
 @only_system_mpich
-@pytest.mark.parametrize("steps, kind", [("set=local set=0 work", None), ("set=0 work", "visits"), ("work", "visits")])
-def test_asking_for_its_own_gpu_is_no_sign_and_nor_is_what_mpi_does(node, build, mpi, steps, kind):
+@pytest.mark.parametrize("steps, kind", [("set=0 work", "visits"), ("work", "visits")])
+def test_what_mpi_does_is_no_pick(node, build, mpi, steps, kind):
     Job(f"init check {steps}", "").launch(node, build, mpi, "preload", SIM_MPI=kind).silent()
     assert node.gpus("work", mpi) == SPREAD
-
-
-@RUNTIMES
-def test_device_0_is_the_ranks_gpu_throughout(node, rank_2, runtime):
-    result = rank_2("set=0 flags pool=0 prefetch=0 copy=0 address=0 pointer device reset set=0 work thread device work",
-                    runtime)
-    assert result.lines == ["address 0000:3A:00.0", "pointer 0", "device 0", "device 0"]
-    for kind in ("flags", "pool", "prefetch", "copy", "reset", "work"):
-        assert (kind, node.gpus(kind)) == (kind, "2")
-    assert node.gpus("context") == "2+2"
-
-
-@pytest.mark.parametrize("runtime, uuid", [("static", "00"), ("13", "02")])
-def test_only_a_static_runtime_keeps_the_properties_of_the_real_device_0(rank_2, runtime, uuid):
-    assert rank_2("set=0 uuid=0", runtime).lines == [f"uuid {uuid}"]
-
-
-@RUNTIMES
-def test_the_program_hears_the_number_that_it_last_set(node, rank_2, runtime):
-    result = rank_2("device set=0 device set=2 device set=0 device set=3 device work set=0 work", runtime)
-    assert (result.lines, node.gpus("work")) == ([f"device {number}" for number in (2, 0, 2, 0, 3)], "3+2")
-
-
-def test_another_runtime_hears_true_numbers_until_it_asks_too(node, rank_2):
-    result = rank_2("set=0 second=device second=address=0 second=work second=set=current device second=set=0 "
-                    "second=device second=work")
-    assert result.lines == ["device 2", "address 0000:1A:00.0", "device 0", "device 0"]
-    node.expect("2", before_mpi=False)
-
-
-@RUNTIMES
-@pytest.mark.parametrize("steps, gpu", [("", "2"), ("set=2", "0")], ids=["never-picks", "picks"])
-def test_memory_for_device_0_goes_to_the_gpu_of_a_rank_that_never_picks(node, rank_2, runtime, steps, gpu):
-    rank_2(f"{steps} work prefetch=0 pool=0", runtime)
-    assert (node.gpus("prefetch"), node.gpus("pool"), node.gpus("context")) == (gpu, gpu, "2")
-
-
-def test_a_rank_that_only_names_0_as_a_peer_keeps_its_number_and_its_job(node, rank_2):
-    assert rank_2("set=2 enable=0 copy=0 device").lines == ["device 2"]
-    node.expect("2", before_mpi=False)
 
 
 @only_system_mpich
 @pytest.mark.parametrize("steps, gpus", [("set=0 barrier set=3 barrier", SPREAD), ("set=reversed barrier", "0 0 0 0")],
                          ids=["redirected", "stands"])
-def test_a_child_has_its_ranks_verdict(node, build, mpi, steps, gpus):
+def test_a_child_has_its_ranks_numbering(node, build, mpi, steps, gpus):
     child = f"system=SIM_TAG=child env -u MPI_LOCALRANKID {build.probe()} set=0 work"
     node.launch(mpi, 4, build.probe(mpi), "init", *steps.split(), "set=0", child).silent()
     assert node.gpus("work", mpi, "child") == gpus

@@ -106,7 +106,11 @@ SAME(sizeof(rt_pool_properties), sizeof(CUmemPoolProps));
 SAME(offsetof(rt_pool_properties, location), offsetof(CUmemPoolProps, location));
 SAME(sizeof(cu_allocation_properties), sizeof(CUmemAllocationProp));
 SAME(offsetof(cu_allocation_properties, location), offsetof(CUmemAllocationProp, location));
+SAME(CU_PEER_ALREADY_ENABLED, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
 #if CUDA_VERSION >= 12080
+SAME(CU_NODE_ALLOCATION, CU_GRAPH_NODE_TYPE_MEM_ALLOC);
+SAME(sizeof(cu_graph_node), sizeof(CUgraphNodeParams));
+SAME(offsetof(cu_graph_node, allocation.memory), offsetof(CUgraphNodeParams, alloc.dptr));
 SAME(sizeof(rt_copy_attributes), sizeof(CUmemcpyAttributes));
 SAME(offsetof(rt_copy_attributes, target), offsetof(cudaMemcpyAttributes, dstLocHint));
 SAME(sizeof(rt_batch_copy), sizeof(CUDA_MEMCPY3D_BATCH_OP));

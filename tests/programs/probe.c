@@ -180,11 +180,18 @@ static void *run_steps(void *steps)
             /* Local rank 0 stops at `leader`, and all but the first few ranks at `first`. */
             if (*step == 'l' ? !local_rank() : local_rank() >= number(value))
                 return steps;
+        } else if (strcmp(step, "aside") == 0) { /* steps joined by +, on a thread of their own */
+            char *own[16] = {NULL}, *rest = strdupa(value);
+            for (int i = 0; rest && i < 15; i++)
+                own[i] = strsep(&rest, "+");
+            pthread_create(&thread, NULL, run_steps, own);
+            pthread_join(thread, NULL);
         } else if (strcmp(step, "fork") == 0) {
             if (fork())
                 break;
         } else if (!mpi_step(step, value) && !cuda_step(step, value) && !device_step(step, value) &&
-                   !driver_step(step, value) && !process_step(step, value)) {
+                   !question_step(step, value) && !driver_step(step, value) &&
+                   !process_step(step, value)) {
             fprintf(stderr, "probe: no such step: %s\n", step);
             exit(2);
         }

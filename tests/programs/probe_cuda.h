@@ -1,6 +1,5 @@
 /* The steps of probe.c that call CUDA. */
-#include "gpu/vendor.h"
-
+#include <cuda.h>
 #include <cuda_runtime.h>
 #include <dlfcn.h>
 #include <stdio.h>
@@ -10,6 +9,7 @@
 
 /* MPICH makes stdout unbuffered, and a launcher splices the lines that ranks write in pieces. */
 static FILE *out;
+static _Thread_local int saved_device;
 static int checks; /* whether a refusal ends the program */
 
 static void expect(const char *call, int result)
@@ -62,8 +62,13 @@ static int device_named(const char *name)
         int count = device_count();
         return count ? rank % count : 0;
     }
-    if (strcmp(name, "current") != 0)
+    if (strcmp(name, "saved") == 0)
+        return saved_device;
+    if (strcmp(name, "current") != 0) { /* a number, or one for each rank */
+        for (; rank > 0 && strchr(name, ','); rank--)
+            name = strchr(name, ',') + 1;
         return number(name);
+    }
     expect("cudaGetDevice", cudaGetDevice(&device));
     return device;
 }
@@ -95,8 +100,9 @@ static int cuda_step(const char *step, const char *value)
     } else if (strcmp(step, "visit") == 0) { /* as GROMACS checks each device */
         for (int device = 0, count = device_count(); device < count; device++)
             expect(step, cudaSetDevice(device) || cudaDeviceReset());
-    } else if (strcmp(step, "second") == 0) { /* a step in a library with a runtime of its own */
-        void *library = dlopen(getenv("PROBE_SECOND"), RTLD_NOW);
+    } else if (strcmp(step, "second") == 0 || strcmp(step, "library") == 0) {
+        /* A step in another library, which PROBE_SECOND or PROBE_LIBRARY names. */
+        void *library = dlopen(getenv(*step == 's' ? "PROBE_SECOND" : "PROBE_LIBRARY"), RTLD_NOW);
         ((void (*)(const char *))dlsym(library, "take_step"))(value);
     } else if (strcmp(step, "peer") == 0) {
         int can = 0;
@@ -122,6 +128,11 @@ static int device_step(const char *step, const char *value)
     int version = 0;
     if (strcmp(step, "device") == 0) {
         fprintf(out, "device %d\n", device_named("current"));
+    } else if (strcmp(step, "save") == 0) { /* as a guard does, which ends with set=saved */
+        saved_device = device_named("current");
+    } else if (strcmp(step, "bus") == 0) {
+        expect(step, cudaDeviceGetAttribute(&version, CU_ATTRIBUTE_PCI_BUS, device_named(value)));
+        fprintf(out, "bus %02x\n", version);
     } else if (strcmp(step, "same") == 0) { /* as GAMER checks its pick */
         expect(step, device_named("current") != device_named(value));
     } else if (strcmp(step, "address") == 0) {
@@ -148,6 +159,12 @@ static int device_step(const char *step, const char *value)
                                         device_named("current"), 32));
     } else if (strcmp(step, "enable") == 0) {
         expect(step, cudaDeviceEnablePeerAccess(device_named(value), 0));
+    } else if (strcmp(step, "disable") == 0) {
+        expect(step, cudaDeviceDisablePeerAccess(device_named(value)));
+    } else if (strcmp(step, "can") == 0) {
+        expect(step,
+               cudaDeviceCanAccessPeer(&version, device_named("current"), device_named(value)));
+        fprintf(out, "can %d\n", version);
     } else {
         return 0;
     }

@@ -5,14 +5,16 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-enum { DEEPEST_STACK = 16, KNOWN_ALLOCATIONS = 64, NO_PEER_ACCESS = 217 };
+enum { DEEPEST_STACK = 16, KNOWN_ALLOCATIONS = 64, NO_PEER_ACCESS = 217, PEER_NOT_ENABLED = 705 };
 
 /* A primary context's handle is valid before the context is made, and after a reset. */
 struct context {
     int device, retains;
     atomic_bool is_made;
+    bool reaches[SIM_MOST_DEVICES];
 };
 
 static struct context primaries[SIM_MOST_DEVICES];
@@ -64,6 +66,7 @@ static void destroy(struct context *context)
     if (!atomic_exchange(&context->is_made, false))
         return;
     note("destroy", context->device);
+    memset(context->reaches, 0, sizeof context->reaches);
     if (!--held[context->device].contexts)
         close(held[context->device].lock);
 }
@@ -241,7 +244,29 @@ int cuCtxEnablePeerAccess(void *peer, unsigned flags)
     if (flags || !is_made(peer) || !is_made(stack[top]))
         return CU_INVALID_CONTEXT;
     int device = ((struct context *)peer)->device;
-    return device == stack[top]->device ? NO_PEER_ACCESS : note("peer", device);
+    if (device == stack[top]->device)
+        return NO_PEER_ACCESS;
+    if (stack[top]->reaches[device])
+        return CU_PEER_ALREADY_ENABLED;
+    stack[top]->reaches[device] = true;
+    return note("peer", device);
+}
+
+int cuCtxDisablePeerAccess(void *peer)
+{
+    ENTER(0);
+    if (!is_made(peer) || !is_made(stack[top]))
+        return CU_INVALID_CONTEXT;
+    bool *reaches = &stack[top]->reaches[((struct context *)peer)->device], reached = *reaches;
+    *reaches = false;
+    return reached ? 0 : PEER_NOT_ENABLED;
+}
+
+int cuCtxSynchronize_v2(void *context)
+{
+    ENTER(0);
+    return is_made(context) ? note("synchronize", ((struct context *)context)->device)
+                            : CU_INVALID_CONTEXT;
 }
 
 int cuMemcpyPeer(void *target, void *target_context, void *source, void *source_context,

@@ -102,8 +102,18 @@ int cuDeviceGetAttribute(int *value, int attribute, int device)
     ENTER(device);
     *value = attribute == CU_ATTRIBUTE_COMPUTE_MODE  ? sim_view.devices[device]->compute_mode
              : attribute == CU_ATTRIBUTE_MPS_ENABLED ? sim_view.under_mps
-                                                     : 1;
+             : attribute == CU_ATTRIBUTE_PCI_BUS
+                 ? (int)strtol(sim_view.devices[device]->pci + strlen("0000:"), NULL, 16)
+                 : 1;
     return 0;
+}
+
+/* The stand-in runtime has other ways to what is private. */
+int cuGetExportTable(const void **table, const struct cu_uuid *name)
+{
+    (void)name;
+    *table = NULL;
+    return CU_NOT_FOUND;
 }
 
 /* Not through dlsym, where the library under test would see a look-up that the real

@@ -13,7 +13,7 @@
 #define RUNTIME_VERSION 13000
 #endif
 
-enum { INSUFFICIENT_DRIVER = 35, NOT_PRIMARY = 49, INVALID_DEVICE = 101 };
+enum { INSUFFICIENT_DRIVER = 35, NOT_PRIMARY = 49, INVALID_DEVICE = 101, NOT_GENUINE = 103 };
 
 #define FUNCTIONS(X)                             \
     DRIVER_FUNCTIONS(X)                          \
@@ -41,6 +41,22 @@ static struct device {
 } devices[SIM_MOST_DEVICES];
 static int start_result = INSUFFICIENT_DRIVER, device_count;
 
+/* NVIDIA's runtime refuses to start if a device is not who the driver privately says. */
+static bool read_identity(void *handle, int device)
+{
+    __typeof__(cuDeviceGetUuid) *private_uuid = unhooked(handle, "cuDeviceGetUuid");
+    __typeof__(cuDeviceGetAttribute) *private_attribute = unhooked(handle, "cuDeviceGetAttribute");
+    struct cu_uuid uuid = {0};
+    int bus = 0, private_bus = 0;
+    driver.cuDeviceGetName(devices[device].name, sizeof devices[device].name, device);
+    driver.cuDeviceGetAttribute(&bus, CU_ATTRIBUTE_PCI_BUS, device);
+    driver.cuDeviceGetUuid(&devices[device].uuid, device);
+    return !private_primary || !private_uuid || !private_attribute ||
+           (!private_uuid(&uuid, device) &&
+            !private_attribute(&private_bus, CU_ATTRIBUTE_PCI_BUS, device) && bus == private_bus &&
+            !memcmp(&uuid, &devices[device].uuid, sizeof uuid));
+}
+
 static void start_once(void)
 {
     void *handle = dlopen("libcuda.so.1", RTLD_NOW);
@@ -50,8 +66,11 @@ static void start_once(void)
             : NULL;
     if (!look_up)
         return;
-    look_up("cuGetProcAddress", (void **)&look_up, RUNTIME_VERSION, 0, NULL);
-    /* 11.3 is the oldest version whose forms of these functions are the declared ones. */
+    /* With no private handles, as on a real driver, this is only one more user of the driver. */
+    private_primary = unhooked(handle, "simPrimaryContext");
+    if (private_primary)
+        look_up("cuGetProcAddress", (void **)&look_up, RUNTIME_VERSION, 0, NULL);
+        /* 11.3 is the oldest version whose forms of these functions are the declared ones. */
 #define LOOK_UP(name, ...) look_up(#name, (void **)&driver.name, 11030, 0, NULL);
     FUNCTIONS(LOOK_UP)
     if (RUNTIME_VERSION >= 13000)
@@ -60,19 +79,20 @@ static void start_once(void)
     private_version = unhooked(handle, "cuCtxGetApiVersion");
     private_current = private_current ? private_current : driver.cuCtxGetCurrent;
     private_version = private_version ? private_version : driver.cuCtxGetApiVersion;
-    private_primary = unhooked(handle, "simPrimaryContext");
-    dlerror();
 
     start_result = driver.cuInit(0);
     if (start_result == CU_OK)
         start_result = driver.cuDeviceGetCount(&device_count);
     for (int i = 0, device = 0; i < device_count && !driver.cuDeviceGet(&device, i); i++) {
         void *primary = NULL;
-        driver.cuDeviceGetName(devices[i].name, sizeof devices[i].name, device);
-        driver.cuDeviceGetUuid(&devices[i].uuid, device);
+        if (!read_identity(handle, device))
+            start_result = NOT_GENUINE;
         if (private_primary && !private_primary(&primary, device))
             devices[i].primary = primary;
     }
+    if (private_primary)
+        driver.cuGetExportTable(&(const void *){NULL}, &(struct cu_uuid){0});
+    dlerror();
 }
 
 static int start_for(int device)
@@ -112,10 +132,9 @@ static int make_ready(int device)
     return result;
 }
 
-static int use_primary_context(int device)
+static int find_handle(int device)
 {
-    int result = devices[device].primary ? CU_OK : make_ready(device);
-    return result ? result : driver.cuCtxSetCurrent(devices[device].primary);
+    return devices[device].primary ? CU_OK : make_ready(device);
 }
 
 /* Adopts the thread's context, or gives it device 0's, and makes sure that it exists. */
@@ -130,8 +149,8 @@ static int need_context(void)
     device = context ? device_of(context) : 0;
     if (!result && context && !private_primary && !driver.cuCtxGetDevice(&device))
         devices[device].primary = context;
-    if (!result && !context)
-        result = use_primary_context(0);
+    if (!result && !context && !(result = find_handle(0)))
+        result = driver.cuCtxSetCurrent(devices[0].primary);
     if (!result && device >= 0)
         result = make_ready(device);
     if (!result)
@@ -152,11 +171,14 @@ cudaError_t cudaGetDeviceCount(int *count)
     return result;
 }
 
-cudaError_t cudaSetDevice(int device)
+/* In NVIDIA's runtime the code of these two lies far apart, which the hooks go by. */
+#define FAR_APART __attribute__((aligned(4096)))
+
+FAR_APART cudaError_t cudaSetDevice(int device)
 {
     int result = start_for(device);
-    if (!result)
-        result = use_primary_context(device);
+    if (!result && !(result = find_handle(device)))
+        result = driver.cuCtxSetCurrent(devices[device].primary);
     return result || RUNTIME_VERSION < 12000 ? result : need_context();
 }
 
@@ -182,12 +204,15 @@ cudaError_t cudaGetDeviceProperties(void *properties, int device)
 __attribute__((alias("cudaGetDeviceProperties"))) cudaError_t cudaGetDeviceProperties_v2(void *,
                                                                                          int);
 
-/* Answers with the runtime's version, so that a test can tell which of two runtimes it reached. */
+/* But for the bus, it answers with the runtime's version, so that a test can tell which of two
+ * runtimes it reached. */
 cudaError_t cudaDeviceGetAttribute(int *value, int attribute, int device)
 {
-    (void)attribute;
+    int result = start_for(device);
     *value = RUNTIME_VERSION;
-    return start_for(device);
+    return result || attribute != CU_ATTRIBUTE_PCI_BUS
+               ? result
+               : driver.cuDeviceGetAttribute(value, attribute, device);
 }
 
 cudaError_t cudaDeviceGetPCIBusId(char *text, int size, int device)
@@ -208,6 +233,14 @@ cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags)
     if (!result)
         result = make_ready(peer);
     return result ? result : driver.cuCtxEnablePeerAccess(devices[peer].primary, flags);
+}
+
+cudaError_t cudaDeviceDisablePeerAccess(int peer)
+{
+    int result = start_for(peer) ? start_for(peer) : need_context();
+    if (!result)
+        result = make_ready(peer);
+    return result ? result : driver.cuCtxDisablePeerAccess(devices[peer].primary);
 }
 
 cudaError_t cudaMemcpyPeer(void *target, int target_device, const void *source, int source_device,
@@ -257,7 +290,7 @@ cudaError_t cudaSetDeviceFlags(unsigned flags)
                                   : driver.cuDevicePrimaryCtxSetFlags(current_device(), flags);
 }
 
-cudaError_t cudaDeviceReset(void)
+FAR_APART cudaError_t cudaDeviceReset(void)
 {
     void *context = NULL;
     int result = start_for(0) ? start_for(0) : driver.cuCtxGetCurrent(&context);

@@ -2,7 +2,8 @@
  * starts: in the simulated node's record, or else on standard output. It asks the
  * driver directly. With SIM_MPI it first calls the driver as a CUDA-aware MPI does: "asks" counts
  * the devices and looks for a context, "starts" calls cuInit after that, and "visits" then
- * enters each device's context, device 0's last. */
+ * enters each device's context, device 0's last. The path of a shared runtime means that MPI sets
+ * the current device through that, as MPICH does. */
 #include "include/unhooked.h"
 #include "machine.h"
 
@@ -42,6 +43,13 @@ static void visit_each_device(void)
     }
 }
 
+static void set_current_device(void *runtime)
+{
+    int device = 0;
+    ((int (*)(int *))dlsym(runtime, "cudaGetDevice"))(&device);
+    ((int (*)(int))dlsym(runtime, "cudaSetDevice"))(device);
+}
+
 static int start_mpi(const char *name, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d)
 {
     const char *kind = getenv("SIM_MPI");
@@ -54,6 +62,8 @@ static int start_mpi(const char *name, uintptr_t a, uintptr_t b, uintptr_t c, ui
         ((int (*)(unsigned))driver_function("cuInit"))(0);
     if (kind && strcmp(kind, "visits") == 0)
         visit_each_device();
+    if (kind && *kind == '/')
+        set_current_device(dlopen(kind, RTLD_NOW));
     void *real = unhooked(RTLD_NEXT, name);
     if (!real) { /* Python keeps its MPI out of the global scope */
         void *mpi = dlopen("libmpi.so.40", RTLD_NOW | RTLD_NOLOAD);

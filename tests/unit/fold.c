@@ -12,7 +12,7 @@ static int seen[4];
               &(struct call){.hook = &(struct hook){.letters = letters_}, /* NOLINT */ \
                              .real = (void *)(function),                               \
                              .arguments = (word[WORD_COUNT]){__VA_ARGS__}})
-#define CALL(...) CALL_WITH(0, __VA_ARGS__)
+#define CALL(...) CALL_WITH(NULL, __VA_ARGS__)
 #define assert_seen(a, b, c)                                                               \
     ck_assert_msg(seen[0] == (a) && seen[1] == (b) && seen[2] == (c), "%d %d %d", seen[0], \
                   seen[1], seen[2])
@@ -31,10 +31,19 @@ UNIT(only_numbers_that_the_mask_took_away_fold)
     assert_seen(1, 4, -1);
 }
 
-UNIT(a_redirect_changes_only_0)
+static int times_asked;
+
+static int device_1(void)
 {
-    CALL_WITH(1, "d-d", take_numbers, 0, 0, (word)-1);
+    times_asked++;
+    return 1;
+}
+
+UNIT(a_redirect_changes_only_0_and_is_asked_for_nothing_else)
+{
+    CALL_WITH(device_1, "d-d", take_numbers, 0, 0, (word)-1);
     assert_seen(1, 0, -1);
+    ck_assert_int_eq(times_asked, 1);
 }
 
 static int take_locations(struct rt_location by_value, const struct rt_location *pointed,
