@@ -269,7 +269,8 @@ class Node:
                 if event["event"] == kind and tag in (None, event.get("SIM_TAG"))]
 
     def forget(self):
-        (self.directory / "record").unlink(missing_ok=True)
+        for path in [self.directory / "record", *self.directory.glob("event.*")]:
+            path.unlink(missing_ok=True)
 
     def gpus(self, kind, by=None, tag=None):
         """For each process with such events, their GPUs joined by +: by rank, else as they came."""

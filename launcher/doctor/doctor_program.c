@@ -73,6 +73,13 @@ static void check_cuda(struct doctor *doctor)
             "if it picks device \"local rank\" or insists on a number of GPUs, %s will refuse "
             "that under a mask, where no hook can see it",
             is_static ? "the static runtime" : "OpenACC");
+    const char *opener = string_list_find(
+        libraries, "libomptarget.so.1[89]* libomptarget.so.[2-9][0-9]* libsycl.so*");
+    if (opener && !doctor->is_masked)
+        doctor_say(doctor, RISKY, "CUDA", "method = mask",
+                   "%s opens every GPU as it starts, so all ranks stay on GPU 0 unless the program "
+                   "picks for them",
+                   text_file_name(opener));
 }
 
 /* The two ways of loading that no preloaded library can serve. */

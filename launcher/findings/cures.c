@@ -32,9 +32,10 @@ static struct cure for_idle_gpus(const struct record *rank, struct circumstances
         return advise("take the assignment to CUDA_VISIBLE_DEVICES out of the program");
     if (facts & FACT_PICKS_BY_NUMBER && !(facts & FACT_ASKS_MASK))
         return advise(PICK_BY_RANK); /* a mask might refuse it */
-    if (facts & FACT_OBSERVED)
+    if (facts & FACT_OBSERVED && !(facts & FACT_NOT_REDIRECTED))
         return (struct cure){.settings = ENABLED(facts, "")};
-    if (facts & FACT_LEFT) /* for device 0, where it could not be redirected */
+    if (facts &
+        (FACT_LEFT | FACT_NOT_REDIRECTED)) /* for device 0, where it could not be redirected */
         return SET(facts, "method = mask");
     if (facts & (FACT_MAP | FACT_CLAIMS))
         return SET(facts, "policy = local-rank");

@@ -25,6 +25,7 @@ unsigned record_fact(enum record_field field, const char *word)
         {FIELD_CODE, FACT_LEFT, "own-choice"},
         {FIELD_CODE, FACT_CONTEXT_WITHHELD, "exclusive-mode"},
         {FIELD_CODE, FACT_NOT_REDIRECTED, "unlike-gpus"},
+        {FIELD_CODE, FACT_NOT_REDIRECTED, "opens-all"},
         {FIELD_CODE, FACT_MPS_FAILED, "mps-failed"},
         {FIELD_CODE, FACT_LIST_TOO_LATE, "list-too-late"},
         {FIELD_CODE, FACT_CONTEXT_WITHHELD, "script-guess"},

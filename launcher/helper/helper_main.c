@@ -35,7 +35,7 @@ static const char *or_null(const char *text)
 
 int helper_main(char **words)
 {
-    enum { MOST_NUMBERS = 4 };
+    enum { MOST_NUMBERS = 6 };
     int numbers[MOST_NUMBERS] = {0}, count = 0, text_count = 0;
     sigset_t none;
     sigemptyset(&none);
@@ -56,11 +56,12 @@ int helper_main(char **words)
         return usage_sampler_run(numbers[0], words[0]);
     if (text_same(task, "mps") && count == 2 && text_count == 1)
         return mps_keeper_run(numbers[0], numbers[1], words[0]);
-    if (!text_same(task, "hold") || count != 4 || text_count != 4)
+    if (!text_same(task, "hold") || count != 6 || text_count != 4)
         return STATUS_MISTAKE;
     holder_run((struct holding){{numbers[0], numbers[1], 0},
                                 .last = numbers[2],
-                                .most_seconds = numbers[3],
+                                .parent = {numbers[3], numbers[4], 0},
+                                .linger_seconds = numbers[5],
                                 .line = or_null(words[0]),
                                 .path = or_null(words[1]),
                                 .site_line = or_null(words[2]),

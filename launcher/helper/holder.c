@@ -24,9 +24,12 @@ static void write_report(const char *path, const char *line)
 
 void holder_run(struct holding holding)
 {
-    alarm(holding.most_seconds);
     bool has_report = holding.line || holding.site_line;
     procfs_wait(holding.process, has_report ? holding.last : -1);
+    if (holding.linger_seconds) {
+        alarm(holding.linger_seconds);
+        procfs_wait(holding.parent, -1);
+    }
     bool is_due = has_report && !was_called(holding.last);
     if (is_due && holding.site_line)
         file_append(holding.site_path, holding.site_line);

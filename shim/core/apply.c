@@ -150,8 +150,11 @@ static void fill_state(struct decision *decision)
                         placement->shown.count < decision->node.set.usable.count;
     if (!placement->group.count)
         return;
-    state->view = (struct device_view){placement->group.count, placement->ordinals[0],
-                                       placement->method == METHOD_SELECT, 0, 0};
+    state->view =
+        (struct device_view){.gpu_count = placement->group.count,
+                             .ordinal = placement->ordinals[0],
+                             .selects = placement->method == METHOD_SELECT,
+                             .fair_share = sharing_fair_share(&decision->node, placement)};
     state->gpu.index = placement->group.gpus[0]->index;
     state->gpu.pci = placement->group.gpus[0]->pci;
     state->gpu.uuid = placement->group.gpus[0]->uuid;

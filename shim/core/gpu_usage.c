@@ -113,15 +113,20 @@ static struct number_set near_cpus(struct arena *arena, const struct node *node,
 }
 
 void gpu_usage_add_notes(struct arena *arena, const struct gpu_usage *usage,
-                         const struct report *report, bool has_left_mpi,
+                         const struct report *report, bool has_left_mpi, int moved_to,
                          struct diagnostics *diagnostics)
 {
     const struct placement *placement = report->placement;
     if (usage->has_left && placement->group.count)
-        diagnostics_note(diagnostics, has_left_mpi ? "moved" : "own-choice",
-                         arena_printf(arena, "the program picked this GPU itself, in place of %s",
-                                      gpu_label(arena, placement->group.gpus[0])),
-                         NULL);
+        diagnostics_note(
+            diagnostics, has_left_mpi ? "moved" : "own-choice",
+            arena_printf(arena, "%s, in place of %s",
+                         usage->used.count && usage->used.devices[0] == moved_to &&
+                                 !placement_owns(placement, moved_to)
+                             ? "this GPU was left empty by a rank that stayed on device 0"
+                             : "the program picked this GPU itself",
+                         gpu_label(arena, placement->group.gpus[0])),
+            NULL);
     for (int i = 0; i < diagnostics->count; i++)
         if (text_same(diagnostics->items[i].code, "far"))
             return;

@@ -40,9 +40,10 @@ bool gpu_usage_add(struct gpu_usage *usage, const struct gpu *gpu, int device, b
  * has used. */
 struct gpu_group gpu_usage_name(struct gpu_usage *usage, const struct placement *placement);
 
-/* Notes a rank that has left its GPU, or runs far from the one that it uses. */
+/* Notes a rank that has left its GPU, or runs far from the one that it uses. `moved_to` is the
+ * device that it got for device 0, or UNKNOWN. */
 void gpu_usage_add_notes(struct arena *arena, const struct gpu_usage *usage,
-                         const struct report *report, bool has_left_mpi,
+                         const struct report *report, bool has_left_mpi, int moved_to,
                          struct diagnostics *diagnostics);
 
 #endif

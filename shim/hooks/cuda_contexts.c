@@ -3,6 +3,7 @@
 #include "cuda_start.h"
 #include "early_context.h"
 #include "numbering.h"
+#include "proof.h"
 #include "redirect.h"
 #include "reporting.h"
 
@@ -68,7 +69,9 @@ static int make_context(const struct call *call, int *result)
             thread.name = process.retained_name;
     }
     *argument = (word)device;
+    int sign = proof_begin_slow_call();
     *result = call_real(call);
+    proof_end_slow_call(sign);
     if (*result != CU_OK)
         context_note_refusal(*result);
     return device;
@@ -81,6 +84,8 @@ int on_retain(const struct call *call)
         context_note_primary(device, *(void **)call->arguments[0]);
         context_note_use(device);
     }
+    if (result == CU_OK && call->kind != CALLER_RUNTIME && process_call_is_programs())
+        reporting_at_retain(device);
     return result;
 }
 
@@ -98,7 +103,8 @@ int on_create(const struct call *call)
 
 int on_reset(const struct call *call)
 {
-    int result = redirect_call(call, numbering_zero_for_state);
+    int sign = proof_begin_slow_call(), result = redirect_call(call, numbering_zero_for_state);
+    proof_end_slow_call(sign);
     if (result == CU_OK && numbering_applies())
         numbering_note_reset((int)call->arguments[0]);
     return result;
@@ -185,6 +191,8 @@ static int pick(const struct call *call, void *_Atomic *last)
                 context_put_down();
         }
         *last = is_named && result == CU_OK ? asked : NULL;
+        if (earlier_call(1) != HANDLER_retain)
+            reporting_at_switch();
         if (device != UNKNOWN && result == CU_OK)
             context_note_current(device, false);
         errno = saved_errno;

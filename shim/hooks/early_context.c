@@ -104,6 +104,7 @@ static void leave_mpi(const struct decision *decision)
 {
     struct diagnostics diagnostics = {0};
     put_down_context_of_mpi();
+    process.last_set = NULL; /* so that the report learns where the program's work begins */
     if (thread.mpi_is_watched) {
         enum context_time time = decision_context_time(decision);
         thread.mpi_is_watched = false;

@@ -7,6 +7,7 @@
 #include "util/node_socket.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 static struct numbering_state *const state = &process.numbering;
 
@@ -79,14 +80,14 @@ bool numbering_starts_at_0(void)
         arena_free(&arena);
         errno = saved_errno;
     }
-    return state->kind == KIND_HEARS_0;
+    return state->kind == KIND_HEARS_0 || (state->has_heard_own && !numbering_own_device());
 }
 
 static void settle_on_request(bool is_named)
 {
     int saved_errno = errno;
     struct diagnostics diagnostics = {0};
-    state->has_asked_for_0 = true;
+    state->has_asked_for_0 |= is_named;
     numbering_inherit();
     int zero = state->zero || process.late_device ? numbering_own_device()
                                                   : proof_await(numbering_own_device(), is_named);
@@ -155,7 +156,11 @@ bool numbering_note_pick(int device)
         return true;
     if (device == numbering_own_device() && state->has_heard_own)
         return false;
-    settle_for_children_too(state->has_worked ? numbering_own_device() : 0);
+    /* Children that name no device are better off on the rank's GPU than on the real device 0. */
+    if (state->has_worked)
+        settle_for_children_too(numbering_own_device());
+    else
+        settle(0);
     if (!atomic_exchange(&state->has_picked, true))
         proof_show_pick(state->has_asked_for_0);
     return true;
@@ -190,7 +195,7 @@ int numbering_default_device(void)
 
 void numbering_answer(int *device)
 {
-    if (!device || !*device || *device != numbering_own_device() || state->zero == slot_of(0))
+    if (!device || *device != numbering_own_device() || state->zero == slot_of(0))
         return;
     bool hears_0 = thread.name   ? thread.name == NAME_0
                    : state->zero ? only_pick() != *device
@@ -199,4 +204,21 @@ void numbering_answer(int *device)
         *device = 0;
     else if (!state->zero && !state->has_heard_own)
         state->has_heard_own = true;
+}
+
+/* Only now is it known that the program has stayed where it is. */
+__attribute__((destructor)) static void warn_if_order_came_late(void)
+{
+    const struct decision *decision = process_decision();
+    bool ends_on_0 = state->last_chosen <= slot_of(0);
+    if (!process_view()->selects || decision->pid != getpid() ||
+        (ends_on_0 && !numbering_zero_for_identity()) || !proof_was_mistaken(ends_on_0))
+        return;
+    struct diagnostics diagnostics = {0};
+    diagnostics_advise(&diagnostics, SCOPE_SOME_RANKS, "late-order",
+                       "the program picked its GPUs only after several ranks had used device 0, so "
+                       "a rank that it keeps on device 0 is on another GPU, which it may share",
+                       (struct cure){.settings = "enable = no",
+                                     .advice = "have each rank pick its GPU before it uses one"});
+    process_deliver(&diagnostics);
 }

@@ -31,7 +31,9 @@ static inline bool numbering_awaits_first_work(void)
  * only because CUDA has it so. For any call. */
 int numbering_default_device(void);
 
-/* Whether it is told 0 before it has named a device, so that its work is a request for device 0. */
+/* Whether it hears 0 before it has named a device. It then has no cause to set device 0, so its
+ * work is a request for that. This holds for an interpreter, and for any rank on the real device 0
+ * that has asked where it is. */
 bool numbering_starts_at_0(void);
 
 /* Four ways in which a call names device 0. Each gives the true number. */

@@ -2,28 +2,235 @@
 
 #include "process.h"
 #include "util/clock.h"
+#include "util/helper.h"
+#include "util/node_socket.h"
 
 #include <errno.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
-#define PICKED "picked"
+/* The signs. A SLOT counts from 0, and is taken by the first who comes. */
+#define PICKED "picked"     /* a rank has picked, and had not asked for 0 before */
+#define VISITED "visited"   /* one has picked after it had */
+#define ASKING "rank/%d"    /* local rank: it has asked for 0, so that it counts once */
+#define GOT "got/%d/%d"     /* local rank; the device that it got */
+#define ASKED "asked/%d"    /* SLOT: so many ranks have asked, and one more */
+#define STAYS "stays/%d"    /* SLOT: one of the fair share of ranks on the real device 0 */
+#define LEFT "left/%d/%llx" /* that SLOT; the hash of the GPU that this rank has left empty */
+#define FILLED "filled/%d"  /* that SLOT: another rank has taken the empty GPU */
+#define SLOW "slow"         /* see proof_begin_slow_call */
+#define PROVEN "proven"     /* the job is crowded */
+#define MOVED "moved"       /* some rank's device 0 is not the real one */
+#define ENDED "ended/%d"    /* 1 for a moved rank that ended on 0, and 0 for one that picked */
 
-enum { PATIENCE_MS = 500 };
+enum { VISIT_MS = 500, PATIENCE_MS = 3000, LONGEST_SLOW_CALL_MS = 30000, PAUSE_MS = 4 };
+
+/* What one call has shown. */
+struct signs {
+    struct arena arena;
+    struct number_set shown;
+    int saved_errno;
+};
+
+static int fair_share(void)
+{
+    return process_view()->fair_share;
+}
+
+static const char *name_of(struct arena *arena, const char *sign)
+{
+    return arena_printf(arena, SOCKET_DEVICE_0, process_decision()->state.launch_key, sign);
+}
+
+#define SIGN(signs, ...) arena_printf(&(signs)->arena, __VA_ARGS__)
+
+static bool is_shown(const char *sign)
+{
+    struct arena arena = {0};
+    bool is_held = node_socket_is_held(name_of(&arena, sign));
+    arena_free(&arena);
+    return is_held;
+}
+
+/* False if it is shown already. */
+static bool show(struct signs *signs, const char *sign)
+{
+    int descriptor = helper_show_sign(name_of(&signs->arena, sign));
+    if (descriptor >= 0)
+        number_set_add(&signs->arena, &signs->shown, descriptor);
+    return descriptor >= 0;
+}
+
+static void keep_up(struct signs *signs)
+{
+    const struct decision *decision = process_decision();
+    if (signs->shown.count)
+        job_keep_signs(&decision->placement.rank, decision->command, signs->shown);
+    arena_free(&signs->arena);
+    errno = signs->saved_errno;
+}
+
+/* The same in all ranks, even where their lists are in different orders. */
+static unsigned long long gpu_hash(struct arena *arena, int device)
+{
+    const char *list = process_decision()->state.written;
+    struct string_list entries = string_list_split(arena, list ? list : "", ", ");
+    return text_hash(device < entries.count ? entries.items[device]
+                                            : arena_printf(arena, "%d", device));
+}
+
+static int device_count(void)
+{
+    int count = 0;
+    OWN_CALL(cuDeviceGetCount, &count);
+    return count;
+}
+
+/* False if the real device 0 has its share of ranks already. */
+static bool stay_on_0(struct signs *signs, int own)
+{
+    for (int slot = 0; slot < fair_share(); slot++) {
+        if (!show(signs, SIGN(signs, STAYS, slot)))
+            continue;
+        if (own)
+            show(signs, SIGN(signs, LEFT, slot, gpu_hash(&signs->arena, own)));
+        process.stays_on_0 = true;
+        return true;
+    }
+    return false;
+}
+
+/* A GPU that was left empty by a rank on device 0, or else 0. */
+static int fill_empty_gpu(struct signs *signs)
+{
+    for (int slot = 0, count = device_count(); slot < fair_share(); slot++)
+        for (int device = 1; device < count; device++)
+            if (is_shown(SIGN(signs, LEFT, slot, gpu_hash(&signs->arena, device))) &&
+                show(signs, SIGN(signs, FILLED, slot)))
+                return device;
+    return 0;
+}
+
+/* Peers that came by way of device 0 may only be visiting. They would take a rank that has worked
+ * away from its memory, so they do not count for it. */
+static bool has_own_order(void)
+{
+    return is_shown(PICKED) || (!process.numbering.has_worked && is_shown(VISITED));
+}
+
+/* For the first of a rank's threads and processes that asks. */
+static int await_peers(struct signs *signs, int own, bool is_named)
+{
+    for (int slot = 0; slot <= fair_share() && !show(signs, SIGN(signs, ASKED, slot)); slot++)
+        continue;
+    if (!own && (stay_on_0(signs, 0) || process.numbering.has_worked))
+        return 0;
+    const char *too_many = SIGN(signs, ASKED, fair_share()), *one_stays = SIGN(signs, STAYS, 0);
+    long long start = clock_ms(), quiet_since = start;
+    while (!has_own_order()) {
+        long long now = clock_ms();
+        bool is_proof_near = is_shown(too_many) && is_shown(one_stays);
+        if (!is_proof_near || is_shown(SLOW))
+            quiet_since = now;
+        if (is_shown(PROVEN) || now - quiet_since >= VISIT_MS) {
+            show(signs, PROVEN);
+            return own ? own : fill_empty_gpu(signs);
+        }
+        if (!is_proof_near && now - start >= PATIENCE_MS) {
+            if (!is_named || process.numbering.has_worked)
+                return own;
+            /* The ranks that still wait can then see whether this one only visits. */
+            if (stay_on_0(signs, own))
+                return 0;
+        }
+        if (process.numbering.zero || !clock_pause(PAUSE_MS, start + LONGEST_SLOW_CALL_MS))
+            break;
+    }
+    return 0;
+}
+
+/* What an earlier process of the rank got, or UNKNOWN. */
+static int earlier_outcome(int local)
+{
+    struct arena arena = {0};
+    int device = device_count() - 1;
+    while (device >= 0 && !is_shown(arena_printf(&arena, GOT, local, device)))
+        device--;
+    arena_free(&arena);
+    return device;
+}
+
+static int decide(struct signs *signs, int own, bool is_named)
+{
+    const struct inherited_state *rank = &process_decision()->state;
+    int local = rank->local == UNKNOWN ? -rank->writer.pid : rank->local;
+    const char *asking = SIGN(signs, ASKING, local);
+    for (long long start = clock_ms(); !has_own_order() && !process.numbering.zero;) {
+        if (show(signs, asking)) {
+            int device = await_peers(signs, own, is_named);
+            show(signs, SIGN(signs, GOT, local, device));
+            return device;
+        }
+        if (errno != EADDRINUSE) /* as with no descriptor left */
+            return is_named && !process.numbering.has_worked ? 0 : own;
+        /* This may be another program, with an order of its own. */
+        int device = earlier_outcome(local);
+        if (device != UNKNOWN && ((!device && !own) || clock_ms() - start >= VISIT_MS))
+            return process.numbering.has_worked ? own : device;
+        if (!clock_pause(PAUSE_MS, start + LONGEST_SLOW_CALL_MS))
+            break;
+    }
+    return 0;
+}
 
 int proof_await(int own, bool is_named)
 {
-    const struct rank *rank = &process_decision()->placement.rank;
-    (void)is_named;
-    return own && rank_has_peers(rank) && job_await_signal(rank, PICKED, clock_ms() + PATIENCE_MS)
-               ? 0
-               : own;
+    if (!fair_share())
+        return own;
+    struct signs signs = {.saved_errno = errno};
+    int device = decide(&signs, own, is_named);
+    if (device) {
+        process.was_moved = true;
+        show(&signs, MOVED);
+    }
+    keep_up(&signs);
+    return device;
 }
 
 void proof_show_pick(bool was_on_0)
 {
-    const struct decision *decision = process_decision();
+    struct signs signs = {.saved_errno = errno};
+    if (fair_share())
+        show(&signs, was_on_0 ? VISITED : PICKED);
+    keep_up(&signs);
+}
+
+int proof_begin_slow_call(void)
+{
+    if (!process.stays_on_0 || process.numbering.has_picked)
+        return -1;
+    struct signs signs = {.saved_errno = errno};
+    int sign = node_socket_bind(name_of(&signs.arena, SLOW), SOCK_DGRAM);
+    keep_up(&signs);
+    return sign;
+}
+
+void proof_end_slow_call(int sign)
+{
     int saved_errno = errno;
-    (void)was_on_0;
-    if (rank_has_peers(&decision->placement.rank))
-        job_signal_lasting(&decision->placement.rank, PICKED, decision->command);
+    if (sign >= 0)
+        close(sign);
     errno = saved_errno;
+}
+
+bool proof_was_mistaken(bool ends_on_0)
+{
+    if (!fair_share() || (ends_on_0 && !process.was_moved) || !is_shown(MOVED) ||
+        !(is_shown(PICKED) || is_shown(VISITED)))
+        return false;
+    struct signs signs = {.saved_errno = errno};
+    show(&signs, SIGN(&signs, ENDED, ends_on_0));
+    bool was_mistaken = is_shown(SIGN(&signs, ENDED, !ends_on_0));
+    keep_up(&signs);
+    return was_mistaken;
 }

@@ -100,8 +100,14 @@ static struct report report_now(struct arena *arena, const struct decision *deci
     diagnostics_merge(shown, diagnostics);
     if ((is_only_observed(decision) && process_has_set_list()) || process.late_device)
         diagnostics_note(shown, "own-list", "the program set " VISIBLE_VARIABLE " itself", NULL);
+    if (state->opening >= OPENED_ALL && state->usage.used.count == 1 &&
+        !state->usage.used.devices[0])
+        diagnostics_note(shown, "opens-all",
+                         "the program opens every GPU as it starts, and so stays on device 0",
+                         NULL);
     report.gpus = gpus;
-    gpu_usage_add_notes(arena, &state->usage, &report, process_has_left_mpi(), shown);
+    gpu_usage_add_notes(arena, &state->usage, &report, process_has_left_mpi(),
+                        process.was_moved ? slot_device(process.numbering.zero) : UNKNOWN, shown);
     return report;
 }
 
@@ -198,9 +204,43 @@ void reporting_at_mpi(int device, bool wants_context)
 
 void reporting_at_use(int device)
 {
-    if (device >= 0 && device < MOST_DEVICES &&
+    if (device >= 0 && device < MOST_DEVICES && state->opening != CLOSING_ALL &&
         !atomic_exchange(&state->is_known_use[device], true))
         update(AT_USE, device);
+}
+
+void reporting_at_retain(int device)
+{
+    const struct driver *driver = reporting_driver(true);
+    int count = 0;
+    if (!driver || device >= MOST_DEVICES || atomic_exchange(&state->is_opened[device], true))
+        return;
+    thread.stack.own_calls++;
+    process_end_own_call(DRIVER_CALL(driver, cuDeviceGetCount, &count));
+    if (++state->opened_count == count && count > 1)
+        state->opening = OPENING_ALL;
+}
+
+/* Such a runtime enters each device once more as it ends. */
+static void note_closing(int status, void *unused)
+{
+    (void)status, (void)unused;
+    state->opening = CLOSING_ALL;
+}
+
+void reporting_at_switch(void)
+{
+    if (state->opening != OPENING_ALL ||
+        atomic_exchange(&state->opening, OPENED_ALL) != OPENING_ALL)
+        return;
+    int saved_errno = errno;
+    process_lock();
+    state->usage.used = state->usage.named = (struct device_list){0};
+    for (int device = 0; device < MOST_DEVICES; device++)
+        state->is_known_use[device] = false;
+    process_unlock();
+    on_exit(note_closing, NULL);
+    errno = saved_errno;
 }
 
 void reporting_at_redirect(int device)

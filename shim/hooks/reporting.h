@@ -17,6 +17,13 @@ void reporting_at_mpi(int device, bool wants_context);
 /* The program has made, retained or entered a context on `device`. */
 void reporting_at_use(int device);
 
+/* The program has retained a device through the driver. Some runtimes do so with every device as
+ * they start, which says nothing of where they will work. */
+void reporting_at_retain(int device);
+/* It makes another context current than the one that it has just retained. If it has opened all
+ * devices, only its uses from here on count. */
+void reporting_at_switch(void);
+
 /* The program has asked for device 0, and gets `device`. */
 void reporting_at_redirect(int device);
 

@@ -55,6 +55,9 @@ struct report_state {
     bool has_told_of_redirect;
     atomic_int exit_status; /* plus one, once exit has been called */
     atomic_bool has_written, is_known_use[MOST_DEVICES];
+    atomic_bool is_opened[MOST_DEVICES]; /* the program has retained it through the driver */
+    atomic_int opened_count;
+    _Atomic enum { OPENING_SOME, OPENING_ALL, OPENED_ALL, CLOSING_ALL } opening;
     const char *_Atomic sampler;            /* its name, while the last line is owed */
     struct observed_node *_Atomic observed; /* where the decision has not looked at the node */
 };
@@ -80,7 +83,8 @@ struct process_state {
 
     struct numbering_state numbering;
     _Atomic enum gpu_name retained_name; /* under which the program last got the rank's context */
-    atomic_bool was_redirected;
+    atomic_bool was_redirected;          /* it has named device 0, and got another */
+    atomic_bool stays_on_0, was_moved;   /* what proof.c has decided */
 
     struct report_state report;
 };

@@ -37,6 +37,17 @@ int sharing_count(struct arena *arena, const struct node *node, const struct pla
     return most;
 }
 
+int sharing_fair_share(const struct node *node, const struct placement *placement)
+{
+    const struct rank *rank = &placement->rank;
+    if (!rank_has_peers(rank) || placement->shown.count < 2 ||
+        !gpu_group_holds(node->groups.pool, placement_gpu_at(placement, 0)))
+        return 0;
+    /* Where the launcher does not say, this rank's number is all that is known. */
+    int ranks = placement->choice.gpu_ranks > 0 ? placement->choice.gpu_ranks : rank->local + 1;
+    return ranks > 0 ? (ranks - 1) / node->groups.count + 1 : 1;
+}
+
 bool sharing_is_separate_run(const struct settings *settings, const struct rank *rank)
 {
     return rank_is_alone(rank) && policy_needs_claim(settings->of[KEY_POLICY].word);

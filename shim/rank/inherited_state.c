@@ -11,7 +11,7 @@
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
 /* The last field, which shows that the record is whole. */
-#define END "format=5"
+#define END "format=6"
 
 #define FIELD(key, member)                                   \
     {                                                        \
@@ -47,6 +47,7 @@ static const struct field {
     FIELD("ordinal", view.ordinal),
     FIELD("selects", view.selects),
     FIELD("fold-below", view.fold_below),
+    FIELD("fair-share", view.fair_share),
     FIELD("fold-local", view.fold_local),
     FIELD("index", gpu.index),
     FIELD("pci", gpu.pci),

@@ -1,5 +1,6 @@
 #include "job.h"
 
+#include "ancestor.h"
 #include "slurm.h"
 #include "util/clock.h"
 #include "util/environment.h"
@@ -154,17 +155,29 @@ bool job_signal(const struct rank *rank, const char *sign)
     return job_signal_lasting(rank, sign, NULL);
 }
 
+void job_keep_signs(const struct rank *rank, const char *command, struct number_set signs)
+{
+    enum { LINGER_S = 60 }; /* some launchers' daemons outlive the job */
+    if (!command || !rank->launcher_is_daemon)
+        return;
+    struct arena arena = {0};
+    struct holding holding = {procfs_identify(getpid()), signs,
+                              .parent = procfs_identify(rank->launcher_pid),
+                              .linger_seconds = LINGER_S};
+    for (struct ancestor above = ancestor_start(getppid());
+         ancestor_next(&arena, &above) && above.status.id.pid != rank->launcher_pid;)
+        holding.process = above.status.id;
+    helper_hold(&arena, command, &holding);
+    arena_free(&arena);
+}
+
 bool job_signal_lasting(const struct rank *rank, const char *sign, const char *command)
 {
     struct arena arena = {0};
-    enum { LONGEST_SIGN_S = 60 }; /* some launchers' daemons outlive the job */
     int shown = helper_show_sign(job_sign_name(&arena, rank, sign));
     bool is_first = shown >= 0 || errno != EADDRINUSE;
-    if (shown >= 0 && command && rank->launcher_is_daemon)
-        helper_hold(&arena, command,
-                    &(struct holding){procfs_identify(rank->launcher_pid),
-                                      {&shown, 1},
-                                      .most_seconds = LONGEST_SIGN_S});
+    if (shown >= 0)
+        job_keep_signs(rank, command, (struct number_set){&shown, 1});
     arena_free(&arena);
     return is_first;
 }

@@ -4,6 +4,7 @@
 #define GPUAFFINITY_JOB_H
 
 #include "rank.h"
+#include "util/number_set.h"
 
 /* Either may be NULL. */
 struct scheduler_job {
@@ -43,8 +44,11 @@ const char *job_ensemble_name(struct arena *arena, const struct rank *rank);
  */
 bool job_signal(const struct rank *rank, const char *sign);
 
-/* The same, and a helper goes on showing it for a while, as long as the launch lasts. `command` may
- * be NULL. */
+/* Has a helper hold these descriptors for as long as the process that the launcher started for this
+ * rank lives, and a minute longer if the launch lasts. `command` may be NULL. */
+void job_keep_signs(const struct rank *rank, const char *command, struct number_set signs);
+
+/* job_signal with job_keep_signs. */
 bool job_signal_lasting(const struct rank *rank, const char *sign, const char *command);
 /* Whether one of them shows it before the deadline, which is in clock_ms. */
 bool job_await_signal(const struct rank *rank, const char *sign, long long deadline);

@@ -27,7 +27,8 @@ struct holding {
     struct process_id process;
     struct number_set descriptors; /* sorted */
     int last;                      /* the one of them to close last, or 0 */
-    int most_seconds;              /* or 0 */
+    struct process_id parent;      /* it then goes on while this one lives, */
+    int linger_seconds;            /* for so long at most */
     /* Then it writes these lines, unless somebody has connected to `last`. Each may be NULL. */
     const char *line, *path; /* no path means standard error, which must be among the descriptors */
     const char *site_line, *site_path;

@@ -15,6 +15,7 @@
 #define SOCKET_CLAIMANTS "holder/%x/" /* SPACE; then the id of a process that has claims */
 #define SOCKET_SIGN "said/%llx/%llx"  /* LAUNCH; the hash of what a rank tells its peers */
 #define SOCKET_NUMBERING "numbering/%s/%d"  /* the rank's PROCESS; the device that 0 means */
+#define SOCKET_DEVICE_0 "zero/%s/%s"        /* LAUNCH; one of the signs in hooks/proof.c */
 #define SOCKET_POOL "pool/%s/%s"            /* the parent's PROCESS; "closed" or "heir" */
 #define SOCKET_MPS_LEAVING "mps-leaving/%s" /* the UUID of an exclusive GPU */
 

@@ -75,7 +75,7 @@ def test_the_report_says_so_once(node, build, mpi):
     result = node.launch(mpi, 2, build.probe(mpi), "init", "set=0", "work", "set=0", **settings(report="json"))
     assert [(line["rank"], line["event"], line["redirected"], line["gpus"][0]["index"]) for line in result.reports] == [
         (0, "start", False, 0), (1, "start", False, 1), (1, "redirected", True, 1)]
-    text = node.run(build.probe(), "set=0", **as_rank(1), **settings(report="text"))
+    text = node.run(build.probe(), "set=0", **as_rank(0), **settings(report="text"), SIM_PROHIBITED=0)
     assert len(text.messages) == 1 and "GPU 1" in text.err and "redirected from device 0" in text.err
 
 

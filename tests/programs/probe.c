@@ -1,8 +1,10 @@
 /* A program that does what its arguments say, in order, such as `probe init set=local work`. It
- * prints what was refused, and goes on. Built with or without MPI, on any CUDA runtime. */
+ * prints what was refused, and goes on. `02:work` is a step of local ranks 0 and 2 alone.
+ * Built with or without MPI, on any CUDA runtime. */
 #include "probe_driver.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -114,6 +116,25 @@ static void die(const char *how)
     abort();
 }
 
+/* Ranks hold each other back by events, which are files in the working directory. */
+static int event_step(const char *step, const char *value)
+{
+    char name[64];
+    int is_meeting = strcmp(step, "meet") == 0; /* a barrier that needs no MPI, and no core */
+    if (!is_meeting && strcmp(step, "tell") != 0 && strcmp(step, "await") != 0)
+        return 0;
+    snprintf(name, sizeof name, is_meeting ? "event.%s.%d" : "event.%s", value, local_rank());
+    if (*step != 'a')
+        close(creat(name, 0600));
+    for (int rank = 0; rank < (is_meeting ? local_size() : 1); rank++) {
+        if (is_meeting)
+            snprintf(name, sizeof name, "event.%s.%d", value, rank);
+        while (access(name, F_OK) != 0)
+            usleep(2000);
+    }
+    return 1;
+}
+
 static int process_step(const char *step, const char *value)
 {
     pthread_t thread;
@@ -167,10 +188,13 @@ static int process_step(const char *step, const char *value)
 static void *run_steps(void *steps)
 {
     for (char **word = steps; *word; word++) {
-        char step[32], *equals = strchr(*word, '=');
+        size_t ranks = strspn(*word, "0123456789");
+        if (ranks && !memchr(*word, '0' + local_rank(), ranks))
+            continue;
+        char step[32], *text = *word + (ranks ? ranks + 1 : 0), *equals = strchr(text, '=');
         const char *value = equals ? equals + 1 : "";
         pthread_t thread;
-        snprintf(step, sizeof step, "%.*s", (int)strcspn(*word, "="), *word);
+        snprintf(step, sizeof step, "%.*s", (int)strcspn(text, "="), text);
         if (strcmp(step, "thread") == 0) {
             pthread_create(&thread, NULL, run_steps, word + 1);
             pthread_join(thread, NULL);
@@ -190,8 +214,8 @@ static void *run_steps(void *steps)
             if (fork())
                 break;
         } else if (!mpi_step(step, value) && !cuda_step(step, value) && !device_step(step, value) &&
-                   !question_step(step, value) && !driver_step(step, value) &&
-                   !process_step(step, value)) {
+                   !question_step(step, value) && !event_step(step, value) &&
+                   !driver_step(step, value) && !process_step(step, value)) {
             fprintf(stderr, "probe: no such step: %s\n", step);
             exit(2);
         }

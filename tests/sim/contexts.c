@@ -37,6 +37,13 @@ static int note(const char *event, int device)
     return 0;
 }
 
+/* If the variable names a file, the call does not return until that exists. */
+static void hold(const char *variable)
+{
+    while (getenv(variable) && access(getenv(variable), F_OK) != 0)
+        usleep(2000);
+}
+
 static int make(struct context *context)
 {
     const struct sim_device *gpu = sim_view.devices[context->device];
@@ -56,6 +63,7 @@ static int make(struct context *context)
         !sim_occupy(gpu, gpu->compute_mode == COMPUTE_EXCLUSIVE && !sim_view.under_mps,
                     &on_gpu->lock))
         return CU_DEVICE_UNAVAILABLE;
+    hold("SIM_HOLD_CONTEXT");
     on_gpu->contexts++;
     context->is_made = true;
     return note("context", context->device);
@@ -207,7 +215,11 @@ int cuMemAlloc_v2(void **memory, size_t size)
     __typeof__(*allocations) *known = &allocations[allocation_count++ % KNOWN_ALLOCATIONS];
     known->device = stack[top]->device;
     known->memory = *memory = malloc(size);
-    return *memory ? note("work", known->device) : CU_OUT_OF_MEMORY;
+    if (!*memory)
+        return CU_OUT_OF_MEMORY;
+    note("work", known->device);
+    hold("SIM_HOLD_WORK");
+    return 0;
 }
 
 int cuMemFree_v2(void *memory)
