@@ -25,7 +25,7 @@ SIM_RUNTIMES := $(addprefix $(SIM)/runtime/libcudart.so.,11.0 12 13)
 sim: $(SIM)/driver/libcuda.so.1 $(SIM)/nvml/libnvidia-ml.so.1 $(SIM_RUNTIMES) \
 	$(SIM)/runtime/static.o $(SIM)/runtime/libwitness.so $(SIM)/bin/nvidia-cuda-mps-control
 
-$(SIM)/driver/libcuda.so.1: $(addprefix tests/sim/,driver.c contexts.c copies.c graphs.c visible.c mps_client.c machine.c) $(SIM_HEADERS)
+$(SIM)/driver/libcuda.so.1: $(addprefix tests/sim/,driver.c contexts.c copies.c graphs.c offloading.c visible.c mps_client.c machine.c) $(SIM_HEADERS)
 	$(SIM_LIBRARY)
 $(SIM)/bin/nvidia-cuda-mps-control: $(addprefix tests/sim/,mps_control.c visible.c mps_client.c machine.c) $(SIM_HEADERS)
 	@mkdir -p $(@D); $(SIM_COMPILE) $(filter %.c,$^) $(GLIBC_LIBS) -o $@

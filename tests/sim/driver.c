@@ -100,11 +100,14 @@ int cuDeviceGetName(char *text, int size, int device)
 int cuDeviceGetAttribute(int *value, int attribute, int device)
 {
     ENTER(device);
-    *value = attribute == CU_ATTRIBUTE_COMPUTE_MODE  ? sim_view.devices[device]->compute_mode
+    const struct sim_device *gpu = sim_view.devices[device];
+    *value = attribute == CU_ATTRIBUTE_COMPUTE_MODE  ? gpu->compute_mode
              : attribute == CU_ATTRIBUTE_MPS_ENABLED ? sim_view.under_mps
-             : attribute == CU_ATTRIBUTE_PCI_BUS
-                 ? (int)strtol(sim_view.devices[device]->pci + strlen("0000:"), NULL, 16)
-                 : 1;
+             : attribute == CU_ATTRIBUTE_PCI_BUS ? (int)strtol(gpu->pci + strlen("0000:"), NULL, 16)
+             : attribute == CU_ATTRIBUTE_MAJOR   ? sim_number("SIM_GENERATION", 9)
+             : attribute == CU_ATTRIBUTE_MINOR   ? 0
+             : attribute == CU_ATTRIBUTE_WARP_SIZE ? 32
+                                                   : 1;
     return 0;
 }
 

@@ -16,7 +16,12 @@
     X(cuMemPrefetchAsync, void *, size_t, int, void *)         \
     X(cuPointerGetAttributes, unsigned, int *, void **, void *)
 
-enum { CU_ATTRIBUTE_PCI_BUS = 33 };
+enum {
+    CU_ATTRIBUTE_WARP_SIZE = 10,
+    CU_ATTRIBUTE_PCI_BUS = 33,
+    CU_ATTRIBUTE_MAJOR = 75,
+    CU_ATTRIBUTE_MINOR = 76
+};
 
 #define SIM_DECLARE(name, ...) int name(__VA_ARGS__);
 DRIVER_FUNCTIONS(SIM_DECLARE)
