@@ -67,8 +67,10 @@ $(BUILD)/obj/%.o: %.S
 
 $(BUILD)/obj/shim/config/config.o: conf/built-in.conf
 
-# Deciding runs once in a process, and its code is mapped into all, so there size counts for more.
-$(filter-out $(BUILD)/obj/shim/util/%,$(CORE)): SIZE_FLAGS := $(if $(filter -O2,$(CFLAGS)),-Os)
+# Most of the library runs once in a process, and is mapped into all, so size counts for more there.
+RUN_OFTEN := $(BUILD)/obj/shim/util/% $(call objects,$(addprefix shim/hooks/, \
+	communication cuda_contexts cuda_runtime cuda_trace dispatch dlsym hook_table))
+$(filter-out $(RUN_OFTEN),$(CORE) $(HOOKS)): SIZE_FLAGS := $(if $(filter -O2,$(CFLAGS)),-Os)
 
 # Link-time optimisation does not look into asm statements, and drops what only they name.
 $(call objects,shim/config/config.c): FILE_FLAGS := -fno-lto

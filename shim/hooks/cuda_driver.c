@@ -41,6 +41,7 @@ int on_init(const struct call *call)
         return CU_NO_DEVICE;
     early_context_at_call();
     int result = call_real(call);
+    cuda_start_explain_failure(result);
     if (result == CU_OK)
         process.driver_has_read_list = true;
     if (result == CU_OK && !process_call_is_ours())

@@ -79,6 +79,21 @@ static bool follow_late_list(const char *list)
     return true;
 }
 
+void cuda_start_explain_failure(int result)
+{
+    if (result != CU_NOT_INITIALIZED || !process_decision() ||
+        !atomic_exchange(&process.is_locked_out, false))
+        return;
+    int saved_errno = errno;
+    struct diagnostics diagnostics = {0};
+    diagnostics_advise(&diagnostics, SCOPE_SOME_RANKS, "forked",
+                       "a forked child cannot use CUDA, because gpuaffinity had started it in the "
+                       "rank for MPI (CUDA error 3)",
+                       (struct cure){.settings = "context = lazy"});
+    process_deliver(&diagnostics);
+    errno = saved_errno;
+}
+
 bool cuda_start(void)
 {
     const struct decision *decision = process_decide(TRIGGER_CUDA);

@@ -9,6 +9,9 @@
 /* Before a call that starts the driver, or may. False if a late list leaves the program no GPU. */
 bool cuda_start(void);
 
+/* After cuInit. Warns if it has failed only because of a context of ours from before a fork. */
+void cuda_start_explain_failure(int result);
+
 /* The program asks for a device above 0 after such a list. Warns if it means another GPU by it. */
 void cuda_start_check_late_device(int device);
 

@@ -1,6 +1,7 @@
 #include "early_context.h"
 
 #include "context.h"
+#include "cuda_trace.h"
 #include "hook.h"
 #include "next.h"
 #include "numbering.h"
@@ -64,11 +65,21 @@ static int observe_for_mpi(void)
     return is_live ? device : UNKNOWN;
 }
 
+static enum context_time context_time(const struct decision *decision)
+{
+    enum context_time time =
+        process_view()->gpu_count ? decision_context_time(decision) : CONTEXT_NEVER;
+    /* The libraries that came after the decision's list are those that we have loaded. */
+    bool is_needless = time == CONTEXT_BEFORE_MPI && !process.has_started_cuda &&
+                       decision->node.config.settings.of[KEY_CONTEXT].word != CONTEXT_ALWAYS &&
+                       !cuda_trace_is_found(decision->node.names.libraries.count);
+    return is_needless ? CONTEXT_ON_DEMAND : time;
+}
+
 static void enter_mpi(const struct decision *decision)
 {
     struct diagnostics diagnostics = {0};
-    enum context_time time =
-        process_view()->gpu_count ? decision_context_time(decision) : CONTEXT_NEVER;
+    enum context_time time = context_time(decision);
     thread.stack.own_calls++;
     int device = process_view()->gpu_count
                      ? prepare_for_mpi(decision, time == CONTEXT_BEFORE_MPI, &diagnostics)

@@ -9,7 +9,10 @@ _Thread_local struct thread_state thread;
 
 static void reset(void)
 {
-    process = (struct process_state){0};
+    bool is_locked_out =
+        process.is_locked_out || (process.context_exists && !process.has_started_cuda &&
+                                  !process.driver_has_read_list && !process.mpi_has_started_driver);
+    process = (struct process_state){.is_locked_out = is_locked_out};
     thread = (struct thread_state){.stack = thread.stack};
 }
 

@@ -67,6 +67,7 @@ struct process_state {
     struct decision *_Atomic decision; /* from STAGE_DECIDED on */
     atomic_int lock_holder;
     atomic_bool has_closed_pool;
+    atomic_bool is_locked_out; /* of CUDA, which only we had started before this was forked */
 
     atomic_bool has_started_cuda; /* the program itself, in a process that has a decision */
     atomic_bool driver_has_read_list, mpi_has_started_driver;

@@ -2,7 +2,7 @@
 import sys
 
 import pytest
-from harness import only_system_mpich, settings
+from harness import only_for, only_system_mpich, runtime_flags, settings
 from working_jobs import FORMS, SPREAD, Job
 
 NONE = "none none none none"
@@ -30,6 +30,42 @@ def test_a_context_on_demand_is_there_if_mpi_asks(node, build, mpi, job, kind, r
 def test_a_job_that_never_uses_cuda_never_starts_the_driver(node, build, mpi):
     result = python("init").launch(node, build, mpi, "preload", **settings(report="json")).warned(times=0)
     assert (len(result.reports), node.events("init"), node.events("context")) == (4, [], [])
+
+
+def plain_mpi_program(node, build, mpi, *flags):
+    """It takes its argument for a library, in which it works on a GPU once MPI has started."""
+    source = node.write("plain.c", "#include <dlfcn.h>\n#include <mpi.h>\nint main(int count, char **words) {"
+                        'MPI_Init(0, 0); if (count > 1) ((void (*)(char *))dlsym(dlopen(words[1], RTLD_NOW), "take_step"))("work");'
+                        "return MPI_Finalize(); }")
+    return build.program(source, *flags, mpi=mpi)
+
+
+@only_for(lambda mpi: not mpi.prefix)  # others may call CUDA themselves
+def test_a_program_with_no_trace_of_cuda_gets_a_context_only_if_something_asks(node, build, mpi):
+    program = plain_mpi_program(node, build, mpi)
+    node.launch(mpi, 4, program).silent()
+    assert node.events("init") == node.events("context") == []
+    node.forget()
+    node.launch(mpi, 4, program, build.library("probe.c", "-DAS_LIBRARY", *runtime_flags("static"))).silent()
+    node.expect(SPREAD, mpi, before_mpi=False)
+
+
+@only_system_mpich
+@pytest.mark.parametrize("trace", ["static", "13", "in a library", "always"])
+def test_any_trace_brings_it_early(node, build, mpi, trace):
+    flags = [] if trace == "always" else runtime_flags(trace) if trace != "in a library" else [
+        build.library("probe.c", "-DAS_LIBRARY", *runtime_flags("static"))]
+    node.launch(mpi, 4, plain_mpi_program(node, build, mpi, "-Wl,--no-as-needed", *flags),
+                **settings(context="always" if trace == "always" else None)).silent()
+    assert node.gpus("context", mpi) == SPREAD
+
+
+@only_system_mpich
+@pytest.mark.parametrize("first, kind, is_told", [("", None, True), ("count", None, False), ("", "starts", False)])
+def test_a_forked_child_is_told_once_if_only_our_context_keeps_it_from_cuda(node, build, mpi, first, kind, is_told):
+    result = node.launch(mpi, 4, build.probe(mpi), "init", *first.split(), "fork_to=work", "fork_to=work", SIM_MPI=kind)
+    result.warned("forked child", "context = lazy", times=is_told)
+    assert result.out.count("refused cudaMalloc 3") == 8
 
 
 @only_system_mpich

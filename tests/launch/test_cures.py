@@ -93,6 +93,7 @@ WARNINGS = [
     Case("refused", "method = mask", "init check set=local work"),
     Case("refused", "policy = block", "init check insist=4 work", 8, prefix=(COMMAND, "run", "env")),
     Case("late-order", steps="init set=0 work barrier set=reversed work", ranks=4),
+    Case("forked", steps="init fork_to=work"),
     Case("unlike-gpus", steps="init set=0 work", variables=UNLIKE),
     Case("exclusive-taken", steps="init work barrier", ranks=6, variables={"SIM_EXCLUSIVE": "0,1,2,3"}),
     Case("list-too-late", "method = mask", "init list=3 work"),
@@ -177,7 +178,7 @@ def test_a_warning(node, build, mpi, case):
     (node.directory / "odd/gpuaffinity.conf").mkdir(parents=True)
     case = case.set_up(node)
     before = case.run(node, build, mpi)
-    comes_after_report = "refused too-late report-file list-too-late moved unlike-gpus late-order exclusive-taken".split()
+    comes_after_report = "refused too-late report-file list-too-late moved unlike-gpus late-order forked exclusive-taken".split()
     assert before.warnings and (case.code in comes_after_report or
                                 any(case.code in report["codes"] for report in before.reports)), before.err
     case, pasted = case.follow(node, "\n".join(before.warnings))

@@ -210,6 +210,11 @@ static void *run_steps(void *steps)
                 own[i] = strsep(&rest, "+");
             pthread_create(&thread, NULL, run_steps, own);
             pthread_join(thread, NULL);
+        } else if (strcmp(step, "fork_to") == 0) { /* one step in a child, which we wait for */
+            pid_t child = fork();
+            if (!child)
+                _exit(run_steps((char *[]){(char *)value, NULL}) != NULL);
+            waitpid(child, NULL, 0);
         } else if (strcmp(step, "fork") == 0) {
             if (fork())
                 break;
