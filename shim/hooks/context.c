@@ -68,7 +68,6 @@ static void *make_current(int device, struct diagnostics *diagnostics)
 {
     void *context = context_retain(device, diagnostics);
     thread.has_had_context = true;
-    thread.unseen_context = context ? slot_of(device) : 0;
     return context && driver_check(diagnostics, SCOPE_RANK, "cuCtxSetCurrent",
                                    OWN_CALL(cuCtxSetCurrent, context))
                ? context
@@ -78,10 +77,12 @@ static void *make_current(int device, struct diagnostics *diagnostics)
 int context_make_early(int device, struct diagnostics *diagnostics)
 {
     process_close_pool();
-    device = device == UNKNOWN ? numbering_default_device() : device;
+    bool is_our_choice = device == UNKNOWN;
+    device = is_our_choice ? numbering_default_device() : device;
     device = device == UNKNOWN ? numbering_own_device() : device;
     if (!make_current(device, diagnostics))
         return UNKNOWN;
+    thread.unasked_context = is_our_choice ? slot_of(device) : 0;
     process.unused_context = process.has_used_gpu ? 0 : slot_of(device);
     return device;
 }
@@ -93,6 +94,7 @@ void *context_adopt(bool may_create)
         return NULL;
     struct diagnostics diagnostics = {0};
     void *context = make_current(device, &diagnostics);
+    thread.unasked_context = context && !process_call_is_programs() ? slot_of(device) : 0;
     process.adoption_failed = !context;
     process.unused_context = 0;
     process_deliver(&diagnostics);
@@ -105,13 +107,17 @@ void context_put_down(void)
 {
     OWN_CALL(cuCtxSetCurrent, NULL);
     thread.has_had_context = false;
-    thread.unseen_context = 0;
+    thread.unasked_context = 0;
 }
 
 bool context_put_down_if_outdated(void)
 {
-    bool is_outdated = thread.unseen_context && !process.numbering.has_worked &&
-                       thread.unseen_context != slot_of(numbering_default_device());
+    int device = slot_device(thread.unasked_context);
+    void *current = NULL;
+    bool is_outdated = device != UNKNOWN && device != numbering_default_device() &&
+                       !process.numbering.has_worked && !process.is_used[device % MOST_DEVICES] &&
+                       OWN_CALL(cuCtxGetCurrent, &current) == CU_OK &&
+                       current == context_primary(device);
     if (is_outdated)
         context_put_down();
     return is_outdated;
@@ -133,8 +139,6 @@ void context_note_found(void)
 {
     int device = UNKNOWN;
     thread.has_had_context = true;
-    if (process_call_is_programs())
-        thread.unseen_context = 0;
     if (process.unused_context && OWN_CALL(cuCtxGetDevice, &device) == CU_OK)
         note_taken(device);
 }
@@ -142,8 +146,7 @@ void context_note_found(void)
 static void note_work(int device)
 {
     process.has_used_gpu = true;
-    if (slot_of(device) == process.mpi_device)
-        process.has_worked_beside_mpi = true;
+    process.is_used[device % MOST_DEVICES] = true;
     reporting_at_use(device);
 }
 

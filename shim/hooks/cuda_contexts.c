@@ -41,6 +41,24 @@ static int request(int number, bool is_for_good)
     return device;
 }
 
+/* A thread's name for the rank's GPU is pushed and popped with its context. */
+enum { NAME_BITS = 2 };
+
+static void push_name(void)
+{
+    thread.pushed_names = thread.pushed_names << NAME_BITS | thread.name;
+}
+
+int on_pop(const struct call *call)
+{
+    int result = call_real(call);
+    if (result == CU_OK && !process_call_is_ours()) {
+        thread.name = thread.pushed_names & ((1U << NAME_BITS) - 1);
+        thread.pushed_names >>= NAME_BITS;
+    }
+    return result;
+}
+
 /* A runtime retains a context after it has set the device, or to reach a peer. Neither chooses a
  * GPU. */
 static int retain_for_runtime(int number)
@@ -65,8 +83,6 @@ static int make_context(const struct call *call, int *result)
         device = request(number, is_created);
         if (device == numbering_own_device())
             process.retained_name = number ? NAME_TRUE : NAME_0;
-        if (device == numbering_own_device() && is_created)
-            thread.name = process.retained_name;
     }
     *argument = (word)device;
     int sign = proof_begin_slow_call();
@@ -93,8 +109,11 @@ int on_create(const struct call *call)
 {
     int result = CU_OK, device = make_context(call, &result);
     thread.has_had_context |= result == CU_OK;
+    if (result == CU_OK && !process_call_is_ours())
+        push_name();
     if (result == CU_OK && process_decision() && process_call_is_programs()) {
-        thread.unseen_context = 0;
+        if (device == numbering_own_device())
+            thread.name = process.retained_name;
         context_note_current(device, true);
         context_note_use(device);
     }
@@ -148,9 +167,6 @@ static int follow_context(const struct call *call, void *asked, bool is_named)
 
 static void name_thread(const struct call *call, const void *asked)
 {
-    /* A push is undone, and the thread then calls its device what it did before. */
-    if (call->hook->handler == HANDLER_push && (thread.name || call->kind == CALLER_RUNTIME))
-        return;
     if (asked == context_primary(0))
         thread.name = NAME_0;
     else if (asked == context_primary(numbering_own_device()))
@@ -160,8 +176,10 @@ static void name_thread(const struct call *call, const void *asked)
 static int pick(const struct call *call, void *_Atomic *last)
 {
     void *asked = (void *)call->arguments[0];
-    /* cudaSetDevice comes here on every call, nearly always with the same context. */
-    bool is_repeat = asked == *last, is_numbered = asked && numbering_applies();
+    /* cudaSetDevice comes here on every call, nearly always with the same context. Runtimes and
+     * others may mean different numbers by it. */
+    void *key = (void *)((uintptr_t)asked + (call->kind == CALLER_RUNTIME));
+    bool is_repeat = key == *last, is_numbered = asked && numbering_applies();
     int zero = is_numbered ? numbering_zero_for_identity() : 0;
     if (zero && asked == context_primary(0) && context_primary(zero))
         call->arguments[0] = (word)context_primary(zero);
@@ -169,6 +187,8 @@ static int pick(const struct call *call, void *_Atomic *last)
     if (result != CU_OK || process_call_is_ours())
         return result;
     thread.has_had_context |= asked != NULL;
+    if (last == &process.last_pushed)
+        push_name();
     if (!process_call_is_programs()) {
         /* Work through a runtime that has this context ready would go unseen. */
         if (thread.stack.runtime_depth && !thread.stack.mpi_depth && process_view()->selects &&
@@ -176,8 +196,6 @@ static int pick(const struct call *call, void *_Atomic *last)
             numbering_note_work();
         return result;
     }
-    if (last == &process.last_set)
-        thread.unseen_context = 0;
     if (!asked || !process_decision())
         return result;
 
@@ -190,7 +208,7 @@ static int pick(const struct call *call, void *_Atomic *last)
             if (!own)
                 context_put_down();
         }
-        *last = is_named && result == CU_OK ? asked : NULL;
+        *last = is_named && result == CU_OK ? key : NULL;
         if (earlier_call(1) != HANDLER_retain)
             reporting_at_switch();
         if (device != UNKNOWN && result == CU_OK)
@@ -286,7 +304,7 @@ int on_get_device(const struct call *call)
     bool by_runtime = call->kind == CALLER_RUNTIME;
     if (by_runtime && earlier_call(1) == HANDLER_get_current && earlier_call(2) == HANDLER_retain)
         return call_real(call);
-    if (thread.unseen_context && numbering_applies())
+    if (thread.unasked_context && numbering_applies())
         context_put_down_if_outdated();
     int *device = (int *)call->arguments[0], result = redirect_call(call, numbering_zero_for_state);
     if (result != CU_INVALID_CONTEXT || !device || !by_runtime || !process_view()->selects ||

@@ -17,6 +17,7 @@
     X(cuCtxCreate_v4, create, "---d", 12050)                    \
     X(cuCtxSetCurrent, set, "", 0)                              \
     X(cuCtxPushCurrent_v2, push, "", 4000)                      \
+    X(cuCtxPopCurrent_v2, pop, "", 4000)                        \
     X(cuCtxGetCurrent, get_current, "", 0)                      \
     X(cuCtxGetDevice, get_device, "r", 0)                       \
     X(cuCtxGetDevice_v2, get_device, "rx", 13000)               \

@@ -80,7 +80,7 @@ bool numbering_starts_at_0(void)
         arena_free(&arena);
         errno = saved_errno;
     }
-    return state->kind == KIND_HEARS_0 || (state->has_heard_own && !numbering_own_device());
+    return state->kind == KIND_HEARS_0 || state->heard == slot_of(0);
 }
 
 static void settle_on_request(bool is_named)
@@ -109,6 +109,9 @@ int numbering_request_0(void)
 {
     if (!state->zero)
         settle_on_request(true);
+    state->has_left_0 = false;
+    if (process.return_sign)
+        proof_show_return(false);
     int zero = slot_device(state->zero);
     if (zero && !process.was_redirected)
         reporting_at_redirect(zero);
@@ -152,10 +155,13 @@ void numbering_note_reset(int device)
 
 bool numbering_note_pick(int device)
 {
+    state->has_left_0 = true;
     if (state->has_picked)
         return true;
-    if (device == numbering_own_device() && state->has_heard_own)
+    if (slot_of(device) == state->heard) {
+        proof_show_return(true);
         return false;
+    }
     /* Children that name no device are better off on the rank's GPU than on the real device 0. */
     if (state->has_worked)
         settle_for_children_too(numbering_own_device());
@@ -172,7 +178,6 @@ void numbering_note_choice(int number)
     if (!atomic_compare_exchange_strong(&state->first_chosen, &first, slot_of(number)) &&
         first != slot_of(number))
         state->has_chosen_several = true;
-    state->last_chosen = slot_of(number);
 }
 
 /* The device other than 0 on which new threads start, or UNKNOWN. */
@@ -202,15 +207,15 @@ void numbering_answer(int *device)
                                  : numbering_starts_at_0();
     if (hears_0)
         *device = 0;
-    else if (!state->zero && !state->has_heard_own)
-        state->has_heard_own = true;
+    else if (!state->zero && !state->heard)
+        state->heard = slot_of(*device);
 }
 
 /* Only now is it known that the program has stayed where it is. */
 __attribute__((destructor)) static void warn_if_order_came_late(void)
 {
     const struct decision *decision = process_decision();
-    bool ends_on_0 = state->last_chosen <= slot_of(0);
+    bool ends_on_0 = !state->has_left_0;
     if (!process_view()->selects || decision->pid != getpid() ||
         (ends_on_0 && !numbering_zero_for_identity()) || !proof_was_mistaken(ends_on_0))
         return;

@@ -47,7 +47,8 @@ static inline bool process_call_is_programs(void)
 /* Whether MPI took the context that we made, and the program has worked only on other GPUs. */
 static inline bool process_has_left_mpi(void)
 {
-    return process.mpi_device && process.has_used_gpu && !process.has_worked_beside_mpi;
+    return process.mpi_device && process.has_used_gpu &&
+           !process.is_used[slot_device(process.mpi_device) % MOST_DEVICES];
 }
 
 /* For a program that has set CUDA_VISIBLE_DEVICES itself: from now on nothing folds or

@@ -6,7 +6,7 @@
 #include "util/node_socket.h"
 
 #include <errno.h>
-#include <sys/socket.h>
+#include <stdio.h>
 #include <unistd.h>
 
 /* The signs. A SLOT counts from 0, and is taken by the first who comes. */
@@ -17,7 +17,7 @@
 #define ASKED "asked/%d"    /* SLOT: so many ranks have asked, and one more */
 #define STAYS "stays/%d"    /* SLOT: one of the fair share of ranks on the real device 0 */
 #define LEFT "left/%d/%llx" /* that SLOT; the hash of the GPU that this rank has left empty */
-#define FILLED "filled/%d"  /* that SLOT: another rank has taken the empty GPU */
+#define FILLED "filled/%d"  /* that SLOT: that GPU is no longer empty */
 #define SLOW "slow"         /* see proof_begin_slow_call */
 #define PROVEN "proven"     /* the job is crowded */
 #define MOVED "moved"       /* some rank's device 0 is not the real one */
@@ -94,7 +94,7 @@ static bool stay_on_0(struct signs *signs, int own)
             continue;
         if (own)
             show(signs, SIGN(signs, LEFT, slot, gpu_hash(&signs->arena, own)));
-        process.stays_on_0 = true;
+        process.slot_on_0 = slot + 1;
         return true;
     }
     return false;
@@ -183,16 +183,20 @@ static int decide(struct signs *signs, int own, bool is_named)
     return 0;
 }
 
+static void show_move(struct signs *signs)
+{
+    process.was_moved = true;
+    show(signs, MOVED);
+}
+
 int proof_await(int own, bool is_named)
 {
     if (!fair_share())
         return own;
     struct signs signs = {.saved_errno = errno};
     int device = decide(&signs, own, is_named);
-    if (device) {
-        process.was_moved = true;
-        show(&signs, MOVED);
-    }
+    if (device)
+        show_move(&signs);
     keep_up(&signs);
     return device;
 }
@@ -202,25 +206,47 @@ void proof_show_pick(bool was_on_0)
     struct signs signs = {.saved_errno = errno};
     if (fair_share())
         show(&signs, was_on_0 ? VISITED : PICKED);
+    if (fair_share() && process.numbering.has_worked && process.numbering.zero > slot_of(0))
+        show_move(&signs);
     keep_up(&signs);
+}
+
+/* A sign that only this process holds, so that it can take it down again. */
+static int show_for_now(const char *sign)
+{
+    struct signs signs = {.saved_errno = errno};
+    int descriptor = helper_show_sign(name_of(&signs.arena, sign));
+    keep_up(&signs);
+    return descriptor;
+}
+
+static void take_down(int descriptor)
+{
+    int saved_errno = errno;
+    if (descriptor >= 0 && node_socket_is_ours(descriptor)) /* the program may have closed it */
+        close(descriptor);
+    errno = saved_errno;
+}
+
+void proof_show_return(bool is_on_own_gpu)
+{
+    char sign[sizeof FILLED + 16];
+    if (!process.slot_on_0)
+        return;
+    snprintf(sign, sizeof sign, FILLED, process.slot_on_0 - 1);
+    if (!is_on_own_gpu || !process.return_sign)
+        take_down(
+            atomic_exchange(&process.return_sign, is_on_own_gpu ? show_for_now(sign) + 1 : 0) - 1);
 }
 
 int proof_begin_slow_call(void)
 {
-    if (!process.stays_on_0 || process.numbering.has_picked)
-        return -1;
-    struct signs signs = {.saved_errno = errno};
-    int sign = node_socket_bind(name_of(&signs.arena, SLOW), SOCK_DGRAM);
-    keep_up(&signs);
-    return sign;
+    return process.slot_on_0 && !process.numbering.has_picked ? show_for_now(SLOW) : -1;
 }
 
 void proof_end_slow_call(int sign)
 {
-    int saved_errno = errno;
-    if (sign >= 0)
-        close(sign);
-    errno = saved_errno;
+    take_down(sign);
 }
 
 bool proof_was_mistaken(bool ends_on_0)

@@ -13,6 +13,10 @@ int proof_await(int own, bool is_named);
 /* The program has picked a device other than 0, perhaps after it had asked for 0. */
 void proof_show_pick(bool was_on_0);
 
+/* The program hands back the true number of the rank's GPU, or asks for device 0 again. A GPU that
+ * it has left for want of proof counts as empty only while it is away. */
+void proof_show_return(bool is_on_own_gpu);
+
 /* For a rank that has stayed on the real device 0, around a slow call there. The others then wait
  * to see whether it goes on to another device. The first returns what the second takes. */
 int proof_begin_slow_call(void);

@@ -40,10 +40,13 @@ enum { CALL_BITS = 8, MOST_DEVICES = 256 };
 
 /* Only numbering.c changes it. */
 struct numbering_state {
-    device_slot zero;                      /* the device that 0 means; none while that is open */
-    atomic_bool has_worked, has_heard_own; /* while it was open, and without naming a device */
+    device_slot zero;       /* the device that 0 means; none while that is open */
+    atomic_bool has_worked; /* while it was open, and without naming a device */
+    device_slot
+        heard; /* the true number of the rank's GPU, if it was told that while it was open */
     atomic_bool has_asked_for_0, has_picked;
-    device_slot first_chosen, last_chosen; /* of the numbers that threads have made current */
+    atomic_bool has_left_0;   /* its last request was for another device */
+    device_slot first_chosen; /* of the numbers that threads have made current */
     atomic_bool has_chosen_several;
     _Atomic enum { KIND_UNKNOWN, KIND_HEARS_TRUE, KIND_HEARS_0 } kind; /* while it is open */
 };
@@ -78,14 +81,16 @@ struct process_state {
     atomic_bool context_exists, adoption_failed;
     device_slot unused_context; /* ours, which nobody has been handed or has retained */
     device_slot mpi_device;     /* whose context MPI took as it started */
-    atomic_bool has_used_gpu, has_worked_beside_mpi;
-    void *_Atomic last_set, *_Atomic last_pushed; /* as the program named them */
-    void *_Atomic primaries[MOST_DEVICES];        /* the handles that have been seen */
+    atomic_bool has_used_gpu, is_used[MOST_DEVICES]; /* by the program */
+    void *_Atomic last_set, *_Atomic last_pushed;    /* as the program named them */
+    void *_Atomic primaries[MOST_DEVICES];           /* the handles that have been seen */
 
     struct numbering_state numbering;
     _Atomic enum gpu_name retained_name; /* under which the program last got the rank's context */
     atomic_bool was_redirected;          /* it has named device 0, and got another */
-    atomic_bool stays_on_0, was_moved;   /* what proof.c has decided */
+    atomic_int return_sign;              /* a descriptor plus one: see proof_show_return */
+    atomic_int slot_on_0;                /* plus one, in a rank that stays there: see proof.c */
+    atomic_bool was_moved; /* its device 0 is another GPU, and no setting or list has said so */
 
     struct report_state report;
 };
@@ -102,8 +107,9 @@ struct thread_state {
     bool mpi_is_watched, mpi_has_asked, mpi_shares_runtime;
     int mpi_start_device;
     bool has_had_context;
-    int unseen_context; /* as a device_slot: ours, and the program has not come upon it yet */
-    enum gpu_name name; /* by which this thread last chose the rank's GPU */
+    int unasked_context; /* as a device_slot: we made it current for MPI */
+    enum gpu_name name;  /* by which this thread last chose the rank's GPU */
+    unsigned long long pushed_names;
     const void *found_none_at; /* where a runtime last heard that there is no context */
     unsigned recent_calls;     /* their handlers, CALL_BITS each, the latest lowest */
     enum runtime_start runtime_start;

@@ -70,6 +70,11 @@ def test_so_does_one_that_uses_the_driver(redirected):
         f"device {number}" for number in (0, 2, 0, 2)]
 
 
+def test_a_pop_brings_back_the_name_from_before_the_push(redirected):
+    assert redirected("set=0 set=2 push=0 device create=2 device pop device pop device") == [
+        f"device {number}" for number in (0, 2, 0, 2)]
+
+
 @pytest.mark.parametrize("runtime, uuid", [("static", "00"), ("13", "02")])
 def test_only_a_static_runtime_keeps_the_properties_of_the_real_device_0(redirected, runtime, uuid):
     assert redirected("set=0 uuid=0", runtime) == [f"uuid {uuid}"]

@@ -136,6 +136,12 @@ def test_a_rank_that_skips_its_request_since_it_is_on_0_already_counts_too(launc
 
 
 @only_system_mpich
+@pytest.mark.parametrize("again, gpus", [("", "0 1"), ("set=0", "1 0")])
+def test_a_gpu_is_not_empty_while_its_rank_has_handed_its_number_back(launch, again, gpus):
+    assert launch(f"init 0:await=done save set=0 set=saved {again} work 1:tell=done meet=end", 2) == gpus
+
+
+@only_system_mpich
 def test_the_report_tells_of_that_exchange(node, build, mpi):
     result = node.launch(mpi, 2, build.probe(mpi), *"init 0:await=done set=0 work 1:tell=done".split(),
                          **settings(report="json")).warned(times=0)

@@ -183,6 +183,23 @@ static int process_step(const char *step, const char *value)
     return 1;
 }
 
+static void *run_steps(void *steps);
+
+enum { MOST_THREADS = 4 };
+
+/* Each new thread takes all the steps, which are joined by +. */
+static void run_on_threads(const char *joined, int count)
+{
+    char *steps[16] = {NULL}, *rest = strdupa(joined);
+    pthread_t threads[MOST_THREADS];
+    for (int i = 0; rest && i < 15; i++)
+        steps[i] = strsep(&rest, "+");
+    for (int i = 0; i < count; i++)
+        pthread_create(&threads[i], NULL, run_steps, steps);
+    for (int i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+}
+
 /* `thread` runs the remaining steps on a new thread, and `fork` in a child that outlives us. NULL
  * unless a step has told this rank to do no more. */
 static void *run_steps(void *steps)
@@ -204,12 +221,8 @@ static void *run_steps(void *steps)
             /* Local rank 0 stops at `leader`, and all but the first few ranks at `first`. */
             if (*step == 'l' ? !local_rank() : local_rank() >= number(value))
                 return steps;
-        } else if (strcmp(step, "aside") == 0) { /* steps joined by +, on a thread of their own */
-            char *own[16] = {NULL}, *rest = strdupa(value);
-            for (int i = 0; rest && i < 15; i++)
-                own[i] = strsep(&rest, "+");
-            pthread_create(&thread, NULL, run_steps, own);
-            pthread_join(thread, NULL);
+        } else if (strcmp(step, "aside") == 0 || strcmp(step, "together") == 0) {
+            run_on_threads(value, *step == 'a' ? 1 : MOST_THREADS);
         } else if (strcmp(step, "fork_to") == 0) { /* one step in a child, which we wait for */
             pid_t child = fork();
             if (!child)

@@ -60,6 +60,8 @@ static int question_step(const char *step, const char *value)
     } else if (strcmp(step, "access") == 0) {
         struct rt_access access = {{RT_LOCATION_DEVICE, device_named(value)}, 3};
         expect(step, DRIVER(cuMemSetAccess, (void *, size_t, void *, size_t), NULL, 0, &access, 1));
+    } else if (strcmp(step, "pop") == 0) {
+        expect(step, DRIVER(cuCtxPopCurrent_v2, (void **), &(void *){NULL}));
     } else if (strcmp(step, "structures") == 0) {
         expect(step, name_0_in_structures());
     } else if (strcmp(step, "bindings") == 0) { /* as Numba looks for a context before it picks */
