@@ -14,8 +14,11 @@ def posed(build):
 
 
 def with_second_context(build):
-    """The variables for rank 1 of a node whose device 1 is a second context."""
-    driver = build.library("second_gpu.c", "-DFOR_OWN_CALLS", "-Wl,--no-as-needed", "-l:libcuda.so.1")
-    in_front = build.library("second_gpu.c", f"-Wl,--version-script={PROGRAMS}/second_gpu.map")
-    preloads = [LIBRARY, in_front, pose(build, f'-DSTAND_IN_DRIVER="{driver}"')]
-    return {"LD_PRELOAD": ":".join(map(str, preloads)), **as_rank(1, 2)}
+    """The variables for a node whose device 1 is a second context."""
+    driver = build.library("second_gpu.c", ROOT / "shim/hooks/fold.c", ROOT / "shim/util/arena.c", "-Wl,-Bsymbolic",
+                           f"-Wl,--version-script={PROGRAMS}/second_gpu.map", "-Wl,--no-as-needed", "-l:libcuda.so.1")
+    return {"LD_PRELOAD": ":".join(map(str, [LIBRARY, driver, pose(build, f'-DSTAND_IN_DRIVER="{driver}"')]))}
+
+
+# A rank whose device 0 is the second context with no need of proof, since the first may not be used.
+WITHOUT_PEERS = {**as_rank(0, 2), "SIM_PROHIBITED": 0}

@@ -16,7 +16,7 @@ from ensembles import by_memory, hand_over, openmm, pytorch, queue, waiting  # n
 from gpu_sharing import bandwidth, gromacs, mps_start, python_bandwidth, stencil  # noqa: E402
 from harness import COMMAND, LIBRARY, as_rank, real_gpu_count, settings  # noqa: E402
 from measure import HERE, build, figures, host, interleave, nvcc, ready_time, real, show, simulated  # noqa: E402
-from posed_node import posed, with_second_context  # noqa: E402
+from posed_node import WITHOUT_PEERS, posed, with_second_context  # noqa: E402
 from reading_reports import summary, summary_of_runs, summary_of_usage  # noqa: E402
 from usage import duty, status, usage_cost  # noqa: E402
 
@@ -47,7 +47,7 @@ def calls():
         return lambda: figures(real.run("taskset", "-c", 2, program, device, **{**as_rank(device), **variables}))
 
     bare, folded, redirected, *preloaded = interleave(
-        15, side(LD_PRELOAD=None), side(3, **posed(build)), side(**with_second_context(build)),
+        15, side(LD_PRELOAD=None), side(3, **posed(build)), side(**with_second_context(build), **WITHOUT_PEERS),
         side(**settings(method="mask")),
         side(**settings(method="select")), side(**OBSERVE))
     show("cudaSetDevice(3), folded, ns more", "ns", folded, bare, 1, subtract=True)

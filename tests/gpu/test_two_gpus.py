@@ -1,6 +1,9 @@
 """The default on a node with two or more real GPUs of one model."""
+from functools import partial
+
 import pytest
 from harness import EACH_RUNTIME, PROGRAMS, real_gpu_count, settings
+from real_libraries import EACH_USE, FOR_NCCL, USES, results_of
 
 
 @pytest.fixture(autouse=True)
@@ -29,12 +32,13 @@ def test_an_order_of_its_own_stands(node, build, mpi, runtime):
 
 @pytest.mark.parametrize("linking", ["static", "shared"])
 def test_kernels_graphs_threads_and_cublas(node, build, mpi, linking):
-    program = build("zero", "-cudart", linking, PROGRAMS / "device_0.cu", "-lcublas", compiler=["nvcc"])
+    program = build("zero", "-cudart", linking, PROGRAMS / "device_0.cu", "-lcublas", "-lcufft",
+                    compiler=["nvcc"])
     result = node.launch(mpi, 2, program).warned(times=0)
-    assert result.out.count(" 499500\n") == 6 and len(addresses(result)) == 2 and "primary 0" in result.lines
+    assert result.out.count(" 499500\n") == 8 and len(addresses(result)) == 2 and "primary 0" in result.lines
 
 
-@pytest.mark.parametrize("framework", ["torch", "cupy"])
-def test_frameworks(node, mpi, python_with, framework):
-    result = node.launch(mpi, 2, python_with(framework), PROGRAMS / "device_0.py", framework).warned(times=0)
-    assert sorted(result.lines) == [f"{[(1000, 0, True)] * 2}, primary {active}" for active in (0, 1)]
+@EACH_USE
+def test_real_libraries(node, mpi, python_with, use):
+    run = partial(node.launch, mpi, 2, python_with(USES[use]), PROGRAMS / "libraries.py", use, **FOR_NCCL)
+    assert results_of(run()) == (results_of(run(LD_PRELOAD=None))[0], ["primary 0", "primary 1"])
