@@ -17,6 +17,7 @@
 
 #include "core/decision.h"
 #include "core/gpu_usage.h"
+#include "hook.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -117,5 +118,11 @@ struct thread_state {
 
 extern struct process_state process;
 extern _Thread_local struct thread_state thread;
+
+/* The handler of the hooked call that this thread made `count` calls before the present one. */
+static inline enum handler earlier_call(int count)
+{
+    return thread.recent_calls >> count * CALL_BITS & ((1U << CALL_BITS) - 1);
+}
 
 #endif
