@@ -1,4 +1,4 @@
-"""Debian's LAMMPS and GROMACS, which use no GPU, give the same results under the library."""
+"""Debian's LAMMPS and GROMACS, which use no GPU, give the same results under the library and get no context."""
 from functools import partial
 
 from applications import MELT, potential_energy, prepare_water
@@ -9,7 +9,7 @@ DEBIANS_MPI = only_for(lambda mpi: mpi.is_open_mpi and not mpi.prefix)
 
 def check_reports(node, mpi, result):
     assert [(report["method"], report["warnings"]) for report in result.reports] == [("select", [])] * 2
-    assert node.gpus("context", mpi) == "0 1"
+    assert node.events("context") == []
 
 
 @DEBIANS_MPI
