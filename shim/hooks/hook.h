@@ -23,8 +23,8 @@ enum handler { HANDLERS(HANDLER_NUMBER) };
 
 /* Arrays, not pointers: a table without relocations costs a bystander nothing to load. */
 struct hook {
-    char name[43];
-    char letters[9]; /* see fold.h */
+    char name[41];
+    char letters[7]; /* see fold.h */
     unsigned char handler;
     unsigned char runtime; /* the major version of the shared runtime that has it, or 0 */
     unsigned short since;  /* the CUDA version from which cuGetProcAddress gives this form */

@@ -101,12 +101,13 @@ static bool stay_on_0(struct signs *signs, int own)
 }
 
 /* A GPU that was left empty by a rank on device 0, or else 0. */
-static int fill_empty_gpu(struct signs *signs)
+static int find_empty_gpu(struct signs *signs, bool fills_it)
 {
     for (int slot = 0, count = device_count(); slot < fair_share(); slot++)
         for (int device = 1; device < count; device++)
             if (is_shown(SIGN(signs, LEFT, slot, gpu_hash(&signs->arena, device))) &&
-                show(signs, SIGN(signs, FILLED, slot)))
+                (fills_it ? show(signs, SIGN(signs, FILLED, slot))
+                          : !is_shown(SIGN(signs, FILLED, slot))))
                 return device;
     return 0;
 }
@@ -125,6 +126,9 @@ static int await_peers(struct signs *signs, int own, bool is_named)
         continue;
     if (!own && (stay_on_0(signs, 0) || process.numbering.has_worked))
         return 0;
+    /* The rank that took its slot shows what it has left a moment later. */
+    if (!own && (poll(NULL, 0, PAUSE_MS), !find_empty_gpu(signs, false)))
+        return 0;
     const char *too_many = SIGN(signs, ASKED, fair_share()), *one_stays = SIGN(signs, STAYS, 0);
     long long start = clock_ms(), quiet_since = start;
     while (!has_own_order()) {
@@ -134,7 +138,7 @@ static int await_peers(struct signs *signs, int own, bool is_named)
             quiet_since = now;
         if (is_shown(PROVEN) || now - quiet_since >= VISIT_MS) {
             show(signs, PROVEN);
-            return own ? own : fill_empty_gpu(signs);
+            return own ? own : find_empty_gpu(signs, true);
         }
         if (!is_proof_near && now - start >= PATIENCE_MS) {
             if (!is_named || process.numbering.has_worked)

@@ -392,7 +392,7 @@ def test_a_daemon_that_has_quit_counts_for_nothing(node, build):
     node.run(MPS_CONTROL, input="quit\n")
     node.started[0].wait()
     assert (node.directory / "mps/control").exists()
-    report, = node.run(build.probe(), "set=0", "work", **as_rank(1), **settings(report="json")).ok().reports
+    report, = node.run(build.probe(), "work", **as_rank(1), **settings(report="json")).ok().reports
     assert (node.gpus("work"), report["method"], report["mps"]) == ("1", "select", "off")
 
 

@@ -1,4 +1,7 @@
 """A program that picks is left alone, and a rank is moved from device 0 only on proof. Events hold ranks back."""
+import os
+from pathlib import Path
+
 import pytest
 from harness import as_rank, need, only_system_mpich, processes, runtime_flags, settings, wait_until
 from working_jobs import SPREAD, Job
@@ -205,6 +208,19 @@ def test_who_waits(node, build, steps, name, variables, waits):
     program = build.program("probe.c", *runtime_flags("static"), name=name)
     result = node.run("strace", "-fqq", "-e", "trace=poll", program, *steps.split(), **{**as_rank(2), **variables}).ok()
     assert ("poll(NULL" in result.err) == waits
+
+
+def test_ranks_on_gpu_0_give_no_proof_by_themselves_where_the_launcher_does_not_count_them(node, build):
+    flux = {"FLUX_JOB_ID": "f1", "FLUX_JOB_SIZE": 8}
+    for local in (4, 0):
+        node.hold(1, build.probe(), "set=0", "hold", **flux, FLUX_TASK_LOCAL_ID=local, FLUX_TASK_RANK=local)
+    signs = [line.rpartition("/")[2] for pid in processes(node) for line in sockets_of(pid)]
+    assert "1" in signs and "proven" not in signs
+
+
+def sockets_of(pid):
+    inodes = {os.readlink(path)[len("socket:["):-1] for path in Path(f"/proc/{pid}/fd").iterdir()}
+    return [line for line in Path("/proc/net/unix").read_text().splitlines() if line.split()[6] in inodes]
 
 
 def test_a_rank_needs_no_proof_to_stay_off_a_gpu_that_the_job_may_not_use(node, build):
