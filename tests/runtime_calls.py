@@ -13,8 +13,8 @@ FOLDED_IN_DRIVER = dict(DRIVER_ROWS)
 LETTERS = {r"^CUdevice \w+$": "d", r"^CUdevice \*": "r", r"^CUcontext \w": "x", "MEMCPY3D_PEER": "X",
            r"^int \w*[dD]ev\w*$": "d", r"device_arr": "V", r"cudaMemLocation \w+$": "l", r"\*prefetchLocs": "B",
            r"cudaMemLocation \*": "L", r"cudaMemAccessDesc": "A", r"cudaMemPoolProps": "P",
-           r"const cudaMemAllocationProp": "M", "cudaMemAllocationProp": "m", r"cudaMemAllocNodeParams \*params_out": "g",
-           r"^CUgraphNodeParams": "N",
+           r"const cudaMemAllocationProp": "M", "cudaMemAllocationProp": "m",
+           r"cudaMemAllocNodeParams \*params_out": "g", r"^CUgraphNodeParams": "N",
            r"cudaMemcpy3DPeerParms": "C", r"cudaMemAllocNodeParams \*nodeParams": "G",
            r"cudaMemcpyAttributes \*attrs": "H", r"cudaMemcpyAttributes": "h", r"BatchOp \*opList": "O", "BatchOp": "o"}
 # The driver's names for the same structures.

@@ -34,8 +34,20 @@ static int look_in(struct dl_phdr_info *object, size_t size, void *address)
 
 /* Each holds a call site's address, doubled, plus the answer. Whole libraries are not remembered,
  * since MPI closes some, and others are then loaded where those were. */
-enum { CALL_SITES = 251, MOST_PROBES = 8 };
+enum { CALL_SITES = 256, MOST_PROBES = 8 };
 static _Atomic uintptr_t answers[CALL_SITES + MOST_PROBES];
+
+/* Out of line, so that the usual way through its caller saves no registers. */
+__attribute__((noinline)) static bool find_out(const void *address, _Atomic uintptr_t *slot)
+{
+    int saved_errno = errno;
+    fork_gate_enter();
+    bool is_library = dl_iterate_phdr(look_in, (void *)address) == IN_LIBRARY;
+    fork_gate_leave();
+    *slot = (uintptr_t)address * 2 + is_library;
+    errno = saved_errno;
+    return is_library;
+}
 
 bool communication_is_caller(const void *address)
 {
@@ -43,11 +55,5 @@ bool communication_is_caller(const void *address)
     for (uintptr_t known; slot < first + MOST_PROBES && (known = *slot); slot++)
         if (known / 2 == (uintptr_t)address)
             return known % 2;
-    int saved_errno = errno;
-    fork_gate_enter();
-    bool is_library = dl_iterate_phdr(look_in, (void *)address) == IN_LIBRARY;
-    fork_gate_leave();
-    *(slot < first + MOST_PROBES ? slot : first) = (uintptr_t)address * 2 + is_library;
-    errno = saved_errno;
-    return is_library;
+    return find_out(address, slot < first + MOST_PROBES ? slot : first);
 }

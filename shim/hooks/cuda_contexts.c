@@ -166,15 +166,44 @@ static void name_thread(const struct call *call, const void *asked)
         thread.name = name_of_own_context(call);
 }
 
-static int pick(const struct call *call, void *_Atomic *last)
+/* The program has made another context current than it last did. Puts the rank's in the place of
+ * device 0's where that is due, and returns the call's result. */
+__attribute__((noinline)) static int change_context(const struct call *call, void *asked,
+                                                    bool is_named)
+{
+    int saved_errno = errno, result = CU_OK, device = follow_context(call, asked, is_named);
+    if (numbering_applies() && device > 0 && current_device() == 0) {
+        void *own = redirect_primary(device);
+        result = own ? OWN_CALL(cuCtxSetCurrent, own) : CU_DEVICE_UNAVAILABLE;
+        if (!own)
+            context_put_down();
+    }
+    if (earlier_call(1) != HANDLER_retain)
+        reporting_at_switch();
+    if (device != UNKNOWN && result == CU_OK)
+        context_note_current(device, false);
+    errno = saved_errno;
+    return result;
+}
+
+/* A communication library may ready the rank's context in a runtime that it shares with the
+ * program, whose work there would then go unseen. */
+static void note_context_of_library(void)
+{
+    if (thread.stack.runtime_depth && !thread.stack.mpi_depth && process_view()->selects &&
+        numbering_awaits_first_work() && current_device() == numbering_own_device())
+        numbering_note_work();
+}
+
+static int make_current(const struct call *call, void *_Atomic *last)
 {
     void *asked = (void *)call->arguments[0];
     /* cudaSetDevice comes here on every call, nearly always with the same context. Runtimes and
      * others may mean different numbers by it. */
     void *key = (void *)((uintptr_t)asked + (call->kind == CALLER_RUNTIME));
     bool is_repeat = key == *last, is_numbered = asked && numbering_applies();
-    int zero = is_numbered ? numbering_zero_for_identity() : 0;
-    if (zero && asked == context_primary(0) && context_primary(zero))
+    int zero = slot_device(process.numbering.zero);
+    if (is_numbered && zero > 0 && asked == context_primary(0) && context_primary(zero))
         call->arguments[0] = (word)context_primary(zero);
     int result = call_real(call);
     if (result != CU_OK || process_call_is_ours())
@@ -182,31 +211,15 @@ static int pick(const struct call *call, void *_Atomic *last)
     thread.has_had_context |= asked != NULL;
     if (last == &process.last_pushed)
         push_name();
-    if (!process_call_is_programs()) {
-        /* Work through a runtime that has this context ready would go unseen. */
-        if (thread.stack.runtime_depth && !thread.stack.mpi_depth && process_view()->selects &&
-            numbering_awaits_first_work() && current_device() == numbering_own_device())
-            numbering_note_work();
-        return result;
-    }
-    if (!asked || !process_decision())
+    if (!process_call_is_programs())
+        note_context_of_library();
+    if (!asked || !process_call_is_programs() || !process_decision())
         return result;
 
     bool is_named = !is_runtimes_default(call);
     if (!is_repeat) {
-        int saved_errno = errno, device = follow_context(call, asked, is_named);
-        if (is_numbered && device > 0 && current_device() == 0) {
-            void *own = redirect_primary(device);
-            result = own ? OWN_CALL(cuCtxSetCurrent, own) : CU_DEVICE_UNAVAILABLE;
-            if (!own)
-                context_put_down();
-        }
+        result = change_context(call, asked, is_named);
         *last = is_named && result == CU_OK ? key : NULL;
-        if (earlier_call(1) != HANDLER_retain)
-            reporting_at_switch();
-        if (device != UNKNOWN && result == CU_OK)
-            context_note_current(device, false);
-        errno = saved_errno;
     }
     if (is_numbered && is_named)
         name_thread(call, asked);
@@ -215,10 +228,10 @@ static int pick(const struct call *call, void *_Atomic *last)
 
 int on_set(const struct call *call)
 {
-    return pick(call, &process.last_set);
+    return make_current(call, &process.last_set);
 }
 
 int on_push(const struct call *call)
 {
-    return pick(call, &process.last_pushed);
+    return make_current(call, &process.last_pushed);
 }

@@ -110,7 +110,7 @@ int numbering_request_0(void)
     if (!state->zero)
         settle_on_request(true);
     state->has_left_0 = false;
-    if (process.return_sign)
+    if (process.proof.return_sign)
         proof_show_return(false);
     int zero = slot_device(state->zero);
     if (zero && !process.was_redirected)

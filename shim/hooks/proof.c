@@ -94,7 +94,7 @@ static bool stay_on_0(struct signs *signs, int own)
             continue;
         if (own)
             show(signs, SIGN(signs, LEFT, slot, gpu_hash(&signs->arena, own)));
-        process.slot_on_0 = slot + 1;
+        process.proof.slot_on_0 = slot + 1;
         return true;
     }
     return false;
@@ -189,7 +189,7 @@ static int decide(struct signs *signs, int own, bool is_named)
 
 static void show_move(struct signs *signs)
 {
-    process.was_moved = true;
+    process.proof.was_moved = true;
     show(signs, MOVED);
 }
 
@@ -235,17 +235,18 @@ static void take_down(int descriptor)
 void proof_show_return(bool is_on_own_gpu)
 {
     char sign[sizeof FILLED + 16];
-    if (!process.slot_on_0)
+    if (!process.proof.slot_on_0)
         return;
-    snprintf(sign, sizeof sign, FILLED, process.slot_on_0 - 1);
-    if (!is_on_own_gpu || !process.return_sign)
-        take_down(
-            atomic_exchange(&process.return_sign, is_on_own_gpu ? show_for_now(sign) + 1 : 0) - 1);
+    snprintf(sign, sizeof sign, FILLED, process.proof.slot_on_0 - 1);
+    if (!is_on_own_gpu || !process.proof.return_sign)
+        take_down(atomic_exchange(&process.proof.return_sign,
+                                  is_on_own_gpu ? show_for_now(sign) + 1 : 0) -
+                  1);
 }
 
 int proof_begin_slow_call(void)
 {
-    return process.slot_on_0 && !process.numbering.has_picked ? show_for_now(SLOW) : -1;
+    return process.proof.slot_on_0 && !process.numbering.has_picked ? show_for_now(SLOW) : -1;
 }
 
 void proof_end_slow_call(int sign)
@@ -255,7 +256,7 @@ void proof_end_slow_call(int sign)
 
 bool proof_was_mistaken(bool ends_on_0)
 {
-    if (!fair_share() || (ends_on_0 && !process.was_moved) || !is_shown(MOVED) ||
+    if (!fair_share() || (ends_on_0 && !process.proof.was_moved) || !is_shown(MOVED) ||
         !(is_shown(PICKED) || is_shown(VISITED)))
         return false;
     struct signs signs = {.saved_errno = errno};

@@ -107,7 +107,8 @@ static struct report report_now(struct arena *arena, const struct decision *deci
                          NULL);
     report.gpus = gpus;
     gpu_usage_add_notes(arena, &state->usage, &report, process_has_left_mpi(),
-                        process.was_moved ? slot_device(process.numbering.zero) : UNKNOWN, shown);
+                        process.proof.was_moved ? slot_device(process.numbering.zero) : UNKNOWN,
+                        shown);
     return report;
 }
 

@@ -43,13 +43,19 @@ enum { CALL_BITS = 8, MOST_DEVICES = 256 };
 struct numbering_state {
     device_slot zero;       /* the device that 0 means; none while that is open */
     atomic_bool has_worked; /* while it was open, and without naming a device */
-    device_slot
-        heard; /* the true number of the rank's GPU, if it was told that while it was open */
+    device_slot heard;      /* the true number of its GPU, if it was told that by then */
     atomic_bool has_asked_for_0, has_picked;
     atomic_bool has_left_0;   /* its last request was for another device */
     device_slot first_chosen; /* of the numbers that threads have made current */
     atomic_bool has_chosen_several;
     _Atomic enum { KIND_UNKNOWN, KIND_HEARS_TRUE, KIND_HEARS_0 } kind; /* while it is open */
+};
+
+/* Only proof.c changes it. */
+struct proof_state {
+    atomic_int slot_on_0;   /* plus one, in a rank that stays on the real device 0 */
+    atomic_int return_sign; /* a descriptor plus one: see proof_show_return */
+    atomic_bool was_moved;  /* its device 0 is another GPU, and no setting or list has said so */
 };
 
 struct report_state {
@@ -89,9 +95,7 @@ struct process_state {
     struct numbering_state numbering;
     _Atomic enum gpu_name retained_name; /* under which the program last got the rank's context */
     atomic_bool was_redirected;          /* it has named device 0, and got another */
-    atomic_int return_sign;              /* a descriptor plus one: see proof_show_return */
-    atomic_int slot_on_0;                /* plus one, in a rank that stays there: see proof.c */
-    atomic_bool was_moved; /* its device 0 is another GPU, and no setting or list has said so */
+    struct proof_state proof;
 
     struct report_state report;
 };

@@ -35,7 +35,8 @@ def test_a_job_that_never_uses_cuda_never_starts_the_driver(node, build, mpi):
 def plain_mpi_program(node, build, mpi, *flags):
     """It takes its argument for a library, in which it works on a GPU once MPI has started."""
     source = node.write("plain.c", "#include <dlfcn.h>\n#include <mpi.h>\nint main(int count, char **words) {"
-                        'MPI_Init(0, 0); if (count > 1) ((void (*)(char *))dlsym(dlopen(words[1], RTLD_NOW), "take_step"))("work");'
+                        'MPI_Init(0, 0); if (count > 1) '
+                        '((void (*)(char *))dlsym(dlopen(words[1], RTLD_NOW), "take_step"))("work");'
                         "return MPI_Finalize(); }")
     return build.program(source, *flags, mpi=mpi)
 

@@ -178,8 +178,9 @@ def test_a_warning(node, build, mpi, case):
     (node.directory / "odd/gpuaffinity.conf").mkdir(parents=True)
     case = case.set_up(node)
     before = case.run(node, build, mpi)
-    comes_after_report = "refused too-late report-file list-too-late moved unlike-gpus late-order forked exclusive-taken".split()
-    assert before.warnings and (case.code in comes_after_report or
+    comes_after_report = "refused too-late report-file list-too-late moved unlike-gpus late-order forked " \
+        "exclusive-taken"
+    assert before.warnings and (case.code in comes_after_report.split() or
                                 any(case.code in report["codes"] for report in before.reports)), before.err
     case, pasted = case.follow(node, "\n".join(before.warnings))
     result = case.run(node, build, mpi).warned(times=0)

@@ -22,8 +22,8 @@ def redirected(node, build):
 
 @RUNTIMES
 def test_device_0_is_the_ranks_gpu_throughout(node, redirected, runtime):
-    lines = redirected("set=0 flags pool=0 prefetch=0 copy=0 address=0 pointer device reset set=0 work thread device work",
-                       runtime)
+    lines = redirected("set=0 flags pool=0 prefetch=0 copy=0 address=0 pointer device reset set=0 work "
+                       "thread device work", runtime)
     assert lines == ["address 0000:3A:00.0", "pointer 0", "device 0", "device 0"]
     for kind in ("flags", "pool", "prefetch", "copy", "reset", "work"):
         assert (kind, node.gpus(kind)) == (kind, "2")
@@ -59,8 +59,8 @@ def test_structures_and_handles_are_translated_both_ways(node, redirected):
 
 @RUNTIMES
 def test_a_thread_hears_the_number_that_it_last_set(node, redirected, runtime):
-    lines = redirected("device set=0 device set=2 device aside=set=0+device+access=0 device set=0 aside=set=2+device device "
-                       "set=3 device work set=0 work", runtime)
+    lines = redirected("device set=0 device set=2 device aside=set=0+device+access=0 device set=0 "
+                       "aside=set=2+device device set=3 device work set=0 work", runtime)
     assert lines == [f"device {number}" for number in (2, 0, 2, 0, 2, 2, 0, 3)]
     assert (node.gpus("work"), node.gpus("access")) == ("3+2", "2")
 

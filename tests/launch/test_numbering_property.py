@@ -54,7 +54,8 @@ def test_a_random_job(node, build, mpi, record_property, seed):
     print(job)
     models = [Rank(job, rank) for rank in range(job.ranks)]
     # All but one rank of a crowded job would be refused an exclusive GPU.
-    _, heard_before, before = run(node, build, mpi, job, LD_PRELOAD=None, **({} if job.order else {"SIM_EXCLUSIVE": None}))
+    shared = {} if job.order else {"SIM_EXCLUSIVE": None}
+    _, heard_before, before = run(node, build, mpi, job, LD_PRELOAD=None, **shared)
     result, heard, after = run(node, build, mpi, job)
     print(before, after, result.err)
     exceptions = set()
@@ -82,5 +83,6 @@ def test_a_random_job(node, build, mpi, record_property, seed):
         exceptions.add("two-homes")
     late = [line for line in result.messages if "picked its GPUs only after" in line]
     assert len(late) == ("order-shows-late" in exceptions)
-    assert all(job.variables["SIM_MPI"] and "MPI took a context" in line for line in result.messages if line not in late)
+    others = [line for line in result.messages if line not in late]
+    assert all(job.variables["SIM_MPI"] and "MPI took a context" in line for line in others)
     record_property("outcome", "+".join(sorted(exceptions)) or ("right" if job.order else "spread"))

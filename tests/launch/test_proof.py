@@ -184,7 +184,8 @@ def test_a_rank_counts_once_however_many_of_its_processes_ask(node, build, mpi):
 
 @only_system_mpich
 def test_ranks_that_never_overlap_are_spread_too(node, build, mpi):
-    script = node.script("job", '[ $PMI_RANK = 0 ] || "$1" await=$((PMI_RANK - 1))\n"$1" set=0 work; "$1" tell=$PMI_RANK')
+    script = node.script("job", '[ $PMI_RANK = 0 ] || "$1" await=$((PMI_RANK - 1))\n'
+                                '"$1" set=0 work; "$1" tell=$PMI_RANK')
     node.launch(mpi, 4, script, build.probe()).silent()
     assert node.gpus("work", mpi) == SPREAD
     wait_until(lambda: not processes(node, "helper hold"))

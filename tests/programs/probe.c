@@ -202,7 +202,7 @@ static void run_on_threads(const char *joined, int count)
 
 /* `thread` runs the remaining steps on a new thread, and `fork` in a child that outlives us. NULL
  * unless a step has told this rank to do no more. */
-static void *run_steps(void *steps)
+static void *run_steps(void *steps) /* NOLINT(misc-no-recursion): a child takes one step */
 {
     for (char **word = steps; *word; word++) {
         size_t ranks = strspn(*word, "0123456789");

@@ -40,7 +40,8 @@ static int note(const char *event, int device)
 /* If the variable names a file, the call does not return until that exists. */
 static void hold(const char *variable)
 {
-    while (getenv(variable) && access(getenv(variable), F_OK) != 0)
+    const char *file = getenv(variable);
+    while (file && access(file, F_OK) != 0)
         usleep(2000);
 }
 
