@@ -48,7 +48,7 @@ def test_a_runtime_starts_after_the_driver_was_asked_for_0(node, redirected, way
 
 
 def test_gccs_offloading_shares_the_runtimes_context(node, redirected):
-    assert redirected("set=0 offload=0") == []
+    assert redirected("set=0 second=offload=0") == []
     node.expect("2", before_mpi=False)
 
 
