@@ -69,7 +69,8 @@ $(BUILD)/obj/shim/config/config.o: conf/built-in.conf
 
 # Most of the library runs once in a process, and is mapped into all, so size counts for more there.
 RUN_OFTEN := $(call objects,$(addprefix shim/util/,arena loader number_set string_list text) \
-	$(addprefix shim/hooks/,communication cuda_contexts cuda_current cuda_runtime cuda_trace dispatch dlsym hook_table))
+	$(addprefix shim/hooks/,communication cuda_contexts cuda_current cuda_runtime cuda_trace dispatch dlsym \
+	fold hook_table redirect))
 $(filter-out $(RUN_OFTEN),$(CORE) $(HOOKS)): SIZE_FLAGS := $(if $(filter -O2,$(CFLAGS)),-Os)
 
 # Link-time optimisation does not look into asm statements, and drops what only they name.
