@@ -121,7 +121,7 @@ void gpu_usage_add_notes(struct arena *arena, const struct gpu_usage *usage,
         diagnostics_note(
             diagnostics, has_left_mpi ? "moved" : "own-choice",
             arena_printf(arena, "%s, in place of %s",
-                         usage->used.count && usage->used.devices[0] == moved_to &&
+                         moved_to > 0 && usage->used.count && usage->used.devices[0] == moved_to &&
                                  !placement_owns(placement, moved_to)
                              ? "this GPU was left empty by a rank that stayed on device 0"
                              : "the program picked this GPU itself",

@@ -119,6 +119,12 @@ static bool has_own_order(void)
     return is_shown(PICKED) || (!process.numbering.has_worked && is_shown(VISITED));
 }
 
+/* Where no proof can be had, a rank gets what it names, and its own GPU for all else. */
+static bool may_move_unproven(bool is_named)
+{
+    return !is_named || process.numbering.has_worked;
+}
+
 /* For the first of a rank's threads and processes that asks. */
 static int await_peers(struct signs *signs, int own, bool is_named)
 {
@@ -141,14 +147,14 @@ static int await_peers(struct signs *signs, int own, bool is_named)
             return own ? own : find_empty_gpu(signs, true);
         }
         if (!is_proof_near && now - start >= PATIENCE_MS) {
-            if (!is_named || process.numbering.has_worked)
+            if (may_move_unproven(is_named))
                 return own;
             /* The ranks that still wait can then see whether this one only visits. */
             if (stay_on_0(signs, own))
                 return 0;
         }
         if (process.numbering.zero || !clock_pause(PAUSE_MS, start + LONGEST_SLOW_CALL_MS))
-            break;
+            return may_move_unproven(is_named) ? own : 0;
     }
     return 0;
 }
@@ -175,14 +181,13 @@ static int decide(struct signs *signs, int own, bool is_named)
             show(signs, SIGN(signs, GOT, local, device));
             return device;
         }
-        if (errno != EADDRINUSE) /* as with no descriptor left */
-            return is_named && !process.numbering.has_worked ? 0 : own;
+        bool can_show = errno == EADDRINUSE; /* not so with no descriptor left */
         /* This may be another program, with an order of its own. */
         int device = earlier_outcome(local);
         if (device != UNKNOWN && ((!device && !own) || clock_ms() - start >= VISIT_MS))
             return process.numbering.has_worked ? own : device;
-        if (!clock_pause(PAUSE_MS, start + LONGEST_SLOW_CALL_MS))
-            break;
+        if (!can_show || !clock_pause(PAUSE_MS, start + LONGEST_SLOW_CALL_MS))
+            return may_move_unproven(is_named) ? own : 0;
     }
     return 0;
 }
@@ -238,10 +243,10 @@ void proof_show_return(bool is_on_own_gpu)
     if (!process.proof.slot_on_0)
         return;
     snprintf(sign, sizeof sign, FILLED, process.proof.slot_on_0 - 1);
-    if (!is_on_own_gpu || !process.proof.return_sign)
-        take_down(atomic_exchange(&process.proof.return_sign,
-                                  is_on_own_gpu ? show_for_now(sign) + 1 : 0) -
-                  1);
+    if (is_on_own_gpu && process.proof.return_sign)
+        return;
+    int shown = is_on_own_gpu ? show_for_now(sign) : -1;
+    take_down(atomic_exchange(&process.proof.return_sign, shown + 1) - 1);
 }
 
 int proof_begin_slow_call(void)

@@ -154,6 +154,12 @@ def test_the_report_tells_of_that_exchange(node, build, mpi):
 
 
 @only_system_mpich
+def test_but_not_of_a_rank_that_an_unlike_gpu_keeps_on_device_0(node, build, mpi):
+    result = node.launch(mpi, 2, build.probe(mpi), "init", "set=0", SIM_LAST_IS_FASTEST=1, **settings(report="text"))
+    assert "picked this GPU itself" in result.ok().err and "left empty" not in result.err
+
+
+@only_system_mpich
 @pytest.mark.parametrize("steps", ["set=0 work", "visit set=local work"])
 def test_with_no_rank_on_device_0_one_goes_ahead_to_show_what_the_program_does(node, launch, steps):
     gpus = launch(f"init leader {steps}").split()
