@@ -108,6 +108,7 @@ void context_put_down(void)
     OWN_CALL(cuCtxSetCurrent, NULL);
     thread.has_had_context = false;
     thread.unasked_context = 0;
+    thread.last_set = NULL;
 }
 
 bool context_put_down_if_outdated(void)

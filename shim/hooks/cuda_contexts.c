@@ -40,6 +40,7 @@ enum { NAME_BITS = 2 };
 static void push_name(void)
 {
     thread.pushed_names = thread.pushed_names << NAME_BITS | thread.name;
+    thread.last_set = NULL;
 }
 
 int on_pop(const struct call *call)
@@ -48,6 +49,7 @@ int on_pop(const struct call *call)
     if (result == CU_OK && !process_call_is_ours()) {
         thread.name = thread.pushed_names & ((1U << NAME_BITS) - 1);
         thread.pushed_names >>= NAME_BITS;
+        thread.last_set = NULL;
     }
     return result;
 }
@@ -195,12 +197,16 @@ static void note_context_of_library(void)
         numbering_note_work();
 }
 
+/* Stands for the context as this caller names it. Runtimes and others may mean different numbers
+ * by one handle. */
+static void *key_of(const struct call *call)
+{
+    return (void *)(call->arguments[0] + (call->kind == CALLER_RUNTIME));
+}
+
 static int make_current(const struct call *call, void *_Atomic *last)
 {
-    void *asked = (void *)call->arguments[0];
-    /* cudaSetDevice comes here on every call, nearly always with the same context. Runtimes and
-     * others may mean different numbers by it. */
-    void *key = (void *)((uintptr_t)asked + (call->kind == CALLER_RUNTIME));
+    void *asked = (void *)call->arguments[0], *key = key_of(call);
     bool is_repeat = key == *last, is_numbered = asked && numbering_applies();
     int zero = slot_device(process.numbering.zero);
     if (is_numbered && zero > 0 && asked == context_primary(0) && context_primary(zero))
@@ -223,12 +229,20 @@ static int make_current(const struct call *call, void *_Atomic *last)
     }
     if (is_numbered && is_named)
         name_thread(call, asked);
+    /* Only a repeat is known to have gone to the driver as it is to stay. */
+    thread.last_set = is_repeat && is_named && last == &process.last_set ? key : NULL;
+    thread.last_set_as = (void *)call->arguments[0];
     return result;
 }
 
+/* cudaSetDevice comes here on every call, nearly always with the same context. */
 int on_set(const struct call *call)
 {
-    return make_current(call, &process.last_set);
+    if (!thread.last_set || key_of(call) != thread.last_set ||
+        thread.last_set != process.last_set || !process_call_is_programs())
+        return make_current(call, &process.last_set);
+    call->arguments[0] = (word)thread.last_set_as;
+    return call_real(call);
 }
 
 int on_push(const struct call *call)

@@ -15,7 +15,8 @@ int on_runtime(const struct call *call)
 {
     start();
     thread.stack.runtime_depth++;
-    int result = fold_call(process_view(), NULL, call);
+    int result =
+        fold_is_due(process_view()) ? fold_call(process_view(), NULL, call) : call_real(call);
     thread.stack.runtime_depth--;
     return result;
 }

@@ -56,7 +56,8 @@ __attribute__((used)) int hook_dispatch(int number, word *arguments, const void 
     thread.runtime_start = next_runtime_start(&call);
     /* It holds for the calls that this one leads to, as those of a shared runtime. */
     bool is_communication = process.stage != STAGE_BYSTANDER && !thread.stack.mpi_depth &&
-                            !thread.stack.communication_depth && communication_is_caller(caller);
+                            !thread.stack.runtime_depth && !thread.stack.communication_depth &&
+                            communication_is_caller(caller);
     thread.stack.communication_depth += is_communication;
     int result = handle(&call);
     thread.stack.communication_depth -= is_communication;

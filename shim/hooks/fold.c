@@ -121,7 +121,7 @@ static void fold_pointer(struct folding *folding, char letter, word *argument)
 
 int fold_call(const struct device_view *view, zero_function *zero, const struct call *call)
 {
-    if (!zero && !view->fold_below && view->fold_local <= 0)
+    if (!zero && !fold_is_due(view))
         return call_real(call);
     struct folding folding = {.view = view, .zero = zero};
     word *argument = call->arguments;

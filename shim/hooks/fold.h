@@ -7,6 +7,11 @@
 #include "hook.h"
 #include "rank/inherited_state.h"
 
+static inline bool fold_is_due(const struct device_view *view)
+{
+    return view->fold_below || view->fold_local > 0;
+}
+
 static inline int fold_device(const struct device_view *view, int device)
 {
     if (device > 0 && device == view->fold_local)

@@ -115,8 +115,9 @@ struct thread_state {
     int unasked_context; /* as a device_slot: we made it current for MPI */
     enum gpu_name name;  /* by which this thread last chose the rank's GPU */
     unsigned long long pushed_names;
-    const void *found_none_at; /* where a runtime last heard that there is no context */
-    unsigned recent_calls;     /* their handlers, CALL_BITS each, the latest lowest */
+    void *last_set, *last_set_as; /* the process's, if that has named this thread; and translated */
+    const void *found_none_at;    /* where a runtime last heard that there is no context */
+    unsigned recent_calls;        /* their handlers, CALL_BITS each, the latest lowest */
     enum runtime_start runtime_start;
 };
 

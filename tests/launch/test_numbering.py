@@ -65,6 +65,13 @@ def test_a_thread_hears_the_number_that_it_last_set(node, redirected, runtime):
     assert (node.gpus("work"), node.gpus("access")) == ("3+2", "2")
 
 
+def test_also_after_the_same_request_many_times(node, redirected):
+    lines = redirected("set=0 set=0 set=0 work push=2 set=0 device pop set=2 set=2 set=2 "
+                       "aside=set=2+set=2+set=0+device device set=0 set=0 library=set=0 set=0 work", "13",
+                       library="libfabric.so.1")
+    assert (lines, node.gpus("work")) == (["device 0", "device 0", "device 2"], "2")
+
+
 def test_so_does_one_that_uses_the_driver(redirected):
     assert redirected("retain=0 driver_device retain=2 driver_device aside=retain=0+driver_device driver_device") == [
         f"device {number}" for number in (0, 2, 0, 2)]
