@@ -108,10 +108,14 @@ class Builder:
         return self.program(source, "-shared", "-fPIC", "-O2", *flags, mpi=mpi,
                             name=name or f"lib{Path(source).stem}.so")
 
-    def probe(self, mpi=None, runtime="13", *flags, compiler="cc"):
+    def probe_library(self, runtime="static", name=None):
+        """The probe's steps in a library, which calls its own runtime and not the program's."""
+        return self.library("probe.c", "-DAS_LIBRARY", "-Wl,-Bsymbolic", *runtime_flags(runtime), name=name)
+
+    def probe(self, mpi=None, runtime="13", *flags, compiler="cc", name=None):
         with_mpi = ["-DWITH_MPI", *witness_flags()] if mpi else []
         return self.program("probe.c", *flags, *with_mpi, *runtime_flags(runtime), mpi=mpi,
-                            compiler=compiler)
+                            compiler=compiler, name=name)
 
 
 def witness_flags():

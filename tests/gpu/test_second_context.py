@@ -2,7 +2,7 @@
 from functools import partial
 
 import pytest
-from harness import EACH_RUNTIME, PROGRAMS, RUNTIMES, as_rank, runtime_flags, settings
+from harness import EACH_RUNTIME, PROGRAMS, RUNTIMES, as_rank, settings
 from posed_node import WITHOUT_PEERS, posed, with_second_context
 from real_libraries import EACH_USE, FOR_NCCL, USES, results_of
 
@@ -25,7 +25,7 @@ def test_each_runtime(node, build, redirected, runtime):
 
 @EACH_RUNTIME
 def test_a_runtime_that_starts_after_the_redirect_and_then_hears_of_the_ranks_gpu(node, build, redirected, runtime):
-    second = build.library("probe.c", "-DAS_LIBRARY", "-Wl,-Bsymbolic", *runtime_flags(runtime))
+    second = build.probe_library(runtime)
     steps = [build.probe(None, RUNTIMES[-1]), *"set=0 second=bus=0 second=pointer primary".split()]
     bus, *rest = redirected(*steps, PROBE_SECOND=second).warned(times=0).lines
     assert rest == ["pointer 0", "primary 0"]

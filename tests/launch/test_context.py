@@ -47,7 +47,7 @@ def test_a_program_with_no_trace_of_cuda_gets_a_context_only_if_something_asks(n
     node.launch(mpi, 4, program).silent()
     assert node.events("init") == node.events("context") == []
     node.forget()
-    node.launch(mpi, 4, program, build.library("probe.c", "-DAS_LIBRARY", *runtime_flags("static"))).silent()
+    node.launch(mpi, 4, program, build.probe_library()).silent()
     node.expect(SPREAD, mpi, before_mpi=False)
 
 
@@ -55,7 +55,7 @@ def test_a_program_with_no_trace_of_cuda_gets_a_context_only_if_something_asks(n
 @pytest.mark.parametrize("trace", ["static", "13", "in a library", "always"])
 def test_any_trace_brings_it_early(node, build, mpi, trace):
     flags = [] if trace == "always" else runtime_flags(trace) if trace != "in a library" else [
-        build.library("probe.c", "-DAS_LIBRARY", *runtime_flags("static"))]
+        build.probe_library()]
     node.launch(mpi, 4, plain_mpi_program(node, build, mpi, "-Wl,--no-as-needed", *flags),
                 **settings(context="always" if trace == "always" else None)).silent()
     assert node.gpus("context", mpi) == SPREAD

@@ -1,6 +1,6 @@
 """Device 0 means one GPU in a whole process: for every runtime, driver call, thread and child."""
 import pytest
-from harness import as_rank, only_system_mpich, runtime_flags, settings, shared_runtime
+from harness import as_rank, only_system_mpich, settings, shared_runtime
 
 RUNTIMES = pytest.mark.parametrize("runtime", ["static", "11.0", "13"])
 OWN_BUS, BUS_OF_0 = "bus 3a", "bus 1a"
@@ -10,12 +10,11 @@ OWN_BUS, BUS_OF_0 = "bus 3a", "bus 1a"
 def redirected(node, build):
     """Runs the steps in a node's only rank, whose setting gives it device 2 and which so needs no proof."""
     def run(steps, runtime="static", name="probe", library="libother.so", **variables):
-        as_library = ["probe.c", "-DAS_LIBRARY", "-Wl,-Bsymbolic"]
         result = node.run(
-            build.program("probe.c", *runtime_flags(runtime), name=name), *steps.split(),
+            build.probe(None, runtime, name=name), *steps.split(),
             **as_rank(0, 1, world_size=2), **settings(method="select", map=2), SIM_FAIL="nvmlInit_v2=12",
-            PROBE_SECOND=build.library(*as_library, *runtime_flags("static")),
-            PROBE_LIBRARY=build.library(*as_library, *runtime_flags(runtime), name=library), **variables)
+            PROBE_SECOND=build.probe_library(),
+            PROBE_LIBRARY=build.probe_library(runtime, name=library), **variables)
         return result.warned(times=0).lines
     return run
 
@@ -129,8 +128,8 @@ def test_what_a_communication_library_sets_is_no_pick(node, redirected):
 @pytest.mark.parametrize("when", ["as MPI starts", "later"])
 def test_an_interpreters_first_work_is_seen_though_mpi_has_readied_the_runtime(node, build, mpi, when):
     steps, variables = ([], {"SIM_MPI": shared_runtime()}) if when != "later" else (["library=set=current"], {})
-    library = build.library("probe.c", "-DAS_LIBRARY", "-Wl,-Bsymbolic", *runtime_flags("13"), name="libfabric.so.1")
-    python = node.write("python3", build.probe(mpi).read_bytes(), 0o755)
+    library = build.probe_library("13", name="libfabric.so.1")
+    python = build.probe(mpi, name="python3")
     result = node.launch(mpi, 2, python, "init", *steps, "device", "work", "active=0", PROBE_LIBRARY=library,
                          **variables)
     assert sorted(result.warned(times=0).lines) == ["active 1"] * 2 + ["device 0"] * 2

@@ -3,16 +3,15 @@ import os
 from collections import Counter
 
 import pytest
-from harness import only_system_mpich, runtime_flags, witness_flags
+from harness import only_system_mpich
 from random_jobs import GPUS, Rank, random_job
 
 
 def run(node, build, mpi, job, **variables):
     """The result, and for each rank what it printed and the GPU of each allocation."""
     node.forget()
-    program = build.program("probe.c", "-DWITH_MPI", *witness_flags(), *runtime_flags(job.runtime), mpi=mpi,
-                            name="python3" if job.is_interpreter else "probe")
-    second = build.library("probe.c", "-DAS_LIBRARY", "-Wl,-Bsymbolic", *runtime_flags("static"))
+    program = build.probe(mpi, job.runtime, name="python3" if job.is_interpreter else "probe")
+    second = build.probe_library()
     result = node.launch(mpi, job.ranks, "sh", "-c", 'exec "$@" > out.$PMI_RANK', "sh", program, *job.words(),
                          PROBE_SECOND=second, **{**job.variables, **variables}).ok()
     ranks = range(job.ranks)

@@ -3,7 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import as_rank, need, only_system_mpich, processes, runtime_flags, settings, wait_until
+from harness import as_rank, need, only_system_mpich, processes, settings, wait_until
 from working_jobs import SPREAD, Job
 
 EXCLUSIVE = {"SIM_EXCLUSIVE": "0,1,2,3"}
@@ -30,7 +30,7 @@ def test_after_a_pick_device_0_is_the_real_one(node, mpi, launch, name):
 @only_system_mpich
 @pytest.mark.parametrize("steps", ["set=local work", "work", "set=0 work"])
 def test_mpi_reaches_the_real_device_0_and_moves_nobody(node, build, mpi, launch, steps):
-    mpich = build.library("probe.c", "-DAS_LIBRARY", "-Wl,-Bsymbolic", *runtime_flags("13"), name="libmpi_gpu.so")
+    mpich = build.probe_library("13", name="libmpi_gpu.so")
     receives = "library=save library=set=0 library=work library=set=saved"
     assert launch(f"init {steps} {receives} work", runtime="13", PROBE_LIBRARY=mpich) == "0 1+0 2+0 3+0"
     assert [event["gpu"] for event in node.events("work") if event["PMI_RANK"] == "2"] == ["2", "0", "2"]
@@ -212,7 +212,7 @@ def test_an_order_that_shows_late_gets_one_warning_if_a_moved_rank_stays_on_0(no
     ids=str)
 def test_who_waits(node, build, steps, name, variables, waits):
     need("strace")
-    program = build.program("probe.c", *runtime_flags("static"), name=name)
+    program = build.probe(None, "static", name=name)
     result = node.run("strace", "-fqq", "-e", "trace=poll", program, *steps.split(), **{**as_rank(2), **variables}).ok()
     assert ("poll(NULL" in result.err) == waits
 
