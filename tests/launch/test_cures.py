@@ -178,9 +178,10 @@ def test_a_warning(node, build, mpi, case):
     (node.directory / "odd/gpuaffinity.conf").mkdir(parents=True)
     case = case.set_up(node)
     before = case.run(node, build, mpi)
-    comes_after_report = "refused too-late report-file list-too-late moved unlike-gpus late-order forked " \
-        "exclusive-taken"
-    assert before.warnings and (case.code in comes_after_report.split() or
+    comes_after_report = "refused too-late report-file list-too-late moved unlike-gpus late-order forked".split()
+    # With no claim to tell it beforehand, a rank learns of that only as it works.
+    comes_after_report += ["exclusive-taken"] * (not case.config)
+    assert before.warnings and (case.code in comes_after_report or
                                 any(case.code in report["codes"] for report in before.reports)), before.err
     case, pasted = case.follow(node, "\n".join(before.warnings))
     result = case.run(node, build, mpi).warned(times=0)

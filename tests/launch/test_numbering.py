@@ -120,7 +120,7 @@ def test_any_other_library_hears_the_programs(redirected):
 
 
 def test_what_a_communication_library_sets_is_no_pick(node, redirected):
-    redirected("library=set=1 set=0 work", "13", library="libmpich.so.12")
+    assert redirected("library=set=1 set=0 work", "13", library="libmpich.so.12") == []
     assert node.gpus("work") == "2"
 
 
@@ -139,8 +139,13 @@ def test_an_interpreters_first_work_is_seen_though_mpi_has_readied_the_runtime(n
 @RUNTIMES
 @pytest.mark.parametrize("steps, gpu", [("", "2"), ("set=2", "0")], ids=["never-picks", "picks"])
 def test_memory_for_device_0_goes_to_the_gpu_of_a_rank_that_never_picks(node, redirected, runtime, steps, gpu):
-    redirected(f"{steps} work prefetch=0 pool=0", runtime)
+    assert redirected(f"{steps} work prefetch=0 pool=0", runtime) == []
     assert (node.gpus("prefetch"), node.gpus("pool"), node.gpus("context")) == (gpu, gpu, "2")
+
+
+def test_a_rank_that_only_names_0_as_a_peer_keeps_its_number_and_reaches_the_real_one(node, redirected):
+    assert redirected("set=2 enable=0 copy=0 device") == ["device 2"]
+    assert (node.gpus("work"), node.gpus("peer")) == ("2", "0")
 
 
 def test_each_name_of_the_gpu_can_be_opened_to_the_other_and_to_a_third(redirected):
