@@ -164,9 +164,10 @@ void job_keep_signs(const struct rank *rank, const char *command, struct number_
     struct holding holding = {procfs_identify(getpid()), signs,
                               .parent = procfs_identify(rank->launcher_pid),
                               .linger_seconds = LINGER_S};
-    for (struct ancestor above = ancestor_start(getppid());
-         ancestor_next(&arena, &above) && above.status.id.pid != rank->launcher_pid;)
-        holding.process = above.status.id;
+    /* An orphan has no such process above it, and so stands for itself. */
+    for (struct ancestor above = ancestor_start(getppid()); ancestor_next(&arena, &above);)
+        if (above.status.parent == rank->launcher_pid)
+            holding.process = above.status.id;
     helper_hold(&arena, command, &holding);
     arena_free(&arena);
 }

@@ -1,4 +1,5 @@
 """A program that picks is left alone, and a rank is moved from device 0 only on proof. Events hold ranks back."""
+import contextlib
 import os
 from pathlib import Path
 
@@ -194,7 +195,32 @@ def test_ranks_that_never_overlap_are_spread_too(node, build, mpi):
                                 '"$1" set=0 work; "$1" tell=$PMI_RANK')
     node.launch(mpi, 4, script, build.probe()).silent()
     assert node.gpus("work", mpi) == SPREAD
-    wait_until(lambda: not processes(node, "helper hold"))
+
+
+def holders_of(launcher):
+    """They have no environment to be known by, but are told which launcher to end with."""
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            words = path.read_bytes().split(b"\0")
+            found += [path.parent.name] * (words[1:3] == [b"helper", b"hold"] and words[6] == launcher)
+    return found
+
+
+@only_system_mpich
+@pytest.mark.parametrize("ending", ["wait", "true"], ids=["child", "orphan"])
+def test_no_helper_outlives_the_launch(node, build, mpi, ending):
+    script = node.script("job", f"""echo $PPID > launcher.$PMI_RANK; [ $PMI_RANK = 1 ] || exit 0
+        ("$1" count tell=decided await=go set=3 tell=picked await=end & "$1" await=decided; touch left; {ending}) &
+        until [ -e left ]; do sleep 0.01; done; [ {ending} = wait ] || wait; "$1" tell=go await=end""")
+    node.use(mpi)
+    job = node.start(mpi.mpirun, "-n", 2, script, build.probe())
+    wait_until((node.directory / "event.picked").exists)
+    launcher = (node.directory / "launcher.1").read_bytes().strip()
+    assert len(holders_of(launcher)) == 1
+    node.write("event.end", "")
+    assert job.wait() == 0
+    wait_until(lambda: not holders_of(launcher))
 
 
 @only_system_mpich
