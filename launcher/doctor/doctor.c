@@ -211,23 +211,6 @@ static void check_library(struct doctor *doctor)
         doctor_say(doctor, FINE, "library", NULL, "%s loads", path);
 }
 
-/* Outside a launcher, it answers for a job with one rank on each GPU. */
-static bool would_be_masked(const struct doctor *doctor)
-{
-    const struct node *node = &doctor->node;
-    struct diagnostics repeated = {0};
-    int count = node->groups.count;
-    struct rank rank = doctor->rank.launcher ? doctor->rank : RANK("any", 0, count, 0, count);
-    if (node->set.usable.count == 1 || (node->set.usable.count && !count))
-        return false;
-    if (!node->set.usable.count) /* as on a login node */
-        return node->config.settings.of[KEY_METHOD].word == METHOD_MASK;
-    enum method method = policy_method(doctor->arena, &node->config.settings, &node->set,
-                                       &node->groups, &rank, &repeated);
-    diagnostics_free(&repeated);
-    return method == METHOD_MASK && node->groups.sharing != SHARED_BY_NONE;
-}
-
 int command_doctor(const struct invocation *invocation)
 {
     struct arena *arena = invocation->arena;
@@ -250,7 +233,6 @@ int command_doctor(const struct invocation *invocation)
     check_gpus(&doctor);
     check_locality(&doctor);
     struct record own = doctor_place_rank(&doctor);
-    doctor.is_masked = would_be_masked(&doctor);
     if (argv[0])
         doctor_check_program(&doctor);
     doctor_check_mask(&doctor);

@@ -2,11 +2,11 @@
 
 #include "common/memory_claim_store.h"
 #include "core/affinity.h"
+#include "core/choice.h"
 #include "findings/findings_show.h"
 #include "findings/record_of.h"
 #include "findings/rules.h"
 #include "mps/daemon.h"
-#include "placement/sharing.h"
 
 #include <stdlib.h>
 
@@ -27,37 +27,60 @@ static void check_mps(struct doctor *doctor)
     diagnostics_free(&missing);
 }
 
-struct record doctor_place_rank(struct doctor *doctor)
+/* On an empty node, after the ranks before it have made their claims. */
+static struct placement choose_for(const struct doctor *doctor, struct rank rank,
+                                   struct diagnostics *diagnostics)
 {
     struct arena *arena = doctor->arena;
     const struct node *node = &doctor->node;
     const struct settings *settings = &node->config.settings;
+    if (!node->groups.visible_list || settings->of[KEY_ENABLE].word != ENABLE_YES)
+        return (struct placement){.rank = rank, .mps = node->set.under_mps ? MPS_FOUND : MPS_OFF};
+    struct choice_input input = {.node = node,
+                                 .cpus = affinity_get(arena),
+                                 .list = getenv(VISIBLE_VARIABLE),
+                                 .store = memory_claim_store_new(arena),
+                                 .sharer_counts =
+                                     arena_alloc(arena, node->groups.count, sizeof(int))};
+    for (int local = 0; local < rank.local; local++) {
+        struct rank peer = rank_peer(&rank, local);
+        struct diagnostics theirs = {0};
+        input.rank = &peer;
+        choice_make(arena, &input, &theirs);
+        diagnostics_free(&theirs);
+    }
+    input.rank = &rank;
+    return choice_make(arena, &input, diagnostics);
+}
+
+/* Outside a launcher, it answers for a job with one rank on each GPU. */
+static bool is_masked(const struct doctor *doctor, struct placement own)
+{
+    const struct node *node = &doctor->node;
+    struct diagnostics repeated = {0};
+    int count = node->groups.count;
+    if (!node->set.usable.count) /* as on a login node */
+        return node->config.settings.of[KEY_METHOD].word == METHOD_MASK;
+    if (!doctor->rank.launcher)
+        own = choose_for(doctor, RANK(NULL, 0, count, 0, count), &repeated);
+    diagnostics_free(&repeated);
+    return own.method == METHOD_MASK && own.shown.count && own.shown.count < node->set.usable.count;
+}
+
+struct record doctor_place_rank(struct doctor *doctor)
+{
+    struct arena *arena = doctor->arena;
+    const struct node *node = &doctor->node;
     struct diagnostics diagnostics = {0}, others = {0};
-    struct number_set cpus = affinity_get(arena);
-    struct placement placement = {.rank = doctor->rank};
-    if (node->groups.visible_list && settings->of[KEY_ENABLE].word == ENABLE_YES)
-        placement =
-            placement_decide(arena, node, &doctor->rank, &cpus, memory_claim_store_new(arena),
-                             (struct held_claim){0}, &diagnostics);
-    /* Real claims would even out, and these are made on an empty node. */
-    if (placement.group.count && policy_needs_claim(placement.choice.policy) &&
-        doctor->rank.local > 0)
-        placement.group = node->groups.items[doctor->rank.local % node->groups.count];
-    bool wants_mps = sharing_wants_mps(node, &placement, sharing_count(arena, node, &placement));
-    struct record record = record_of_report(
-        arena,
-        &(struct report){.node = node,
-                         .placement = &placement,
-                         .diagnostics = &diagnostics,
-                         .gpus = placement.group,
-                         .affinity = placement.binding.cpus.count ? placement.binding.cpus : cpus,
-                         .mps = node->set.under_mps ? MPS_FOUND
-                                : wants_mps         ? MPS_STARTED
-                                                    : MPS_OFF},
-        affinity_count_on_node(arena));
+    struct placement placement = choose_for(doctor, doctor->rank, &diagnostics);
+    struct report report = report_of_choice(node, &placement, getenv(VISIBLE_VARIABLE),
+                                            affinity_get(arena), &diagnostics);
+    struct record record = record_of_report(arena, &report, affinity_count_on_node(arena));
+    doctor->is_masked = is_masked(doctor, placement);
     for (int i = 0; i < diagnostics.count; i++)
         if (!text_same(diagnostics.items[i].code, finding_table[FOUND_FAR].code))
             diagnostics_add(&others, diagnostics.items[i]);
+    others.error = diagnostics.error;
     doctor_relay(doctor, RISKY, "placement", &others);
     if (node->set.usable.count)
         check_mps(doctor);

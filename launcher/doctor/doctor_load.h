@@ -7,7 +7,8 @@
 #include "doctor_say.h"
 #include "findings/record.h"
 
-/* Once the node is surveyed: what this rank would get. Says what stands in the way. */
+/* Once the node is surveyed: what this rank would get. Sets is_masked, and says what stands in
+ * the way. */
 struct record doctor_place_rank(struct doctor *doctor);
 
 /* Adds the findings on the node's ranks, which end the answer. */

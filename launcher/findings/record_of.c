@@ -111,7 +111,7 @@ struct record record_of_report(struct arena *arena, const struct report *report,
         const struct gpu *gpu = report->gpus.gpus[i];
         gpus[i] = (struct record_gpu){record_identity(gpu->uuid, gpu->index), gpu->index};
     }
-    unsigned facts = record_fact(FIELD_MPS, report_mps_word(report->mps));
+    unsigned facts = record_fact(FIELD_MPS, report_mps_word(placement->mps));
     if (report->gpus.count && placement->method != METHOD_NONE)
         facts |= record_fact(FIELD_METHOD, setting_table[KEY_METHOD].words[placement->method]) |
                  record_fact(FIELD_POLICY, policy_name(placement->choice.policy));

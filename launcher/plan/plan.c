@@ -6,12 +6,10 @@
 #include "common/executable.h"
 #include "common/memory_claim_store.h"
 #include "common/options.h"
-#include "core/mps_choice.h"
+#include "core/choice.h"
 #include "core/survey.h"
 #include "findings/findings_show.h"
 #include "findings/record_of.h"
-#include "mps/request.h"
-#include "placement/sharing.h"
 #include "rank/job.h"
 
 #include <signal.h>
@@ -151,84 +149,52 @@ static void read_rank_cpus(const struct invocation *invocation, struct plan *pla
                                            : plan->ranks[i % list.entry_count].launcher_cpus;
 }
 
-/* Counting a rank's peers takes as long as planning them, so ranks on one group count once. */
-static void plan_mps(struct arena *arena, struct plan_part *part, struct planned_rank *planned,
-                     int *counts)
+/* Prints the warnings that the part's ranks would, and stops where they would. */
+static void decide_part(const struct invocation *invocation, struct plan *plan,
+                        const struct plan_part *part, struct claim_store *store)
 {
-    const struct settings *settings = &part->node.config.settings;
-    struct placement *placement = &planned->placement;
-    planned->mps = part->node.set.under_mps ? MPS_FOUND : MPS_OFF;
-    if (settings->of[KEY_MPS].word == MPS_KEEP &&
-        (planned->mps == MPS_OFF || settings->of[KEY_MPS_SHARE].word == MPS_SHARE_ALL))
-        return;
-    struct arena scratch = {0};
-    struct diagnostics failure = {0};
-    int *count = &counts[placement->claim.group];
-    *count = *count ? *count : sharing_count(&scratch, &part->node, placement);
-    arena_free(&scratch);
-    int room = mps_most_clients(placement->group.gpus[0], part->node.set.cuda_version);
-    if (planned->mps == MPS_OFF && *count > room) {
-        mps_fail_as_full(arena, room, &failure);
-    } else if (planned->mps == MPS_OFF && sharing_wants_mps(&part->node, placement, *count)) {
-        const char *by_uuid = mps_visible_list(arena, placement->shown);
-        planned->mps = MPS_STARTED;
-        placement->visible = by_uuid ? by_uuid : placement->visible;
-    }
-    mps_warn(arena, settings, &failure, &part->diagnostics);
-    if (planned->mps != MPS_OFF && environment_get(MPS_SHARE_VARIABLE))
-        text_to_number(getenv(MPS_SHARE_VARIABLE), &planned->mps_share);
-    else if (planned->mps != MPS_OFF)
-        planned->mps_share = sharing_mps_share(settings, *count);
-}
-
-static void decide_part(struct arena *arena, struct plan *plan, struct plan_part *part,
-                        struct claim_store *store)
-{
-    int *sharing_counts = arena_alloc(arena, part->node.groups.count, sizeof(int));
+    struct arena *arena = invocation->arena;
+    struct diagnostics of_all = {0};
+    struct choice_input input = {.node = &part->node,
+                                 .list = getenv(VISIBLE_VARIABLE),
+                                 .store = store,
+                                 .sharer_counts =
+                                     arena_alloc(arena, part->node.groups.count, sizeof(int))};
+    diagnostics_merge(&of_all, &part->diagnostics);
     for (int i = part->first_rank;
-         i < part->first_rank + part->rank_count && !diagnostics_failed(&part->diagnostics); i++) {
+         i < part->first_rank + part->rank_count && !diagnostics_failed(&of_all); i++) {
         struct planned_rank *planned = &plan->ranks[i];
         struct rank rank = rank_at(plan, i);
+        input.rank = &rank;
+        input.cpus = planned->launcher_cpus;
         planned->part = part;
-        planned->mps_share = UNKNOWN;
-        planned->placement = (struct placement){.rank = rank};
-        if (plan_leaves_alone(part))
-            continue;
-        planned->placement = placement_decide(arena, &part->node, &rank, &planned->launcher_cpus,
-                                              store, (struct held_claim){0}, &planned->diagnostics);
-        if (environment_get("OMP_NUM_THREADS"))
-            planned->placement.binding.threads = 0;
-        placement_check_strict(arena, &part->node, &planned->placement, &part->diagnostics);
-        if (planned->placement.group.count)
-            plan_mps(arena, part, planned, sharing_counts);
+        planned->placement = plan_leaves_alone(part)
+                                 ? (struct placement){.rank = rank}
+                                 : choice_make(arena, &input, &planned->diagnostics);
+        for (int j = 0; j < planned->diagnostics.count; j++)
+            if (planned->diagnostics.items[j].level != LEVEL_NOTE)
+                diagnostics_add(&of_all, planned->diagnostics.items[j]);
+        of_all.error = planned->diagnostics.error;
     }
+    command_deliver(invocation, &of_all, settings_strict(arena, &part->node.config.settings));
 }
 
 /* Judges the report that each rank would write, and adds that to `json` unless it is NULL. */
 static void judge(struct arena *arena, struct plan *plan, struct text *json)
 {
-    const char *inherited = getenv(VISIBLE_VARIABLE);
     const struct topology *topology = plan->parts->node.topology;
     int node_cpus = topology ? topology_all_cpus(arena, topology).count : UNKNOWN;
     struct records records = {arena_alloc(arena, plan->rank_count, sizeof(struct record)), 0};
     for (const struct planned_rank *rank = plan->ranks; rank < plan->ranks + plan->rank_count;
          rank++) {
-        const struct placement *placement = &rank->placement;
         struct diagnostics diagnostics = {0};
         if (plan_leaves_alone(rank->part)) /* it reports nothing that can be foreseen */
             continue;
         diagnostics_merge(&diagnostics, &rank->part->diagnostics);
         diagnostics_merge(&diagnostics, &rank->diagnostics);
-        struct report report = {.node = &rank->part->node,
-                                .placement = placement,
-                                .diagnostics = &diagnostics,
-                                .pid = UNKNOWN,
-                                .visible = placement->visible ? placement->visible : inherited,
-                                .gpus = placement->group,
-                                .affinity = plan_cpus_of(rank),
-                                .mps = rank->mps,
-                                .mps_share = rank->mps_share,
-                                .waited_ms = UNKNOWN};
+        struct report report =
+            report_of_choice(&rank->part->node, &rank->placement, getenv(VISIBLE_VARIABLE),
+                             rank->launcher_cpus, &diagnostics);
         records.items[records.count++] = record_of_report(arena, &report, node_cpus);
         if (json)
             report_json(json, &report);
@@ -310,11 +276,8 @@ int command_plan(const struct invocation *invocation)
         find_node(invocation, &plan, &plan.parts[i]);
     read_rank_cpus(invocation, &plan);
     struct claim_store *store = memory_claim_store_new(arena);
-    for (struct plan_part *part = plan.parts; part < plan.parts + plan.part_count; part++) {
-        decide_part(arena, &plan, part, store);
-        command_deliver(invocation, &part->diagnostics,
-                        settings_strict(arena, &part->node.config.settings));
-    }
+    for (int i = 0; i < plan.part_count; i++)
+        decide_part(invocation, &plan, &plan.parts[i], store);
     bool as_json = invocation->options[OPTION_JSON];
     judge(arena, &plan, as_json ? &text : NULL);
     if (!as_json)

@@ -8,7 +8,7 @@
 /* One program of the job, with the settings that its ranks would find. */
 struct plan_part {
     struct node node;
-    struct diagnostics diagnostics;
+    struct diagnostics diagnostics; /* which all its ranks have */
     int first_rank, rank_count;
 };
 
@@ -17,8 +17,6 @@ struct planned_rank {
     struct placement placement;
     struct number_set launcher_cpus;
     struct diagnostics diagnostics; /* its own, without the part's */
-    enum mps_state mps;
-    int mps_share; /* or UNKNOWN */
 };
 
 struct plan {

@@ -13,7 +13,7 @@ static void show_mps(struct text *text, const struct plan *plan, bool takes_turn
     struct number_set started = {0};
     const struct settings *settings = &plan->parts->node.config.settings;
     for (int i = 0; i < plan->rank_count; i++) {
-        if (plan->ranks[i].mps == MPS_STARTED) {
+        if (plan->ranks[i].placement.mps == MPS_STARTED) {
             number_set_add(text->arena, &started, i);
             settings = &plan->ranks[i].part->node.config.settings;
         }

@@ -6,8 +6,20 @@
 #include "placement/exports.h"
 #include "plan_load.h"
 
-/* Why a value that was set has no effect on this node, or NULL. */
-static const char *why_not_in_force(struct arena *arena, const struct plan_part *part, enum key key)
+/* The reason that a rank's note gives for skipping the key, or NULL. */
+static const char *why_skipped(const struct diagnostic *note, enum key key)
+{
+    static const char skipped[] = " is skipped: ";
+    const char *name = setting_table[key].key, *rest = strstr(note->cause, skipped);
+    return rest && rest - note->cause == (long)strlen(name) &&
+                   strncmp(note->cause, name, strlen(name)) == 0
+               ? rest + strlen(skipped)
+               : NULL;
+}
+
+/* Why a value that was set has no effect on this node, or NULL. `sample` may be NULL. */
+static const char *why_not_in_force(struct arena *arena, const struct plan_part *part,
+                                    const struct planned_rank *sample, enum key key)
 {
     const struct node *node = &part->node;
     const struct settings *settings = &node->config.settings;
@@ -15,6 +27,9 @@ static const char *why_not_in_force(struct arena *arena, const struct plan_part 
     for (int i = 0; i < part->diagnostics.count; i++)
         if (strncmp(part->diagnostics.items[i].cause, cited, strlen(cited)) == 0)
             return "it does not fit this node";
+    for (int i = 0; sample && i < sample->diagnostics.count; i++)
+        if (why_skipped(&sample->diagnostics.items[i], key))
+            return why_skipped(&sample->diagnostics.items[i], key);
     if ((key == KEY_POLICY || key == KEY_GPUS_PER_RANK) && node->groups.policy == POLICY_MAP)
         return "the map overrides it";
     if (key == KEY_DEVICES && node->set.source == SET_INHERITED && node->set.usable.count == 1)
@@ -22,11 +37,8 @@ static const char *why_not_in_force(struct arena *arena, const struct plan_part 
     if (key >= KEY_CPUS && key <= KEY_THREADS && settings->of[key].word != LOCALITY_KEEP &&
         !node->locality.topology)
         return "locality is unavailable";
-    if (key == KEY_NIC && settings->of[key].word != LOCALITY_KEEP &&
-        environment_get("UCX_NET_DEVICES"))
-        return "UCX_NET_DEVICES is set";
-    if (key == KEY_THREADS && settings->of[key].word != THREADS_KEEP &&
-        environment_get("OMP_NUM_THREADS"))
+    if (key == KEY_THREADS && settings->of[key].word != THREADS_KEEP && sample &&
+        !sample->placement.binding.threads)
         return "OMP_NUM_THREADS is set";
     if (key == KEY_MEMORY_POLICY && settings->of[KEY_MEMORY].word == LOCALITY_KEEP)
         return "memory is keep";
@@ -34,18 +46,6 @@ static const char *why_not_in_force(struct arena *arena, const struct plan_part 
         return "a daemon is running";
     return key == KEY_REPORT_FILE && settings->of[KEY_REPORT].word == REPORT_OFF ? "report is off"
                                                                                  : NULL;
-}
-
-static void add_share(struct text *line, const struct planned_rank *rank, int word)
-{
-    if (rank->mps == MPS_OFF)
-        text_add(line, ", not in force: there is no MPS");
-    else if (environment_get(MPS_SHARE_VARIABLE))
-        text_add(line, ", not in force: " MPS_SHARE_VARIABLE " is set");
-    else if (rank->mps_share == UNKNOWN)
-        text_add(line, ", not in force: it needs max-per-gpu");
-    else if (word == MPS_SHARE_AUTO)
-        text_printf(line, ", which here means %d", rank->mps_share);
 }
 
 /* 0 where the GPUs' memory would decide it, and is not known. */
@@ -79,8 +79,8 @@ static void show_settings(struct text *text, const struct plan *plan, const stru
         const struct value *value = is_overridden ? &settings->overridden_map : &settings->of[key];
         if (!value->text && key != KEY_METHOD && key != KEY_CONTEXT)
             continue;
-        const char *excuse =
-            is_overridden ? "gpus-per-rank overrides it" : why_not_in_force(arena, part, key);
+        const char *excuse = is_overridden ? "gpus-per-rank overrides it"
+                                           : why_not_in_force(arena, part, sample, key);
         struct text line = text_new(arena);
         text_printf(&line, "%s = %s (%s)", setting_table[key].key,
                     value->text ? value->text : setting_table[key].words[0],
@@ -88,8 +88,8 @@ static void show_settings(struct text *text, const struct plan *plan, const stru
         if (key == KEY_METHOD && sample && (int)sample->placement.method != value->word)
             text_printf(&line, ", which here means %s",
                         setting_table[key].words[sample->placement.method]);
-        else if (key == KEY_MPS_SHARE && value->word != MPS_SHARE_ALL && sample)
-            add_share(&line, sample, value->word);
+        else if (key == KEY_MPS_SHARE && value->word == MPS_SHARE_AUTO && sample && !excuse)
+            text_printf(&line, ", which here means %d", sample->placement.mps_share);
         else if (value == settings_limit(settings) && count_places(&part->node))
             text_printf(&line,
                         plan->rank_count > 1
@@ -193,12 +193,15 @@ static void show_notes(struct text *text, const struct plan *plan)
             layout_wrap(text, "Note:   ", "        ",
                         diagnostic_text(text->arena, &of_parts.items[i]));
     diagnostics_free(&of_parts);
-    for (int rank = 0; rank < plan->rank_count; rank++)
-        for (int i = 0; i < plan->ranks[rank].diagnostics.count; i++)
-            layout_wrap(
-                text, "Note:   ", "        ",
-                arena_printf(text->arena, "rank %d: %s", rank,
-                             note_text(text->arena, &plan->ranks[rank].diagnostics.items[i])));
+    for (int rank = 0; rank < plan->rank_count; rank++) {
+        const struct diagnostics *own = &plan->ranks[rank].diagnostics;
+        for (const struct diagnostic *note = own->items; note < own->items + own->count; note++)
+            if (note->level == LEVEL_NOTE && !why_skipped(note, KEY_MPS_SHARE) &&
+                !why_skipped(note, KEY_NIC)) /* which stand beside their settings */
+                layout_wrap(
+                    text, "Note:   ", "        ",
+                    arena_printf(text->arena, "rank %d: %s", rank, note_text(text->arena, note)));
+    }
 }
 
 void plan_show(struct text *text, const struct plan *plan)

@@ -1,6 +1,6 @@
 #include "ensemble.h"
 
-#include "core/mps_choice.h"
+#include "core/choice.h"
 #include "core/survey.h"
 #include "mps/request.h"
 #include "placement/sharing.h"
@@ -52,7 +52,7 @@ bool ensemble_start(const struct invocation *invocation, const struct process_na
     if (pipes && list)
         setenv(VISIBLE_VARIABLE, mps_visible_list(arena, request.gpus), 1);
 
-    mps_warn(arena, settings, &failure, &diagnostics);
+    choice_warn_of_mps(arena, settings, &failure, &diagnostics);
     command_deliver(invocation, &diagnostics, settings_strict(arena, settings));
     return pipes || !request.gpus.count;
 }

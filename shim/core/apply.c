@@ -3,8 +3,8 @@
 #include "affinity.h"
 #include "defaults.h"
 #include "mps/daemon.h"
-#include "mps_choice.h"
 #include "openmp.h"
+#include "own_daemon.h"
 #include "placement/exports.h"
 #include "placement/sharing.h"
 #include "rank/posted_changes.h"
@@ -29,7 +29,7 @@ static void bind_process(struct decision *decision)
                                                         &decision->node.config.settings, KEY_CPUS)),
                              "start each rank with 'gpuaffinity run'");
         if (too_late || !affinity_set(&decision->arena, &binding->cpus, &decision->diagnostics))
-            binding->cpus.count = binding->threads = 0;
+            binding->cpus.count = binding->threads = binding->binds_threads = 0;
     }
     decision->state.cpus = binding->cpus.count ? cpus : NULL;
     if (binding->numa.count &&
@@ -41,27 +41,12 @@ static void bind_process(struct decision *decision)
 
 static void set_nic(struct decision *decision, struct env_changes *changes)
 {
-    struct binding *binding = &decision->placement.binding;
     bool is_cray = environment_get("CRAY_MPICH_VERSION") ||
                    string_list_find(&decision->node.names.libraries, "libmpi_gtl_cuda*");
     bool wants_near = decision->node.config.settings.of[KEY_NIC].word == LOCALITY_NEAR;
     default_set(decision, changes, DEFAULT_CRAY,
                 is_cray && wants_near && decision->placement.group.count ? "GPU" : NULL);
-    if (!default_set(decision, changes, DEFAULT_UCX, binding->ucx_devices) && binding->nics.count) {
-        if (wants_near)
-            diagnostics_note(&decision->diagnostics, "skipped",
-                             "nic is skipped: UCX_NET_DEVICES is set already", NULL);
-        else if (text_same(getenv("UCX_NET_DEVICES"), binding->ucx_devices))
-            return;
-        else
-            diagnostics_prescribe(
-                &decision->diagnostics, SCOPE_NODE, "nic-overridden",
-                arena_printf(
-                    &decision->arena, "%s is skipped: UCX_NET_DEVICES is set already",
-                    settings_cite(&decision->arena, &decision->node.config.settings, KEY_NIC)),
-                (struct cure){.settings = "nic = keep", .advice = "unset UCX_NET_DEVICES"});
-        binding->nics.count = 0;
-    }
+    default_set(decision, changes, DEFAULT_UCX, decision->placement.binding.ucx_devices);
 }
 
 /* Our numbers count in PCI order, unless the driver has told its own. Among GPUs of one model that
@@ -80,35 +65,14 @@ static void set_device_order(struct decision *decision, struct env_changes *chan
 }
 
 /* A directory that the user named is replaced too, since no daemon answers there. */
-static void set_mps_directory(struct decision *decision, struct env_changes *changes)
+static void set_mps(struct decision *decision, struct env_changes *changes)
 {
-    if (decision->mps_directory || mps_variable_is_ours(decision))
+    if (decision->mps_directory || own_daemon_is_named(decision))
         env_changes_set(changes, MPS_PIPE_VARIABLE, decision->mps_directory);
     decision->state.defaults[DEFAULT_MPS] = decision->mps_directory;
-}
-
-static void set_mps_share(struct decision *decision, struct env_changes *changes)
-{
-    struct arena *arena = &decision->arena;
-    const struct settings *settings = &decision->node.config.settings;
-    int share = mps_share_of(arena, decision);
-    bool is_ours = default_set(decision, changes, DEFAULT_SHARE,
-                               share == UNKNOWN ? NULL : arena_printf(arena, "%d", share));
-    if (is_ours)
-        decision->mps_share = share;
-    else if (decision->mps != MPS_OFF)
-        text_to_number(getenv(MPS_SHARE_VARIABLE), &decision->mps_share);
-    if (settings->of[KEY_MPS_SHARE].word != MPS_SHARE_ALL && decision->placement.group.count &&
-        (share == UNKNOWN || !is_ours))
-        diagnostics_note(
-            &decision->diagnostics, "skipped",
-            arena_printf(arena, "mps-share is skipped: %s",
-                         decision->mps == MPS_OFF ? "there is no MPS"
-                         : !is_ours               ? MPS_SHARE_VARIABLE " is set already"
-                         : driver_was_started_by_us()
-                             ? "the driver had to start first"
-                             : "without max-per-gpu, nothing says how many share the GPU"),
-            NULL);
+    int share = decision->placement.mps_share;
+    default_set(decision, changes, DEFAULT_SHARE,
+                share ? arena_printf(&decision->arena, "%d", share) : NULL);
 }
 
 static void add_exports(struct decision *decision, struct env_changes *changes)
@@ -189,8 +153,7 @@ void apply_placement(struct decision *decision)
     bind_process(decision);
     env_changes_set(&changes, VISIBLE_VARIABLE, decision->state.written);
     set_device_order(decision, &changes);
-    set_mps_directory(decision, &changes);
-    set_mps_share(decision, &changes);
+    set_mps(decision, &changes);
     set_nic(decision, &changes);
     openmp_set_threads(decision, &changes);
     add_exports(decision, &changes);
@@ -208,7 +171,7 @@ void apply_nothing(struct decision *decision)
     if (!text_same(decision->role.visible, getenv(VISIBLE_VARIABLE)))
         env_changes_set(&changes, VISIBLE_VARIABLE, decision->role.visible);
     /* Our daemon serves only the list that we wrote. */
-    if (mps_variable_is_ours(decision) &&
+    if (own_daemon_is_named(decision) &&
         !text_same(decision->role.visible, decision->inherited.written))
         env_changes_set(&changes, MPS_PIPE_VARIABLE, NULL);
     env_changes_publish(&changes);

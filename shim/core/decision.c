@@ -3,8 +3,9 @@
 #include "admission.h"
 #include "affinity.h"
 #include "apply.h"
-#include "mps_choice.h"
+#include "choice.h"
 #include "openmp.h"
+#include "own_daemon.h"
 #include "placement/claim_store.h"
 #include "placement/sharing.h"
 #include "rank/cpu_peers.h"
@@ -116,7 +117,7 @@ static void survey_for_rank(struct decision *decision, const struct sources *sou
         .rank = rank,
         .cpu_peers = cpu_peers_find(&decision->arena, &node->config.settings, rank),
         .keeps_whole_list = decision->role.has_own_list,
-        .ignores_mps = mps_variable_is_ours(decision),
+        .ignores_mps = own_daemon_is_named(decision),
         .library_directory = sources->library_directory,
         .nvml_extras = (may_claim ? NVML_BUSY : 0) |
                        (decision->trigger == TRIGGER_CUDA && !settings_limit(&node->config.settings)
@@ -164,7 +165,7 @@ enum context_time decision_context_time(const struct decision *decision)
         return CONTEXT_NEVER;
     const struct rank *rank = &placement->rank;
     if (placement->group.count && placement->group.gpus[0]->compute_mode == COMPUTE_EXCLUSIVE &&
-        decision->mps == MPS_OFF)
+        decision->placement.mps == MPS_OFF)
         return CONTEXT_IF_NEEDED; /* an idle context would lock others out */
     /* A spawned worker learns its device number from its parent, once MPI has started. */
     if (rank->is_spawned && decision->state.view.selects)
@@ -211,7 +212,7 @@ void decision_prepare(struct decision *decision, const struct occasion *occasion
     decision->trigger = occasion->trigger;
     decision->pid = getpid();
     decision->start_ms = clock_ms();
-    decision->waited_ms = decision->mps_share = UNKNOWN;
+    decision->waited_ms = UNKNOWN;
     decision->library_directory = sources->library_directory;
     decision->waits_for_peers = occasion->trigger == TRIGGER_MPI;
     if (config_is_switched_off(sources)) {
@@ -242,19 +243,23 @@ void decision_prepare(struct decision *decision, const struct occasion *occasion
             "put libgpuaffinity.so first in LD_PRELOAD, or start each rank with 'gpuaffinity run'");
 }
 
-static struct placement place_rank(struct decision *decision)
+static void choose(struct decision *decision)
 {
-    struct arena *arena = &decision->arena;
-    const struct rank *rank = &decision->placement.rank;
-    if (decision->role.has_own_list)
-        return placement_of_own_list(arena, &decision->node, rank, &decision->cpus,
-                                     &decision->diagnostics);
-    struct held_claim held = admission_get_claim(decision);
-    struct placement placement =
-        placement_decide(arena, &decision->node, rank, &decision->cpus, claim_store_of_node(), held,
-                         &decision->diagnostics);
-    claim_store_hand_over(arena, decision->command, decision->trigger == TRIGGER_RUN);
-    return placement;
+    struct rank rank = decision->placement.rank;
+    struct choice_input input = {.node = &decision->node,
+                                 .rank = &rank,
+                                 .cpus = decision->cpus,
+                                 .list = decision->role.visible,
+                                 .has_own_list = decision->role.has_own_list,
+                                 .inherited = &decision->inherited,
+                                 .store = claim_store_of_node(),
+                                 .held = decision->role.has_own_list
+                                             ? (struct held_claim){0}
+                                             : admission_get_claim(decision),
+                                 .start_daemon = own_daemon_start,
+                                 .data = decision};
+    decision->placement = choice_make(&decision->arena, &input, &decision->diagnostics);
+    claim_store_hand_over(&decision->arena, decision->command, decision->trigger == TRIGGER_RUN);
 }
 
 void decision_commit(struct decision *decision)
@@ -266,11 +271,7 @@ void decision_commit(struct decision *decision)
     } else if (decision->role.kind != ROLE_RANK) {
         apply_nothing(decision);
     } else {
-        decision->placement = place_rank(decision);
-        placement_check_strict(&decision->arena, &decision->node, &decision->placement,
-                               &decision->diagnostics);
-        if (!diagnostics_failed(&decision->diagnostics))
-            mps_choose(decision);
+        choose(decision);
         apply_placement(decision);
         decision_deliver(decision);
     }
@@ -375,18 +376,14 @@ bool decision_take_report_turn(const struct decision *decision)
 
 struct report decision_report(struct arena *arena, const struct decision *decision)
 {
-    return (struct report){.node = &decision->node,
-                           .placement = &decision->placement,
-                           .diagnostics = &decision->diagnostics,
-                           .pid = decision->pid,
-                           .is_observed = decision->role.kind == ROLE_OBSERVED,
-                           .affinity =
-                               decision->state.defaults[DEFAULT_BIND] && decision->cpus.count
-                                   ? placement_cpus(&decision->placement, decision->cpus)
-                                   : affinity_get(arena),
-                           .mps = decision->mps,
-                           .mps_share = decision->mps_share,
-                           .waited_ms = decision->waited_ms,
-                           .visible = decision->state.written,
-                           .gpus = decision->placement.group};
+    struct report report =
+        report_of_choice(&decision->node, &decision->placement, decision->role.visible,
+                         decision->cpus, &decision->diagnostics);
+    report.pid = decision->pid;
+    report.is_observed = decision->role.kind == ROLE_OBSERVED;
+    report.waited_ms = decision->waited_ms;
+    /* An OpenMP runtime that we told to bind has narrowed this thread's CPUs. */
+    if (!decision->state.defaults[DEFAULT_BIND] || !decision->cpus.count)
+        report.affinity = affinity_get(arena);
+    return report;
 }

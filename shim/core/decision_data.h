@@ -13,9 +13,7 @@ struct decision {
     int pid;            /* a forked child has another */
     long long start_ms; /* of the trigger, in clock_ms */
     const char *library_directory;
-    int waited_ms; /* for a place under a limit, or UNKNOWN */
-    enum mps_state mps;
-    int mps_share;             /* the percentage in force, or UNKNOWN */
+    int waited_ms;             /* for a place under a limit, or UNKNOWN */
     const char *mps_directory; /* of a daemon of ours */
     struct role role;
     struct node node;

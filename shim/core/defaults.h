@@ -5,8 +5,8 @@
 
 #include "decision_data.h"
 
-/* Whether it has the value that `run`, or a rank above this process, gave it. */
-bool default_is_ours(const struct decision *decision, enum default_variable variable);
+/* Whether it is set, and not by `run` or a rank above this process. `inherited` may be NULL. */
+bool default_is_users(const struct inherited_state *inherited, enum default_variable variable);
 
 /* Sets the variable, or with NULL takes back our earlier value. False if the user has set it. */
 bool default_set(struct decision *decision, struct env_changes *changes,

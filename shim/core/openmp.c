@@ -29,20 +29,16 @@ static bool runtime_has_read_variables(struct decision *decision)
                                                  llvm_has_started(&decision->arena)));
 }
 
-static bool is_users(const struct decision *decision, enum default_variable variable)
-{
-    return environment_get(default_variable_name(variable)) && !default_is_ours(decision, variable);
-}
-
 void openmp_set_threads(struct decision *decision, struct env_changes *changes)
 {
     struct arena *arena = &decision->arena;
     struct binding *binding = &decision->placement.binding;
     const struct settings *settings = &decision->node.config.settings;
     /* LLVM's runtime binds to OMP_PLACES even against OMP_PROC_BIND=false. */
-    bool is_unwanted = is_users(decision, DEFAULT_BIND) && !openmp_has_fixed_places();
-    bool binds = binding->threads && !is_unwanted && binding->has_own_cores &&
-                 !environment_get("KMP_AFFINITY") && !environment_get("GOMP_CPU_AFFINITY");
+    bool is_unwanted =
+        default_is_users(&decision->inherited, DEFAULT_BIND) && !openmp_has_fixed_places();
+    bool binds = binding->binds_threads && !is_unwanted && !environment_get("KMP_AFFINITY") &&
+                 !environment_get("GOMP_CPU_AFFINITY");
     const char *values[] = {binding->threads ? arena_printf(arena, "%d", binding->threads) : NULL,
                             !binds                                            ? NULL
                             : settings->of[KEY_THREADS].word == THREADS_CORES ? "cores"
@@ -50,7 +46,8 @@ void openmp_set_threads(struct decision *decision, struct env_changes *changes)
                             binds ? "spread" : NULL};
     bool is_news = false;
     for (enum default_variable variable = DEFAULT_THREADS; variable <= DEFAULT_BIND; variable++)
-        is_news |= values[variable - DEFAULT_THREADS] && !is_users(decision, variable) &&
+        is_news |= values[variable - DEFAULT_THREADS] &&
+                   !default_is_users(&decision->inherited, variable) &&
                    !text_same(values[variable - DEFAULT_THREADS],
                               environment_get(default_variable_name(variable)));
     if (is_news && runtime_has_read_variables(decision)) {
@@ -62,8 +59,6 @@ void openmp_set_threads(struct decision *decision, struct env_changes *changes)
         binding->threads = 0;
         return;
     }
-    if (is_users(decision, DEFAULT_THREADS))
-        binding->threads = 0;
     for (enum default_variable variable = DEFAULT_THREADS; variable <= DEFAULT_BIND; variable++)
         default_set(decision, changes, variable, values[variable - DEFAULT_THREADS]);
 }

@@ -7,8 +7,8 @@
 /* Whether variables have told the runtime to bind its threads. */
 bool openmp_has_fixed_places(void);
 
-/* Adds the variables, or warns if the runtime has read them already. Where the number of threads is
- * not ours, it is taken out of the placement. */
+/* Adds the variables. If the runtime has read them already, it warns, and takes the threads out of
+ * the placement. */
 void openmp_set_threads(struct decision *decision, struct env_changes *changes);
 
 #endif

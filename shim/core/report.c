@@ -10,6 +10,20 @@
 #include <time.h>
 #include <unistd.h>
 
+struct report report_of_choice(const struct node *node, const struct placement *placement,
+                               const char *list, struct number_set cpus,
+                               const struct diagnostics *diagnostics)
+{
+    return (struct report){.node = node,
+                           .placement = placement,
+                           .diagnostics = diagnostics,
+                           .pid = UNKNOWN,
+                           .visible = placement->visible ? placement->visible : list,
+                           .gpus = placement->group,
+                           .affinity = placement_cpus(placement, cpus),
+                           .waited_ms = UNKNOWN};
+}
+
 static void string_member(struct text *text, const char *lead, const char *value)
 {
     text_add(text, lead);
@@ -73,7 +87,7 @@ static void add_circumstances(struct text *text, const struct report *report)
                 : report->progress == CONTEXT_CAME_FIRST ? "true"
                                                          : "null");
     string_member(text, ",\"affinity\":", number_set_format(text->arena, &report->affinity));
-    string_member(text, ",\"mps\":", report_mps_word(report->mps));
+    string_member(text, ",\"mps\":", report_mps_word(report->placement->mps));
     string_member(text, ",\"launch\":", node->launch);
     number_member(text, ",\"usable_gpus\":", report_usable_gpus(report));
     string_member(text, ",\"ensemble\":", node->ensemble);
@@ -82,7 +96,8 @@ static void add_circumstances(struct text *text, const struct report *report)
                     ? "null"
                     : arena_printf(text->arena, "%d.%03d", report->waited_ms / 1000,
                                    report->waited_ms % 1000));
-    number_member(text, ",\"mps_share\":", report->mps_share);
+    number_member(text, ",\"mps_share\":",
+                  report->placement->mps_share ? report->placement->mps_share : UNKNOWN);
     number_member(text, ",\"threads\":",
                   report->placement->binding.threads ? report->placement->binding.threads
                                                      : UNKNOWN);
@@ -201,13 +216,13 @@ void report_text(struct text *text, const struct report *report)
         text_add(text, ", redirected from device 0");
     if (report->gpus.count)
         text_printf(text, ", %s", context_phrase(report));
-    if (report->mps == MPS_FOUND)
+    if (placement->mps == MPS_FOUND)
         text_add(text, ", MPS through a daemon that was running");
-    else if (report->mps == MPS_STARTED)
+    else if (placement->mps == MPS_STARTED)
         text_printf(text, ", MPS started (%s)",
                     settings_where(arena, report->node->config.settings.of[KEY_MPS].origin));
-    if (report->mps_share != UNKNOWN)
-        text_printf(text, ", MPS share %d%%", report->mps_share);
+    if (placement->mps_share)
+        text_printf(text, ", MPS share %d%%", placement->mps_share);
     if (report->waited_ms != UNKNOWN)
         text_printf(text, ", waited %d.%d s", report->waited_ms / 1000,
                     report->waited_ms % 1000 / 100);

@@ -17,8 +17,6 @@ enum report_event {
     EVENT_END
 };
 
-enum mps_state { MPS_OFF, MPS_FOUND, MPS_STARTED };
-
 struct report {
     const struct node *node;
     const struct placement *placement;
@@ -30,9 +28,13 @@ struct report {
     enum report_event event;
     bool is_observed, is_redirected;
     struct number_set affinity;
-    enum mps_state mps;
-    int mps_share, waited_ms; /* or UNKNOWN */
+    int waited_ms; /* or UNKNOWN */
 };
+
+/* All that is known before the rank runs. It inherits `list`, and its launcher gives it `cpus`. */
+struct report report_of_choice(const struct node *node, const struct placement *placement,
+                               const char *list, struct number_set cpus,
+                               const struct diagnostics *diagnostics);
 
 /* Each adds one line. */
 void report_json(struct text *text, const struct report *report);

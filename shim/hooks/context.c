@@ -16,7 +16,7 @@ static bool is_crowded_out(int result, struct diagnostics *diagnostics)
     if (!decision || decision->role.kind != ROLE_RANK || !process_view()->gpu_count)
         return false;
     if ((result == CU_MPS_MAX_CLIENTS || result == CU_MPS_MAX_CONNECTIONS) &&
-        decision->mps == MPS_STARTED) {
+        decision->placement.mps == MPS_STARTED) {
         diagnostics_advise(
             diagnostics, SCOPE_SOME_RANKS, "mps-full",
             "the MPS daemon has no room for this process on its GPU (CUDA error 808 or 809)",

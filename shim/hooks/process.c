@@ -2,7 +2,7 @@
 
 #include "core/apply.h"
 #include "core/ensemble_list.h"
-#include "core/mps_choice.h"
+#include "core/own_daemon.h"
 #include "fork_gate.h"
 #include "rank/job_abort.h"
 #include "rank/pool.h"
@@ -162,7 +162,7 @@ void process_give_way(void)
     process_lock();
     if (atomic_exchange(&process.stage, STAGE_GAVE_WAY) != STAGE_GAVE_WAY) {
         apply_give_way(process.decision);
-        mps_give_way(process.decision);
+        own_daemon_give_way(process.decision);
         decision_deliver(process.decision);
     }
     process.context_waits = false;

@@ -91,11 +91,8 @@ static struct report report_now(struct arena *arena, const struct decision *deci
     report.event = state->has_written ? EVENT_MOVED : EVENT_START;
     report.is_redirected = process.was_redirected;
     report.diagnostics = shown;
-    if (is_only_observed(decision)) {
+    if (is_only_observed(decision))
         report.visible = getenv(VISIBLE_VARIABLE);
-        report.mps = node->set.under_mps ? MPS_FOUND : MPS_OFF;
-        report.mps_share = UNKNOWN;
-    }
     diagnostics_merge(shown, &decision->diagnostics);
     diagnostics_merge(shown, diagnostics);
     if ((is_only_observed(decision) && process_has_set_list()) || process.late_device)
@@ -127,10 +124,6 @@ static void update(enum occasion_kind occasion, int device)
     int saved_errno = errno;
     struct arena arena = {0};
     struct diagnostics diagnostics = {0}, shown = {0};
-    struct placement placement = decision->placement;
-    if (is_only_observed(decision))
-        placement = (struct placement){
-            .rank = placement.rank, .method = METHOD_NONE, .binding = placement.binding};
     thread.stack.own_calls++;
 
     /* The driver is asked outside the lock. */
@@ -139,6 +132,12 @@ static void update(enum occasion_kind occasion, int device)
     const struct node *node = occasion == AT_USE || is_due_at_exit || state->observed
                                   ? node_of(decision, occasion != AT_EXIT)
                                   : &decision->node;
+    struct placement placement = decision->placement;
+    if (is_only_observed(decision))
+        placement = (struct placement){.rank = placement.rank,
+                                       .method = METHOD_NONE,
+                                       .binding = placement.binding,
+                                       .mps = node->set.under_mps ? MPS_FOUND : MPS_OFF};
     struct gpu_group confirmed = device != UNKNOWN && !state->has_written
                                      ? gpu_usage_confirm(&arena, node, &placement, &diagnostics)
                                      : (struct gpu_group){0};

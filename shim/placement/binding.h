@@ -29,7 +29,7 @@ struct binding {
     int share;               /* its place in locality->shares, or UNKNOWN */
     /* threads.h fills these in. */
     int cores, threads; /* its share of the cores, and for OpenMP; 0 where nothing asks */
-    bool has_own_cores;
+    bool binds_threads; /* to its cores, which no other rank has */
 };
 
 /* The first setting that needs the topology, else KEY_COUNT. */

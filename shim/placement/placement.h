@@ -6,6 +6,8 @@
 
 #include "node.h"
 
+enum mps_state { MPS_OFF, MPS_FOUND, MPS_STARTED };
+
 struct placement {
     struct rank rank;
     struct policy_choice choice;
@@ -17,6 +19,9 @@ struct placement {
     int *ordinals;          /* the CUDA device number of each of the group's GPUs */
     const char *visible;    /* the new CUDA_VISIBLE_DEVICES, or NULL to leave it */
     struct binding binding;
+    /* core/choice.h fills these in. */
+    enum mps_state mps;
+    int mps_share; /* the percentage in force, or 0 */
 };
 
 /* A claim that this process holds already. */

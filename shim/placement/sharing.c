@@ -61,7 +61,7 @@ int sharing_mps_share(const struct settings *settings, int count)
     if (word == WORD_OTHER)
         return settings_count(settings, KEY_MPS_SHARE);
     if (word == MPS_SHARE_ALL || clients < 1)
-        return UNKNOWN;
+        return 0;
     int share = TOTAL / clients;
     return share < 1 ? 1 : share > WHOLE ? WHOLE : share;
 }

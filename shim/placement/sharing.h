@@ -16,7 +16,7 @@ int sharing_fair_share(const struct node *node, const struct placement *placemen
 /* Whether this is one of the separate runs that claim GPUs, which make an ensemble. */
 bool sharing_is_separate_run(const struct settings *settings, const struct rank *rank);
 
-/* The percentage that `mps-share` gives a rank with that count, or UNKNOWN for none. */
+/* The percentage that `mps-share` gives a rank with that count, or 0 for none. */
 int sharing_mps_share(const struct settings *settings, int count);
 
 /* Whether the setting `mps` asks for a daemon for a rank with that count. */

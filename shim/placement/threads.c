@@ -57,7 +57,7 @@ void threads_count(const struct locality *locality, const struct rank *rank,
     int sharers = count_sharers(&scratch, locality, rank, binding, &cores),
         word = locality->settings->of[KEY_THREADS].word;
     sharers = sharers > 1 ? sharers : 1;
-    binding->has_own_cores = sharers == 1;
+    binding->binds_threads = sharers == 1 && word != THREADS_KEEP;
     binding->cores = cores.count > sharers ? cores.count / sharers : 1;
     binding->threads = word == THREADS_CORES  ? binding->cores
                        : word == THREADS_KEEP ? 0

@@ -119,5 +119,8 @@ enum list_sharing list_sharing_of_one_gpu(struct arena *arena, const struct rank
     if (text_same(rank->launcher, "slurm") && rank->local != UNKNOWN &&
         slurm_gpu_binding(arena, rank->local, rank->local_size, 1) == SLURM_BOUND_APART)
         return SHARED_BY_NONE;
-    return is_launchers_list(arena, rank, visible) ? SHARED_BY_ALL : SHARED_BY_SOME;
+    return (!rank->launcher && !rank->has_unknown_launcher) ||
+                   is_launchers_list(arena, rank, visible)
+               ? SHARED_BY_ALL
+               : SHARED_BY_SOME;
 }
