@@ -20,14 +20,14 @@ static struct cure advise(const char *advice)
     return (struct cure){.advice = advice};
 }
 
-static bool has_own_list(unsigned facts)
+static bool has_own_list(fact_set facts)
 {
     return facts & FACT_OWN_LIST || !(facts & (FACT_OBSERVED | FACT_MASK | FACT_SELECT));
 }
 
 static struct cure for_idle_gpus(const struct record *rank, struct circumstances node)
 {
-    unsigned facts = node.facts;
+    fact_set facts = node.facts;
     if (has_own_list(facts))
         return advise("take the assignment to CUDA_VISIBLE_DEVICES out of the program");
     if (facts & FACT_PICKS_BY_NUMBER && !(facts & FACT_ASKS_MASK))
@@ -47,7 +47,7 @@ static struct cure for_idle_gpus(const struct record *rank, struct circumstances
     return SET(facts, "policy = first-free"); /* which does not mind gaps in the local ranks */
 }
 
-static struct cure for_no_context(unsigned facts)
+static struct cure for_no_context(fact_set facts)
 {
     if (facts & FACT_OBSERVED)
         return (struct cure){.settings = ENABLED(facts, ""),
@@ -62,7 +62,7 @@ static struct cure for_no_context(unsigned facts)
 
 static struct cure for_cores(enum finding finding, struct circumstances node)
 {
-    unsigned facts = node.facts;
+    fact_set facts = node.facts;
     if (facts & FACT_BIND_FAILED)
         return advise(ASK_DOCTOR);
     if (finding == FOUND_SHARED_CORES && node.has_more_ranks_than_cpus)
@@ -81,7 +81,7 @@ static struct cure for_cores(enum finding finding, struct circumstances node)
 /* Past 8 runs on a GPU, more gain little. */
 static struct cure for_room_left(struct circumstances node)
 {
-    unsigned facts = node.facts;
+    fact_set facts = node.facts;
     if (!(facts & FACT_ALONE))
         return (struct cure){SET(facts, "mps = auto").settings, "start more ranks on each GPU",
                              .needs_both = true};
@@ -94,7 +94,7 @@ static struct cure for_room_left(struct circumstances node)
 
 struct cure cure_for(enum finding finding, const struct record *rank, struct circumstances node)
 {
-    unsigned facts = node.facts;
+    fact_set facts = node.facts;
     switch (finding) {
     case FOUND_IDLE_GPUS:
         return for_idle_gpus(rank, node);

@@ -1,16 +1,9 @@
-/* What the rules know of one rank. `summary` gets it from a line of a report, through a module that
- * is built and loaded apart, so that the command needs glibc alone. The other commands get it from
- * record_of.h. */
+/* What the rules know of one rank. record_of.h makes it. */
 #ifndef GPUAFFINITY_RECORD_H
 #define GPUAFFINITY_RECORD_H
 
 #include <stdbool.h>
 #include <stddef.h>
-
-#define RECORD_MODULE "libgpuaffinity-json.so"
-
-/* Renamed whenever a struct below changes, so that a stale module is refused. */
-#define RECORD_READER gpuaffinity_read_record_7
 
 enum { RECORD_MOST_GPUS = 1024, RECORD_KILLED = -1, RECORD_EPOCH = 946684800 /* the year 2000 */ };
 
@@ -53,6 +46,9 @@ struct record_end {
 /* What a rank ran on. */
 enum platform { PLATFORM_GPU, PLATFORM_DRIVER, PLATFORM_CUDA, PLATFORM_OURS, PLATFORM_COUNT };
 
+/* Bits of enum record_fact. */
+typedef unsigned long long fact_set;
+
 /* Numbers that are not known are -1, and texts NULL. */
 struct record {
     const char *job, *launch, *user, *program, *host, *affinity, *account;
@@ -60,10 +56,10 @@ struct record {
     const char *month; /* in which its job ended; worked out later, if it is asked for */
     const char *config, *overrides; /* as in struct cure_place; NULL for the user's own file */
     const struct record_gpu *gpus;  /* with FACT_ENDED, a struct record_end follows them */
+    fact_set facts;
     int rank, local, local_size, world_size, pid, node_cpus;
     int time;  /* seconds since RECORD_EPOCH; 0 if unknown */
     int round; /* counts the processes that report as one rank of one launch; worked out later */
-    unsigned facts;
     short attempt; /* of its job; 1 where that is not known */
     short gpu_count, node_gpus, usable_gpus;
 };
@@ -75,41 +71,41 @@ struct records {
 };
 
 enum record_fact {
-    FACT_MOVED = 1 << 0, /* off the GPU that it was given, whose context MPI may have taken */
-    FACT_LATER_LINE = 1 << 1,
-    FACT_OBSERVED = 1 << 2,
-    FACT_MASK = 1 << 3,
-    FACT_SELECT = 1 << 4,
-    FACT_MAP = 1 << 5,
-    FACT_CLAIMS = 1 << 6,
-    FACT_LAZY = 1 << 7,
-    FACT_NO_CONTEXT = 1 << 8,
-    FACT_MPS_OFF = 1 << 9,
-    FACT_MPS_ON = 1 << 10,
-    FACT_MPS_FAILED = 1 << 11,
-    FACT_FAR = 1 << 12,
-    FACT_LIST_TOO_LATE = 1 << 13,
-    FACT_ALONE = 1 << 14, /* it had no launcher */
-    FACT_BIND_FAILED = 1 << 15,
+    FACT_MOVED = 1ULL << 0, /* off the GPU that it was given, whose context MPI may have taken */
+    FACT_LATER_LINE = 1ULL << 1,
+    FACT_OBSERVED = 1ULL << 2,
+    FACT_MASK = 1ULL << 3,
+    FACT_SELECT = 1ULL << 4,
+    FACT_MAP = 1ULL << 5,
+    FACT_CLAIMS = 1ULL << 6,
+    FACT_LAZY = 1ULL << 7,
+    FACT_NO_CONTEXT = 1ULL << 8,
+    FACT_MPS_OFF = 1ULL << 9,
+    FACT_MPS_ON = 1ULL << 10,
+    FACT_MPS_FAILED = 1ULL << 11,
+    FACT_FAR = 1ULL << 12,
+    FACT_LIST_TOO_LATE = 1ULL << 13,
+    FACT_ALONE = 1ULL << 14, /* it had no launcher */
+    FACT_BIND_FAILED = 1ULL << 15,
     /* What some layer has set on purpose. */
-    FACT_ASKS_MASK = 1 << 16,
-    FACT_KEEPS_MPS = 1 << 17,
-    FACT_KEEPS_CPUS = 1 << 18,
-    FACT_CPUS_NEAR = 1 << 19,
-    FACT_CPUS_FILL = 1 << 20,
+    FACT_ASKS_MASK = 1ULL << 16,
+    FACT_KEEPS_MPS = 1ULL << 17,
+    FACT_KEEPS_CPUS = 1ULL << 18,
+    FACT_CPUS_NEAR = 1ULL << 19,
+    FACT_CPUS_FILL = 1ULL << 20,
     /* Habits of a program that chose for itself. */
-    FACT_PICKS_BY_NUMBER = 1 << 21, /* it worked on a device other than 0 */
-    FACT_OWN_ORDER = 1 << 22,       /* and not on the one at its local rank */
-    FACT_OWN_LIST = 1 << 23,
+    FACT_PICKS_BY_NUMBER = 1ULL << 21, /* it worked on a device other than 0 */
+    FACT_OWN_ORDER = 1ULL << 22,       /* and not on the one at its local rank */
+    FACT_OWN_LIST = 1ULL << 23,
     FACT_HABITS = FACT_PICKS_BY_NUMBER | FACT_OWN_ORDER | FACT_OWN_LIST,
 
-    FACT_CONTEXT_WITHHELD = 1 << 24,
-    FACT_ENDED = 1 << 25,
-    FACT_SCHEDULED = 1 << 26,
-    FACT_LEFT = 1 << 27, /* the GPU that it was given, whether or not that did harm */
-    FACT_NOT_REDIRECTED = 1 << 28,
-    FACT_UNCONFIRMED = 1 << 29, /* only `run` has reported, what it meant */
-    FACT_OWES_END = 1 << 30,    /* it ran with `usage` */
+    FACT_CONTEXT_WITHHELD = 1ULL << 24,
+    FACT_ENDED = 1ULL << 25,
+    FACT_SCHEDULED = 1ULL << 26,
+    FACT_LEFT = 1ULL << 27, /* the GPU that it was given, whether or not that did harm */
+    FACT_NOT_REDIRECTED = 1ULL << 28,
+    FACT_UNCONFIRMED = 1ULL << 29, /* only `run` has reported, what it meant */
+    FACT_OWES_END = 1ULL << 30,    /* it ran with `usage` */
 };
 
 /* NULL for a rank with no `end` line. */
@@ -137,33 +133,5 @@ static inline unsigned record_identity(const char *uuid, int index)
         hash = (hash ^ (unsigned char)*uuid) * 16777619U;
     return hash;
 }
-
-/* The members of a report whose words are facts. */
-enum record_field {
-    FIELD_EVENT,
-    FIELD_ENABLE,
-    FIELD_METHOD,
-    FIELD_POLICY,
-    FIELD_CONTEXT,
-    FIELD_MPS,
-    FIELD_CODE
-};
-
-/* What the command lends the module. */
-struct record_services {
-    const char *(*intern)(const char *text); /* the one lasting copy of a text */
-    unsigned (*fact)(enum record_field field, const char *word);
-    unsigned (*setting_fact)(const char *key, const char *word);
-    /* Adds the facts that follow from the others. `uuid` is that of the first GPU. */
-    void (*complete)(struct record *record, const char *visible, const char *uuid);
-};
-
-enum record_result { RECORD_READ, RECORD_OTHER_JSON, RECORD_TORN, RECORD_ALTERED };
-
-/* Reads the object that `text` starts with, and leaves in `length` how much of the text it took.
- * `record->gpus` is valid until the next call. */
-typedef enum record_result record_reader(const char *text, size_t *length,
-                                         const struct record_services *services,
-                                         struct record *record);
 
 #endif

@@ -1,38 +1,20 @@
 #include "record_of.h"
 
-unsigned record_fact(enum record_field field, const char *word)
+#include <string.h>
+
+static fact_set fact_of_word(enum reported_field field, const char *word)
 {
     static const struct {
-        enum record_field field;
-        unsigned fact;
+        enum reported_field field;
+        fact_set fact;
         const char *word;
     } rows[] = {
-        {FIELD_EVENT, FACT_LATER_LINE, "moved"},
-        {FIELD_EVENT, FACT_ENDED, "end"},
-        {FIELD_ENABLE, FACT_OBSERVED, "observe"},
-        {FIELD_METHOD, FACT_MASK, "mask"},
-        {FIELD_METHOD, FACT_SELECT, "select"},
-        {FIELD_POLICY, FACT_MAP, "map"},
-        {FIELD_POLICY, FACT_CLAIMS, "first-free"},
-        {FIELD_POLICY, FACT_CLAIMS, "nearest"},
-        {FIELD_CONTEXT, FACT_LAZY, "lazy"},
-        {FIELD_MPS, FACT_MPS_OFF, "off"},
-        {FIELD_MPS, FACT_MPS_ON, "found"},
-        {FIELD_MPS, FACT_MPS_ON, "started"},
-        {FIELD_CODE, FACT_FAR, "far"},
-        {FIELD_CODE, FACT_UNCONFIRMED, "unconfirmed"},
-        {FIELD_CODE, FACT_MOVED, "moved"},
-        {FIELD_CODE, FACT_LEFT, "own-choice"},
-        {FIELD_CODE, FACT_CONTEXT_WITHHELD, "exclusive-mode"},
-        {FIELD_CODE, FACT_NOT_REDIRECTED, "unlike-gpus"},
-        {FIELD_CODE, FACT_NOT_REDIRECTED, "opens-all"},
-        {FIELD_CODE, FACT_MPS_FAILED, "mps-failed"},
-        {FIELD_CODE, FACT_LIST_TOO_LATE, "list-too-late"},
-        {FIELD_CODE, FACT_CONTEXT_WITHHELD, "script-guess"},
-        {FIELD_CODE, FACT_OWN_LIST, "own-list"},
-        {FIELD_CODE, FACT_BIND_FAILED, "bind-failed"},
-        {FIELD_CODE, FACT_BIND_FAILED, "no-locality"},
-        {FIELD_CODE, FACT_BIND_FAILED, "openmp-places"},
+        {FIELD_EVENT, FACT_LATER_LINE, "moved"},   {FIELD_EVENT, FACT_ENDED, "end"},
+        {FIELD_ENABLE, FACT_OBSERVED, "observe"},  {FIELD_METHOD, FACT_MASK, "mask"},
+        {FIELD_METHOD, FACT_SELECT, "select"},     {FIELD_POLICY, FACT_MAP, "map"},
+        {FIELD_POLICY, FACT_CLAIMS, "first-free"}, {FIELD_POLICY, FACT_CLAIMS, "nearest"},
+        {FIELD_CONTEXT, FACT_LAZY, "lazy"},        {FIELD_MPS, FACT_MPS_OFF, "off"},
+        {FIELD_MPS, FACT_MPS_ON, "found"},         {FIELD_MPS, FACT_MPS_ON, "started"},
     };
     for (int i = 0; word && i < COUNT_OF(rows); i++)
         if (rows[i].field == field && strcmp(rows[i].word, word) == 0)
@@ -40,11 +22,38 @@ unsigned record_fact(enum record_field field, const char *word)
     return 0;
 }
 
-unsigned record_setting_fact(const char *key, const char *word)
+static fact_set fact_of_code(const char *code)
+{
+    static const struct {
+        const char *code;
+        fact_set fact;
+    } rows[] = {
+        {"far", FACT_FAR},
+        {"unconfirmed", FACT_UNCONFIRMED},
+        {"moved", FACT_MOVED},
+        {"own-choice", FACT_LEFT},
+        {"exclusive-mode", FACT_CONTEXT_WITHHELD},
+        {"unlike-gpus", FACT_NOT_REDIRECTED},
+        {"opens-all", FACT_NOT_REDIRECTED},
+        {"mps-failed", FACT_MPS_FAILED},
+        {"list-too-late", FACT_LIST_TOO_LATE},
+        {"script-guess", FACT_CONTEXT_WITHHELD},
+        {"own-list", FACT_OWN_LIST},
+        {"bind-failed", FACT_BIND_FAILED},
+        {"no-locality", FACT_BIND_FAILED},
+        {"openmp-places", FACT_BIND_FAILED},
+    };
+    for (int i = 0; i < COUNT_OF(rows); i++)
+        if (text_same(rows[i].code, code))
+            return rows[i].fact;
+    return 0;
+}
+
+static fact_set fact_of_setting(const char *key, const char *word)
 {
     static const struct {
         const char *key, *word;
-        unsigned fact;
+        fact_set fact;
     } rows[] = {
         {"method", "mask", FACT_ASKS_MASK}, {"context", "lazy", FACT_LAZY},
         {"mps", "keep", FACT_KEEPS_MPS},    {"cpus", "keep", FACT_KEEPS_CPUS},
@@ -74,7 +83,7 @@ static int device_number(const struct record *record, const char *visible, const
     return UNKNOWN;
 }
 
-static unsigned habits_of(const struct record *record, const char *visible, const char *uuid)
+static fact_set habits_of(const struct record *record, const char *visible, const char *uuid)
 {
     int local = record->local > 0 ? record->local : 0;
     /* A list that is set after MPI's start is harmless only if it names what we would. */
@@ -89,51 +98,86 @@ static unsigned habits_of(const struct record *record, const char *visible, cons
     return FACT_PICKS_BY_NUMBER | (is_at_local_rank ? 0 : FACT_OWN_ORDER);
 }
 
-void record_complete(struct record *record, const char *visible, const char *uuid)
+static fact_set facts_of(const struct reported *line)
 {
-    if (record->facts & FACT_LATER_LINE && record->facts & (FACT_MASK | FACT_SELECT) &&
-        !(record->facts & FACT_LEFT))
-        record->facts |= FACT_MOVED;
-    if (record->facts & FACT_MOVED)
-        record->facts |= FACT_LEFT;
-    if (record->gpu_count && record->facts & (FACT_OBSERVED | FACT_LEFT) &&
-        !(record->facts & FACT_NOT_REDIRECTED))
-        record->facts |= habits_of(record, visible, uuid);
+    fact_set facts = line->missed_context ? FACT_NO_CONTEXT : 0;
+    for (enum reported_field field = 0; field < FIELD_COUNT; field++)
+        facts |= fact_of_word(field, line->words[field]);
+    for (int i = 0; i < line->code_count; i++)
+        facts |= fact_of_code(line->codes[i]);
+    for (int i = 0; i < line->setting_count; i++)
+        facts |= fact_of_setting(line->settings[i].key, line->settings[i].word);
+    if (facts & FACT_LATER_LINE && facts & (FACT_MASK | FACT_SELECT) && !(facts & FACT_LEFT))
+        facts |= FACT_MOVED;
+    return facts & FACT_MOVED ? facts | FACT_LEFT : facts;
+}
+
+struct record record_of(const struct reported *line)
+{
+    struct record record = line->plain;
+    record.facts = facts_of(line);
+    record.attempt = (short)(record.attempt < 1 ? 1 : record.attempt);
+    /* With no scheduler, the launch's id stands in for the job's. */
+    if (record.job && (!text_same(record.job, record.launch) ||
+                       text_same(line->launcher, "slurm") || text_same(line->launcher, "flux")))
+        record.facts |= FACT_SCHEDULED;
+    /* In reports with no `launch`, a mask shows the ranks of a launcher that we do not know. */
+    if (!record.launch && record.rank < 0 && record.local < 0 &&
+        (record.usable_gpus >= 0 || !(record.facts & FACT_MASK)))
+        record.facts |= FACT_ALONE;
+    /* The runs of an ensemble are one job, also where each had a launcher to itself. */
+    if (line->ensemble) {
+        record.job = line->ensemble;
+        record.launch = NULL;
+        record.rank = record.local = record.local_size = record.world_size = UNKNOWN;
+        record.facts |= FACT_ALONE;
+    }
+    if (record.gpu_count && record.facts & (FACT_OBSERVED | FACT_LEFT) &&
+        !(record.facts & FACT_NOT_REDIRECTED))
+        record.facts |= habits_of(&record, line->visible, line->uuid);
+    return record;
 }
 
 struct record record_of_report(struct arena *arena, const struct report *report, int node_cpus)
 {
     const struct node *node = report->node;
-    const struct placement *placement = report->placement;
-    const struct rank *rank = &placement->rank;
+    const struct rank *rank = &report->placement->rank;
     struct record_gpu *gpus = arena_alloc(arena, report->gpus.count, sizeof *gpus);
     for (int i = 0; i < report->gpus.count; i++) {
         const struct gpu *gpu = report->gpus.gpus[i];
         gpus[i] = (struct record_gpu){record_identity(gpu->uuid, gpu->index), gpu->index};
     }
-    unsigned facts = record_fact(FIELD_MPS, report_mps_word(placement->mps));
-    if (report->gpus.count && placement->method != METHOD_NONE)
-        facts |= record_fact(FIELD_METHOD, setting_table[KEY_METHOD].words[placement->method]) |
-                 record_fact(FIELD_POLICY, policy_name(placement->choice.policy));
-    for (int i = 0; i < report->diagnostics->count; i++)
-        facts |= record_fact(FIELD_CODE, report->diagnostics->items[i].code);
+    struct report_words words = report_words(report);
+    struct reported line = {
+        .plain = {.job = node->job,
+                  .launch = node->launch,
+                  .program = node->names.program,
+                  .host = node->names.host,
+                  .affinity = number_set_format(arena, &report->affinity),
+                  .config = node->config.named_file,
+                  .overrides = config_cure_place(arena, &node->config, NULL).overrides,
+                  .gpus = gpus,
+                  .rank = rank->world,
+                  .local = rank->local,
+                  .local_size = rank->local_size,
+                  .world_size = rank->world_size,
+                  .pid = report->pid,
+                  .node_cpus = node_cpus,
+                  .gpu_count = (short)report->gpus.count,
+                  .node_gpus = (short)node->set.usable.count,
+                  .usable_gpus = (short)report_usable_gpus(report)},
+        .words = {[FIELD_ENABLE] = words.enable,
+                  [FIELD_METHOD] = words.method,
+                  [FIELD_POLICY] = words.policy,
+                  [FIELD_CONTEXT] = words.context,
+                  [FIELD_MPS] = words.mps},
+        .launcher = rank->launcher,
+        .visible = report->visible,
+        .uuid = report->gpus.count ? report->gpus.gpus[0]->uuid : NULL};
+    for (int i = 0; i < report->diagnostics->count && i < REPORTED_MOST_WORDS; i++)
+        line.codes[line.code_count++] = report->diagnostics->items[i].code;
     for (enum key key = 0; key < KEY_COUNT; key++)
-        facts |= record_setting_fact(setting_table[key].key,
-                                     settings_keyword(&node->config.settings, key));
-    return (struct record){.program = node->names.program,
-                           .host = node->names.host,
-                           .affinity = number_set_format(arena, &report->affinity),
-                           .config = node->config.named_file,
-                           .overrides = config_cure_place(arena, &node->config, NULL).overrides,
-                           .gpus = gpus,
-                           .rank = rank->world,
-                           .local = rank->local,
-                           .local_size = rank->local_size,
-                           .world_size = rank->world_size,
-                           .pid = report->pid,
-                           .node_cpus = node_cpus,
-                           .facts = facts,
-                           .gpu_count = (short)report->gpus.count,
-                           .node_gpus = (short)node->set.usable.count,
-                           .usable_gpus = (short)report_usable_gpus(report)};
+        line.settings[line.setting_count++] = (struct reported_setting){
+            setting_table[key].key, settings_keyword(&node->config.settings, key)};
+    return record_of(&line);
 }

@@ -1,17 +1,15 @@
-/* Turns a report's words into a record's facts, alike for a report that was read and for one that
- * is only planned. Pure. */
+/* The one way from what a report says to a rank's record: for a line that was read, a rank that is
+ * only planned, and one that is running. Pure. */
 #ifndef GPUAFFINITY_RECORD_OF_H
 #define GPUAFFINITY_RECORD_OF_H
 
 #include "core/report.h"
-#include "record.h"
+#include "reported.h"
 
-/* These three are the members of struct record_services. A NULL word is no fact. */
-unsigned record_fact(enum record_field field, const char *word);
-unsigned record_setting_fact(const char *key, const char *word);
-void record_complete(struct record *record, const char *visible, const char *uuid);
+/* The record points where `line` does. */
+struct record record_of(const struct reported *line);
 
-/* `node_cpus` may be UNKNOWN. */
+/* That of the line which would be written for `report`. `node_cpus` may be UNKNOWN. */
 struct record record_of_report(struct arena *arena, const struct report *report, int node_cpus);
 
 #endif

@@ -180,7 +180,7 @@ struct verdict rules_judge(struct arena *arena, struct records node)
     /* A node's only rank is meant to use what it likes. */
     bool has_peers = are_peers && (node.count > 1 || node.items->local_size > 1);
     for (const struct record *rank = node.items; rank < node.items + node.count; rank++) {
-        unsigned facts = rank->facts;
+        fact_set facts = rank->facts;
         if (crowded && text_same(rank->affinity, crowded) && !(facts & FACT_KEEPS_CPUS))
             blame(arena, node, &verdict, FOUND_SHARED_CORES, rank);
         if (!rank->gpu_count)

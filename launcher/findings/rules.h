@@ -14,7 +14,7 @@ struct verdict {
     struct gpu_tally *used; /* by index */
     int used_count, idle_count;
     bool is_shared; /* some GPU is, by ranks of one launch */
-    unsigned facts; /* of any rank that has a GPU */
+    fact_set facts; /* of any rank that has a GPU */
     struct findings findings;
 };
 

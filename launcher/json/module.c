@@ -1,5 +1,5 @@
-/* Reads one JSON report with Jansson, as launcher/findings/record.h asks. */
-#include "findings/record.h"
+/* Reads one JSON report with Jansson, as launcher/findings/reported.h asks. */
+#include "findings/reported.h"
 
 #include <float.h>
 #include <jansson.h>
@@ -60,33 +60,40 @@ static short count_of(const json_t *object, const char *name)
     return (short)(number < SHRT_MAX ? number : SHRT_MAX);
 }
 
-static unsigned facts_of(const json_t *report, const struct record_services *services)
+static void add_code(struct reported *line, const char *code)
 {
-    static const char *const members[FIELD_CODE] = {"event",  "enable",  "method",
-                                                    "policy", "context", "mps"};
+    if (code && line->code_count < REPORTED_MOST_WORDS)
+        line->codes[line->code_count++] = code;
+}
+
+static void read_words(const json_t *report, struct reported *line)
+{
+    static const char *const members[FIELD_COUNT] = {"event",  "enable",  "method",
+                                                     "policy", "context", "mps"};
     json_t *codes = json_object_get(report, "codes"),
            *warnings = json_object_get(report, "warnings"),
            *ready = json_object_get(report, "context_ready"),
            *settings = json_object_get(report, "settings");
     is_altered |= (ready && !json_is_boolean(ready) && !json_is_null(ready)) ||
                   (codes && !json_is_array(codes));
-    unsigned facts = json_is_false(ready) ? FACT_NO_CONTEXT : 0;
-    for (enum record_field field = 0; field < FIELD_CODE; field++)
-        facts |= services->fact(field, text_of(report, members[field]));
+    line->missed_context = json_is_false(ready);
+    line->code_count = line->setting_count = 0;
+    for (enum reported_field field = 0; field < FIELD_COUNT; field++)
+        line->words[field] = text_of(report, members[field]);
     for (size_t i = 0; i < json_array_size(codes); i++)
-        facts |= services->fact(FIELD_CODE, json_string_value(json_array_get(codes, i)));
-    for (void *at = json_object_iter(settings); at; at = json_object_iter_next(settings, at))
-        facts |= services->setting_fact(json_object_iter_key(at),
-                                        json_string_value(json_object_iter_value(at)));
+        add_code(line, json_string_value(json_array_get(codes, i)));
+    for (void *at = json_object_iter(settings); at && line->setting_count < REPORTED_MOST_WORDS;
+         at = json_object_iter_next(settings, at))
+        line->settings[line->setting_count++] = (struct reported_setting){
+            json_object_iter_key(at), json_string_value(json_object_iter_value(at))};
     /* The first reports had no codes. */
     for (size_t i = 0; !codes && i < json_array_size(warnings); i++) {
         const char *warning = json_string_value(json_array_get(warnings, i));
-        facts |= !warning                                    ? 0
-                 : strstr(warning, ", far from ")            ? FACT_FAR
-                 : strstr(warning, "picked this GPU itself") ? FACT_MOVED
-                                                             : 0;
+        add_code(line, !warning                                    ? NULL
+                       : strstr(warning, ", far from ")            ? "far"
+                       : strstr(warning, "picked this GPU itself") ? "moved"
+                                                                   : NULL);
     }
-    return facts;
 }
 
 static int time_of(const char *text)
@@ -145,8 +152,7 @@ static void read_end(const json_t *report, int time, struct record_end *end)
     }
 }
 
-static void read_report(const json_t *report, const json_t *listed,
-                        const struct record_services *services, struct record *record)
+static void read_report(const json_t *report, const json_t *listed, struct reported *line)
 {
     enum {
         ROOM = sizeof(struct record_end) +
@@ -154,23 +160,27 @@ static void read_report(const json_t *report, const json_t *listed,
     };
     static _Alignas(struct record_end) char room[ROOM];
     struct record_gpu *gpus = (struct record_gpu *)room;
-    const char *(*intern)(const char *) = services->intern, *visible = text_of(report, "visible");
+    struct record *record = &line->plain;
+    read_words(report, line);
+    line->launcher = text_of(report, "launcher");
+    line->ensemble = text_of(report, "ensemble");
+    line->visible = text_of(report, "visible");
+    line->uuid = text_of(json_array_get(listed, 0), "uuid");
     *record = (struct record){
-        .job = intern(text_of(report, "job")),
-        .launch = intern(text_of(report, "launch")),
-        .user = intern(text_of(report, "user")),
-        .account = intern(text_of(report, "account")),
-        .platform = {[PLATFORM_GPU] = intern(text_of(json_array_get(listed, 0), "name")),
-                     [PLATFORM_DRIVER] = intern(text_of(report, "driver_version")),
-                     [PLATFORM_CUDA] = intern(text_of(report, "cuda_version")),
-                     [PLATFORM_OURS] = intern(text_of(report, "version"))},
+        .job = text_of(report, "job"),
+        .launch = text_of(report, "launch"),
+        .user = text_of(report, "user"),
+        .account = text_of(report, "account"),
+        .platform = {[PLATFORM_GPU] = text_of(json_array_get(listed, 0), "name"),
+                     [PLATFORM_DRIVER] = text_of(report, "driver_version"),
+                     [PLATFORM_CUDA] = text_of(report, "cuda_version"),
+                     [PLATFORM_OURS] = text_of(report, "version")},
         .attempt = count_of(report, "attempt"),
-        .program = intern(text_of(report, "program")),
-        .host = intern(text_of(report, "host")),
-        .affinity =
-            intern(text_of(report, json_object_get(report, "affinity") ? "affinity" : "cpus")),
-        .config = intern(text_of(report, "config")),
-        .overrides = intern(text_of(report, "overrides")),
+        .program = text_of(report, "program"),
+        .host = text_of(report, "host"),
+        .affinity = text_of(report, json_object_get(report, "affinity") ? "affinity" : "cpus"),
+        .config = text_of(report, "config"),
+        .overrides = text_of(report, "overrides"),
         .gpus = gpus,
         .rank = number_of(report, "rank"),
         .local = number_of(report, "local_rank"),
@@ -179,7 +189,6 @@ static void read_report(const json_t *report, const json_t *listed,
         .pid = number_of(report, "pid"),
         .node_cpus = number_of(report, "node_cpus"),
         .time = time_of(text_of(report, "time")),
-        .facts = facts_of(report, services),
         .node_gpus = count_of(report, "node_gpus"),
         .usable_gpus = count_of(report, "usable_gpus")};
     for (; record->gpu_count < RECORD_MOST_GPUS &&
@@ -190,52 +199,31 @@ static void read_report(const json_t *report, const json_t *listed,
         gpus[record->gpu_count] =
             (struct record_gpu){record_identity(text_of(gpu, "uuid"), index), index};
     }
-    if (record->facts & FACT_ENDED)
+    if (line->words[FIELD_EVENT] && strcmp(line->words[FIELD_EVENT], "end") == 0)
         read_end(report, record->time, (struct record_end *)(gpus + record->gpu_count));
-    /* With no scheduler, the launch's id stands in for the job's. */
-    const char *launcher = text_of(report, "launcher");
-    if (record->job &&
-        (record->job != record->launch ||
-         (launcher && (strcmp(launcher, "slurm") == 0 || strcmp(launcher, "flux") == 0))))
-        record->facts |= FACT_SCHEDULED;
-    if (record->attempt < 1)
-        record->attempt = 1;
     if (record->node_gpus < 0)
-        record->node_gpus = count_visible(visible);
-    /* In reports with no `launch`, a mask shows the ranks of a launcher that we do not know. */
-    if (!record->launch && record->rank < 0 && record->local < 0 &&
-        (record->usable_gpus >= 0 || !(record->facts & FACT_MASK)))
-        record->facts |= FACT_ALONE;
-    /* The runs of an ensemble are one job, also where each had a launcher to itself. */
-    const char *ensemble = intern(text_of(report, "ensemble"));
-    if (ensemble) {
-        record->job = ensemble;
-        record->launch = NULL;
-        record->rank = record->local = record->local_size = record->world_size = -1;
-        record->facts |= FACT_ALONE;
-    }
-    services->complete(record, visible, text_of(json_array_get(listed, 0), "uuid"));
+        record->node_gpus = count_visible(line->visible);
 }
 
-__attribute__((visibility("default"))) record_reader RECORD_READER;
+__attribute__((visibility("default"))) report_reader REPORT_READER;
 
-enum record_result RECORD_READER(const char *text, size_t *length,
-                                 const struct record_services *services, struct record *record)
+enum reading_result REPORT_READER(const char *text, size_t *length, struct reported *line)
 {
+    static json_t *report; /* which the last line points into */
     json_set_alloc_funcs(allocate, release);
+    json_decref(report);
     pool_used = 0;
     is_altered = false;
     json_error_t stop;
-    json_t *report = json_loadb(text, *length, JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, &stop);
+    report = json_loadb(text, *length, JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, &stop);
     *length = stop.position;
     const json_t *listed = json_object_get(report, "gpus");
-    enum record_result result = report ? RECORD_OTHER_JSON : RECORD_TORN;
+    enum reading_result result = report ? REPORT_OTHER_JSON : REPORT_TORN;
     if (listed && json_object_get(report, "host") &&
         (json_object_get(report, "local_rank") || json_object_get(report, "warnings"))) {
-        read_report(report, listed, services, record);
-        result =
-            is_altered || !record->host || !json_is_array(listed) ? RECORD_ALTERED : RECORD_READ;
+        read_report(report, listed, line);
+        result = is_altered || !line->plain.host || !json_is_array(listed) ? REPORT_ALTERED
+                                                                           : REPORT_READ;
     }
-    json_decref(report);
     return result;
 }

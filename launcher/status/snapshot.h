@@ -4,7 +4,7 @@
 #define GPUAFFINITY_SNAPSHOT_H
 
 #include "common/gpu_meter.h"
-#include "gpu/gpu.h"
+#include "placement/node.h"
 #include "rank/inherited_state.h"
 
 struct seen_process {
@@ -13,7 +13,8 @@ struct seen_process {
     double age_seconds;
     /* The rest is known only of one's own processes. */
     struct rank rank;
-    int listed_gpus; /* in the list that its job gave it, or 0 for no list */
+    const struct node *node; /* as a rank finds it; NULL for others, or if its settings are bad */
+    const char *visible;     /* its CUDA_VISIBLE_DEVICES */
     bool has_mps;
     struct inherited_state state; /* all zero if it runs without gpuaffinity */
 };
@@ -40,6 +41,6 @@ struct snapshot {
 
 /* Activity is the mean since the meters, one for each GPU, were last read. */
 struct snapshot snapshot_take(struct arena *arena, const struct gpu_list *gpus,
-                              struct gpu_meter *meters);
+                              struct gpu_meter *meters, const char *library_directory);
 
 #endif

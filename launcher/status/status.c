@@ -31,7 +31,8 @@ int command_status(const struct invocation *invocation)
         struct arena scratch = {0};
         struct text text = text_new(&scratch);
         poll(NULL, 0, gpus.count ? MEASURE_MS : 0);
-        struct snapshot snapshot = snapshot_take(&scratch, &gpus, meters);
+        struct snapshot snapshot =
+            snapshot_take(&scratch, &gpus, meters, invocation->sources.library_directory);
         struct findings findings = status_judge(&scratch, &snapshot);
         struct winsize screen = {0};
         if (watches && !is_json)

@@ -1,6 +1,7 @@
 #include "status_findings.h"
 
 #include "findings/cures.h"
+#include "findings/record_of.h"
 #include "findings/rules.h"
 #include "gpu/vendor.h"
 #include "util/text.h"
@@ -44,7 +45,7 @@ static const struct seen_gpu *home_of(const struct snapshot *snapshot,
 
 static bool are_peers(const struct seen_process *a, const struct seen_process *b)
 {
-    return a->rank.launcher && b->rank.launcher && a->rank.launcher_pid == b->rank.launcher_pid &&
+    return a->node && b->node && a->rank.launcher_pid == b->rank.launcher_pid &&
            text_same(a->job, b->job);
 }
 
@@ -60,37 +61,34 @@ static int count_open_gpus(const struct snapshot *snapshot, const struct seen_pr
             is_open |= are_peers(gpu->contexts[i].process, process);
         count += is_open;
     }
-    return process->listed_gpus && process->listed_gpus < count ? process->listed_gpus : count;
+    return count;
 }
 
-static struct record record_of(struct arena *arena, const struct snapshot *snapshot,
-                               const struct seen_process *process)
+/* That of the report which the rank would write now. */
+static struct record record_now(struct arena *arena, const struct snapshot *snapshot,
+                                const struct seen_process *process)
 {
     const struct gpu *home = home_of(snapshot, process)->gpu;
-    struct record_gpu *gpu = arena_alloc(arena, 1, sizeof *gpu);
-    *gpu = (struct record_gpu){record_identity(home->uuid, home->index), home->index};
     const struct inherited_state *state = &process->state;
-    unsigned facts =
-        (process->has_mps ? FACT_MPS_ON : FACT_MPS_OFF) | (!state->host          ? FACT_OBSERVED
-                                                           : state->view.selects ? FACT_SELECT
-                                                                                 : FACT_MASK);
+    struct placement placement = {.rank = process->rank,
+                                  .choice.policy = process->node->groups.policy,
+                                  .group = {&home, 1},
+                                  .method = !state->host          ? METHOD_NONE
+                                            : state->view.selects ? METHOD_SELECT
+                                                                  : METHOD_MASK,
+                                  .mps = process->has_mps ? MPS_FOUND : MPS_OFF};
+    struct diagnostics notes = {0};
     if (state->gpu.uuid && !text_same(state->gpu.uuid, home->uuid))
-        facts |= FACT_LEFT | (home->index ? FACT_PICKS_BY_NUMBER : 0);
+        diagnostics_note(&notes, "own-choice", "", NULL);
+    struct report report = report_of_choice(process->node, &placement, process->visible,
+                                            (struct number_set){0}, &notes);
+    report.pid = process->pid;
+    report.is_observed = !state->host;
+    struct record record = record_of_report(arena, &report, UNKNOWN);
+    diagnostics_free(&notes);
     short open = (short)count_open_gpus(snapshot, process);
-    return (struct record){.job = process->job,
-                           .program = process->program,
-                           .host = snapshot->host,
-                           .gpus = gpu,
-                           .rank = process->rank.world,
-                           .local = process->rank.local,
-                           .local_size = process->rank.local_size,
-                           .world_size = process->rank.world_size,
-                           .pid = process->pid,
-                           .node_cpus = UNKNOWN,
-                           .facts = facts,
-                           .gpu_count = 1,
-                           .node_gpus = open,
-                           .usable_gpus = open};
+    record.usable_gpus = (short)(open < record.usable_gpus ? open : record.usable_gpus);
+    return record;
 }
 
 static bool strays(const struct snapshot *snapshot, const struct seen_process *process)
@@ -127,7 +125,7 @@ struct findings status_judge(struct arena *arena, const struct snapshot *snapsho
             is_judged[i] = true;
             stray = strays(snapshot, snapshot->processes[i]) ? launch.count : stray;
             ARENA_PUSH(arena, launch.items, launch.count,
-                       record_of(arena, snapshot, snapshot->processes[i]));
+                       record_now(arena, snapshot, snapshot->processes[i]));
         }
         struct findings found =
             launch.count ? rules_judge(arena, launch).findings : (struct findings){0};

@@ -33,12 +33,11 @@ enum skip {
     SKIP_COUNT
 };
 
-/* The reader's callback has no argument for these. */
 static struct arena *storage;
 static void *texts;
 
 struct reading {
-    record_reader *reader;
+    report_reader *reader;
     struct intake intake;
     size_t capacity;
     char *buffer;
@@ -61,8 +60,17 @@ static const char *intern(const char *text)
     return *(found ? found : (const char **)tsearch(arena_strdup(storage, text), &texts, by_text));
 }
 
-static const struct record_services services = {intern, record_fact, record_setting_fact,
-                                                record_complete};
+/* So that equal texts are one pointer, and outlast the line. */
+static void intern_texts(struct record *record)
+{
+    const char **members[] = {&record->job,     &record->launch, &record->user,
+                              &record->program, &record->host,   &record->affinity,
+                              &record->account, &record->config, &record->overrides};
+    for (int i = 0; i < COUNT_OF(members); i++)
+        *members[i] = intern(*members[i]);
+    for (enum platform part = 0; part < PLATFORM_COUNT; part++)
+        record->platform[part] = intern(record->platform[part]);
+}
 
 static void skip(struct reading *reading, enum skip why)
 {
@@ -91,6 +99,7 @@ static void keep(struct reading *reading, struct record record)
     void *copy = malloc(size + 1);
     if (!copy)
         arena_run_out();
+    intern_texts(&record);
     record.gpus = memcpy(copy, record.gpus, size);
     intake->records[intake->count++] = record;
 }
@@ -120,16 +129,16 @@ static bool starts_like_a_report(const char *at, const char *end)
 /* Offers the object that starts at `at` to Jansson, and returns where that stopped. */
 static const char *read_object(struct reading *reading, const char *at, const char *end)
 {
-    struct record record;
+    struct reported line;
     size_t length = end - at;
-    enum record_result result = reading->reader(at, &length, &services, &record);
+    enum reading_result result = reading->reader(at, &length, &line);
     const char *stop = at + (length ? length : 1);
-    if (result == RECORD_READ)
-        keep(reading, record);
-    else if (result == RECORD_TORN &&
+    if (result == REPORT_READ)
+        keep(reading, record_of(&line));
+    else if (result == REPORT_TORN &&
              (starts_like_a_report(at, end) || is_part_of_a_report(at, stop)))
         skip(reading, SKIP_TORN);
-    else if (result == RECORD_ALTERED || is_part_of_a_report(at, stop))
+    else if (result == REPORT_ALTERED || is_part_of_a_report(at, stop))
         skip(reading, SKIP_ALTERED);
     return stop;
 }
@@ -246,7 +255,7 @@ static void tell_of_skipped(const struct reading *reading, struct diagnostics *d
     }
 }
 
-struct intake intake_read(struct arena *arena, record_reader *reader, char *const *paths,
+struct intake intake_read(struct arena *arena, report_reader *reader, char *const *paths,
                           struct diagnostics *diagnostics)
 {
     struct reading reading = {.reader = reader, .buffer = arena_alloc(arena, BUFFER_SIZE, 1)};

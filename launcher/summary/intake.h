@@ -2,7 +2,7 @@
 #ifndef GPUAFFINITY_INTAKE_H
 #define GPUAFFINITY_INTAKE_H
 
-#include "findings/record.h"
+#include "findings/reported.h"
 #include "util/diagnostics.h"
 
 struct intake {
@@ -12,7 +12,7 @@ struct intake {
 
 /* Reads files, directories with all below them, and "-", up to a NULL. What it skips are warnings,
  * and a path that was named and cannot be read is an error. Once in a process. */
-struct intake intake_read(struct arena *arena, record_reader *reader, char *const *paths,
+struct intake intake_read(struct arena *arena, report_reader *reader, char *const *paths,
                           struct diagnostics *diagnostics);
 
 #endif

@@ -49,7 +49,7 @@ static const char *gpus_cell(struct arena *arena, struct records node,
 static struct node_kind kind_of(struct arena *arena, struct records node,
                                 const struct verdict *verdict)
 {
-    unsigned facts = verdict->facts;
+    fact_set facts = verdict->facts;
     struct node_kind kind = {.cells = {arena_printf(arena, "%zu", node.count),
                                        gpus_cell(arena, node, verdict),
                                        arena_printf(arena, "%d", verdict->idle_count),

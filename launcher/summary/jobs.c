@@ -159,7 +159,7 @@ static bool stands_for_a_process(struct records lines, size_t place)
 static void keep_processes(struct records lines, struct records *kept)
 {
     size_t starts = 0, ends = 0;
-    unsigned earlier_facts = 0;
+    fact_set earlier_facts = 0;
     for (size_t i = 0; i < lines.count; i++) {
         *(lines.items[i].facts & FACT_ENDED ? &ends : &starts) += stands_for_a_process(lines, i);
         earlier_facts |= lines.items[i].facts & (FACT_LATER_LINE | FACT_HABITS);

@@ -9,13 +9,13 @@
 
 #include <dlfcn.h>
 
-static record_reader *load_reader(const struct invocation *invocation)
+static report_reader *load_reader(const struct invocation *invocation)
 {
     struct arena *arena = invocation->arena;
     void *module = dlopen(
-        arena_printf(arena, "%s/" RECORD_MODULE, invocation->sources.library_directory), RTLD_NOW);
-    record_reader *reader =
-        module ? (record_reader *)loader_symbol(module, LOADER_NAME_OF(RECORD_READER)) : NULL;
+        arena_printf(arena, "%s/" REPORT_MODULE, invocation->sources.library_directory), RTLD_NOW);
+    report_reader *reader =
+        module ? (report_reader *)loader_symbol(module, LOADER_NAME_OF(REPORT_READER)) : NULL;
     if (!reader)
         command_fail(
             invocation, STATUS_MISTAKE,

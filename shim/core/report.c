@@ -41,9 +41,17 @@ static bool is_placed(const struct report *report)
     return report->gpus.count && report->placement->method != METHOD_NONE;
 }
 
-static const char *word_of(const struct report *report, enum key key, int word)
+struct report_words report_words(const struct report *report)
 {
-    return is_placed(report) ? setting_table[key].words[word] : NULL;
+    static const char mps_words[][8] = {"off", "found", "started"};
+    const struct placement *placement = report->placement;
+    int context = report->node->config.settings.of[KEY_CONTEXT].word;
+    return (struct report_words){
+        report->is_observed ? "observe" : "yes",
+        placement->method == METHOD_NONE ? NULL : policy_name(placement->choice.policy),
+        is_placed(report) ? setting_table[KEY_METHOD].words[placement->method] : NULL,
+        is_placed(report) ? setting_table[KEY_CONTEXT].words[context] : NULL,
+        mps_words[placement->mps]};
 }
 
 const char *report_time(struct arena *arena, time_t time)
@@ -52,12 +60,6 @@ const char *report_time(struct arena *arena, time_t time)
     char text[32] = "";
     strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&time, &parts));
     return arena_strdup(arena, text);
-}
-
-const char *report_mps_word(enum mps_state state)
-{
-    static const char words[][8] = {"off", "found", "started"};
-    return words[state];
 }
 
 /* The members that say which job this is, and what became of the rank. */
@@ -78,7 +80,7 @@ static void add_circumstances(struct text *text, const struct report *report)
     string_member(text, ",\"account\":", node->account);
     number_member(text, ",\"attempt\":", node->attempt ? node->attempt : UNKNOWN);
     string_member(text, ",\"program\":", node->names.program);
-    string_member(text, ",\"enable\":", report->is_observed ? "observe" : "yes");
+    string_member(text, ",\"enable\":", report_words(report).enable);
     number_member(text, ",\"world_size\":", report->placement->rank.world_size);
     number_member(text, ",\"node_gpus\":", node->set.usable.count);
     number_member(text, ",\"node_cpus\":", is_real ? affinity_count_on_node(text->arena) : UNKNOWN);
@@ -87,7 +89,7 @@ static void add_circumstances(struct text *text, const struct report *report)
                 : report->progress == CONTEXT_CAME_FIRST ? "true"
                                                          : "null");
     string_member(text, ",\"affinity\":", number_set_format(text->arena, &report->affinity));
-    string_member(text, ",\"mps\":", report_mps_word(report->placement->mps));
+    string_member(text, ",\"mps\":", report_words(report).mps);
     string_member(text, ",\"launch\":", node->launch);
     number_member(text, ",\"usable_gpus\":", report_usable_gpus(report));
     string_member(text, ",\"ensemble\":", node->ensemble);
@@ -150,11 +152,10 @@ void report_json(struct text *text, const struct report *report)
     number_member(text, ",\"rank\":", placement->rank.world);
     number_member(text, ",\"local_rank\":", placement->rank.local);
     number_member(text, ",\"local_size\":", placement->rank.local_size);
-    string_member(text, ",\"policy\":",
-                  placement->method == METHOD_NONE ? NULL : policy_name(placement->choice.policy));
-    string_member(text, ",\"method\":", word_of(report, KEY_METHOD, placement->method));
-    string_member(text, ",\"context\":",
-                  word_of(report, KEY_CONTEXT, report->node->config.settings.of[KEY_CONTEXT].word));
+    struct report_words words = report_words(report);
+    string_member(text, ",\"policy\":", words.policy);
+    string_member(text, ",\"method\":", words.method);
+    string_member(text, ",\"context\":", words.context);
     string_member(text, ",\"visible\":", report->visible);
     text_add(text, ",\"gpus\":[");
     for (int i = 0; i < report->gpus.count; i++) {
@@ -211,7 +212,7 @@ void report_text(struct text *text, const struct report *report)
                 report->is_observed ? "only observed"
                                     : placement_reason(arena, report->node, placement));
     if (is_placed(report))
-        text_printf(text, ", method %s", word_of(report, KEY_METHOD, placement->method));
+        text_printf(text, ", method %s", report_words(report).method);
     if (report->is_redirected)
         text_add(text, ", redirected from device 0");
     if (report->gpus.count)

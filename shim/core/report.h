@@ -41,7 +41,12 @@ void report_json(struct text *text, const struct report *report);
 void report_text(struct text *text, const struct report *report);
 
 const char *report_time(struct arena *arena, time_t time);
-const char *report_mps_word(enum mps_state state);
+
+/* The members whose values are keywords. NULL stands for null. */
+struct report_words {
+    const char *enable, *policy, *method, *context, *mps;
+};
+struct report_words report_words(const struct report *report);
 
 /* How many of the job's GPUs `devices` has left. */
 int report_usable_gpus(const struct report *report);
