@@ -64,7 +64,8 @@ LAUNCHES = {
     "io-rank": (5, "work", {"cpu_ranks": "0"}), "pairs": (3, "work", {"gpus_per_rank": 3}),
     "usage": (2, "work", {"usage": "yes"}), "redirected": (4, "set=0 work", {}),
 }
-DEPENDS_ON_THE_MACHINE = {"pid": 1, "time": "2026-01-01T00:00:00Z", "user": "user", "version": "any", "node_cpus": 8}
+DEPENDS_ON_THE_MACHINE = {"pid": 1, "time": "2026-01-01T00:00:00Z", "user": "user", "version": "any", "node_cpus": 8,
+                          "id": "1"}
 
 
 def jobs_for_files(release):

@@ -57,10 +57,12 @@ struct record {
     const char *config, *overrides; /* as in struct cure_place; NULL for the user's own file */
     const struct record_gpu *gpus;  /* with FACT_ENDED, a struct record_end follows them */
     fact_set facts;
+    unsigned long long id; /* the same in all lines of one process; 0 in reports before 0.5 */
     int rank, local, local_size, world_size, pid, node_cpus;
     int time;  /* seconds since RECORD_EPOCH; 0 if unknown */
     int round; /* counts the processes that report as one rank of one launch; worked out later */
-    short attempt; /* of its job; 1 where that is not known */
+    short attempt;  /* of its job; 1 where that is not known */
+    short sequence; /* of a later line among those with that id */
     short gpu_count, node_gpus, usable_gpus;
 };
 
@@ -106,6 +108,7 @@ enum record_fact {
     FACT_NOT_REDIRECTED = 1ULL << 28,
     FACT_UNCONFIRMED = 1ULL << 29, /* only `run` has reported, what it meant */
     FACT_OWES_END = 1ULL << 30,    /* it ran with `usage` */
+    FACT_MOVED_ON = 1ULL << 31,    /* its first GPU is where it is, and it has left the others */
 };
 
 /* NULL for a rank with no `end` line. */

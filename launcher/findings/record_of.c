@@ -9,12 +9,19 @@ static fact_set fact_of_word(enum reported_field field, const char *word)
         fact_set fact;
         const char *word;
     } rows[] = {
-        {FIELD_EVENT, FACT_LATER_LINE, "moved"},   {FIELD_EVENT, FACT_ENDED, "end"},
-        {FIELD_ENABLE, FACT_OBSERVED, "observe"},  {FIELD_METHOD, FACT_MASK, "mask"},
-        {FIELD_METHOD, FACT_SELECT, "select"},     {FIELD_POLICY, FACT_MAP, "map"},
-        {FIELD_POLICY, FACT_CLAIMS, "first-free"}, {FIELD_POLICY, FACT_CLAIMS, "nearest"},
-        {FIELD_CONTEXT, FACT_LAZY, "lazy"},        {FIELD_MPS, FACT_MPS_OFF, "off"},
-        {FIELD_MPS, FACT_MPS_ON, "found"},         {FIELD_MPS, FACT_MPS_ON, "started"},
+        {FIELD_EVENT, FACT_LATER_LINE | FACT_MOVED_ON, "moved"},
+        {FIELD_EVENT, FACT_LATER_LINE, "redirected"},
+        {FIELD_EVENT, FACT_ENDED, "end"},
+        {FIELD_ENABLE, FACT_OBSERVED, "observe"},
+        {FIELD_METHOD, FACT_MASK, "mask"},
+        {FIELD_METHOD, FACT_SELECT, "select"},
+        {FIELD_POLICY, FACT_MAP, "map"},
+        {FIELD_POLICY, FACT_CLAIMS, "first-free"},
+        {FIELD_POLICY, FACT_CLAIMS, "nearest"},
+        {FIELD_CONTEXT, FACT_LAZY, "lazy"},
+        {FIELD_MPS, FACT_MPS_OFF, "off"},
+        {FIELD_MPS, FACT_MPS_ON, "found"},
+        {FIELD_MPS, FACT_MPS_ON, "started"},
     };
     for (int i = 0; word && i < COUNT_OF(rows); i++)
         if (rows[i].field == field && strcmp(rows[i].word, word) == 0)
@@ -107,15 +114,22 @@ static fact_set facts_of(const struct reported *line)
         facts |= fact_of_code(line->codes[i]);
     for (int i = 0; i < line->setting_count; i++)
         facts |= fact_of_setting(line->settings[i].key, line->settings[i].word);
-    if (facts & FACT_LATER_LINE && facts & (FACT_MASK | FACT_SELECT) && !(facts & FACT_LEFT))
+    /* Reports with no id may tell of a move only by a second line. */
+    if (!line->id && facts & FACT_MOVED_ON && facts & (FACT_MASK | FACT_SELECT) &&
+        !(facts & FACT_LEFT))
         facts |= FACT_MOVED;
-    return facts & FACT_MOVED ? facts | FACT_LEFT : facts;
+    facts |= facts & FACT_MOVED ? FACT_LEFT : 0;
+    if (line->id)
+        facts = facts & (FACT_LEFT | FACT_OBSERVED | FACT_OWN_LIST) ? facts | FACT_MOVED_ON
+                                                                    : facts & ~FACT_MOVED_ON;
+    return facts;
 }
 
 struct record record_of(const struct reported *line)
 {
     struct record record = line->plain;
     record.facts = facts_of(line);
+    record.id = line->id ? text_hash(line->id) | 1 : 0;
     record.attempt = (short)(record.attempt < 1 ? 1 : record.attempt);
     /* With no scheduler, the launch's id stands in for the job's. */
     if (record.job && (!text_same(record.job, record.launch) ||

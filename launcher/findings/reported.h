@@ -29,7 +29,7 @@ enum { REPORTED_MOST_WORDS = 64 };
 struct reported {
     struct record plain; /* the members that a record takes as they are; it has no facts */
     const char *words[FIELD_COUNT];
-    const char *launcher, *ensemble, *visible;
+    const char *id, *launcher, *ensemble, *visible;
     const char *uuid; /* of the first GPU */
     bool missed_context;
     int code_count, setting_count;

@@ -26,8 +26,7 @@ static void tally_gpus(struct arena *arena, struct records node, struct verdict 
     int count = 0, offered = 0;
     for (const struct record *rank = node.items; rank < node.items + node.count; rank++) {
         for (int i = 0; i < rank->gpu_count; i++) {
-            int is_there =
-                !i || !(rank->facts & FACT_LATER_LINE); /* the others are GPUs that it has left */
+            int is_there = !i || !(rank->facts & FACT_MOVED_ON);
             ARENA_PUSH(arena, all, count,
                        (struct gpu_tally){rank->gpus[i], is_there,
                                           is_there && rank->facts & FACT_MPS_OFF});

@@ -162,6 +162,7 @@ static void read_report(const json_t *report, const json_t *listed, struct repor
     struct record_gpu *gpus = (struct record_gpu *)room;
     struct record *record = &line->plain;
     read_words(report, line);
+    line->id = text_of(report, "id");
     line->launcher = text_of(report, "launcher");
     line->ensemble = text_of(report, "ensemble");
     line->visible = text_of(report, "visible");
@@ -189,6 +190,7 @@ static void read_report(const json_t *report, const json_t *listed, struct repor
         .pid = number_of(report, "pid"),
         .node_cpus = number_of(report, "node_cpus"),
         .time = time_of(text_of(report, "time")),
+        .sequence = count_of(report, "sequence"),
         .node_gpus = count_of(report, "node_gpus"),
         .usable_gpus = count_of(report, "usable_gpus")};
     for (; record->gpu_count < RECORD_MOST_GPUS &&

@@ -51,6 +51,7 @@ static int by_process(const struct record *a, const struct record *b)
     ORDER(by_rank(a, b));
     BY_TEXT(host);
     BY_NUMBER(pid);
+    BY_NUMBER(id);
     return 0;
 }
 
@@ -61,12 +62,16 @@ static unsigned first_gpu(const struct record *line)
                                                                              : 0;
 }
 
-/* Each later line of a process names more GPUs than the one before. */
+/* Where lines have no id, each later one names more GPUs than the one before. */
 static int by_process_then_line(const void *left, const void *right)
 {
     const struct record *a = left, *b = right;
     ORDER(by_process(a, b));
     ORDER((int)(a->facts & FACT_ENDED) - (int)(b->facts & FACT_ENDED));
+    if (a->id && a->facts & FACT_ENDED) /* one may have been written ahead */
+        ORDER((record_end_of(a)->time > record_end_of(b)->time) -
+              (record_end_of(a)->time < record_end_of(b)->time));
+    BY_NUMBER(sequence);
     ORDER((int)(a->facts & FACT_LATER_LINE) - (int)(b->facts & FACT_LATER_LINE));
     BY_NUMBER(time);
     BY_NUMBER(gpu_count);
@@ -154,21 +159,26 @@ static bool stands_for_a_process(struct records lines, size_t place)
            (place + 1 == lines.count || !is_repeated(&lines.items[place], &lines.items[place + 1]));
 }
 
-/* Process ids come round again, and each container counts from 1. So lines with one id are of as
- * many processes as have started or ended. `kept` lies at or before `lines`. */
-static void keep_processes(struct records lines, struct records *kept)
+static void keep_last(struct records lines, fact_set earlier_facts, struct records *kept)
+{
+    struct record last = lines.items[lines.count - 1];
+    last.time = lines.items->time;
+    last.facts |= earlier_facts;
+    kept->items[kept->count++] = last;
+}
+
+/* For stored reports, whose lines have no id. Process ids come round again, and each container
+ * counts from 1. So lines with one pid are of as many processes as have started or ended. */
+static void guess_processes(struct records lines, struct records *kept)
 {
     size_t starts = 0, ends = 0;
     fact_set earlier_facts = 0;
     for (size_t i = 0; i < lines.count; i++) {
         *(lines.items[i].facts & FACT_ENDED ? &ends : &starts) += stands_for_a_process(lines, i);
-        earlier_facts |= lines.items[i].facts & (FACT_LATER_LINE | FACT_HABITS);
+        earlier_facts |= lines.items[i].facts & (FACT_MOVED_ON | FACT_HABITS);
     }
     if (starts <= 1 && ends <= 1) {
-        struct record last = lines.items[lines.count - 1];
-        last.time = lines.items->time;
-        last.facts |= ends ? earlier_facts : 0;
-        kept->items[kept->count++] = last;
+        keep_last(lines, ends ? earlier_facts : 0, kept);
         return;
     }
     for (size_t i = 0, passed = 0; i < lines.count; i++)
@@ -185,8 +195,12 @@ struct records jobs_sort(struct intake intake)
     for (size_t i = 0; i < rest.count; i++)
         rest.items[i].round = (int)i;
     qsort(rest.items, rest.count, sizeof *rest.items, by_process_then_line);
-    for (struct records lines; (lines = next_run(&rest, by_process)).count;)
-        keep_processes(lines, &all);
+    for (struct records lines; (lines = next_run(&rest, by_process)).count;) {
+        if (lines.items->id) /* `all` ends at or before `lines` */
+            keep_last(lines, 0, &all);
+        else
+            guess_processes(lines, &all);
+    }
     rest = all;
     for (struct records processes; (processes = next_run(&rest, by_rank)).count;)
         number_rounds(processes);

@@ -183,6 +183,11 @@ static void name_job_and_user(struct decision *decision)
         !settings->cpu_exports.item_count)
         return;
     decision->node.job = job_name(&decision->arena, &decision->placement.rank);
+    decision->id = arena_printf(
+        &decision->arena, "%016llx",
+        text_hash(arena_printf(&decision->arena, "%s %llx %s", decision->node.names.host,
+                               text_hash(decision->node.job),
+                               procfs_name(&decision->arena, procfs_identify(decision->pid)))));
     decision->node.launch = job_launch_name(&decision->arena, &decision->placement.rank);
     if (decision->role.kind == ROLE_RANK &&
         sharing_is_separate_run(settings, &decision->placement.rank))
@@ -379,6 +384,7 @@ struct report decision_report(struct arena *arena, const struct decision *decisi
     struct report report =
         report_of_choice(&decision->node, &decision->placement, decision->role.visible,
                          decision->cpus, &decision->diagnostics);
+    report.id = decision->id;
     report.pid = decision->pid;
     report.is_observed = decision->role.kind == ROLE_OBSERVED;
     report.waited_ms = decision->waited_ms;

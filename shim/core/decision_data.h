@@ -11,6 +11,7 @@ struct decision {
     struct diagnostics diagnostics;
     enum trigger trigger;
     int pid;            /* a forked child has another */
+    const char *id;     /* for its report */
     long long start_ms; /* of the trigger, in clock_ms */
     const char *library_directory;
     int waited_ms;             /* for a place under a limit, or UNKNOWN */

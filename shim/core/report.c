@@ -69,6 +69,9 @@ static void add_circumstances(struct text *text, const struct report *report)
     bool is_real = report->pid != UNKNOWN;
     static const char events[][12] = {"start", "moved", "redirected", "end"};
     string_member(text, ",\"event\":", events[report->event]);
+    string_member(text, ",\"id\":", report->id);
+    if (report->event == EVENT_MOVED || report->event == EVENT_REDIRECTED)
+        number_member(text, ",\"sequence\":", report->sequence);
     string_member(text, ",\"version\":", VERSION);
     int cuda = node->set.cuda_version;
     string_member(text, ",\"driver_version\":", node->set.node.driver_version);

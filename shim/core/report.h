@@ -22,6 +22,8 @@ struct report {
     const struct placement *placement;
     const struct diagnostics *diagnostics;
     int pid;               /* UNKNOWN in a plan */
+    const char *id;        /* the same in all lines of the process; NULL in a plan */
+    int sequence;          /* how many lines it has had before */
     const char *visible;   /* CUDA_VISIBLE_DEVICES as the program finds it */
     struct gpu_group gpus; /* the placement's, or what the driver says instead */
     enum progress progress;

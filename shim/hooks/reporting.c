@@ -89,6 +89,7 @@ static struct report report_now(struct arena *arena, const struct decision *deci
     report.placement = placement;
     report.progress = state->progress;
     report.event = state->has_written ? EVENT_MOVED : EVENT_START;
+    report.sequence = state->line_count;
     report.is_redirected = process.was_redirected;
     report.diagnostics = shown;
     if (is_only_observed(decision))
@@ -166,6 +167,7 @@ static void update(enum occasion_kind occasion, int device)
             state->has_told_of_redirect = report.is_redirected;
             report_write(&arena, &report, &diagnostics);
         }
+        state->line_count++;
         state->has_written = true;
         state->is_of_interest = !had_no_gpu;
     }

@@ -63,6 +63,7 @@ struct report_state {
     enum progress progress;
     bool is_of_interest; /* it has a line, and is no observed rank on a node without GPUs */
     bool has_told_of_redirect;
+    int line_count;
     atomic_int exit_status; /* plus one, once exit has been called */
     atomic_bool has_written, is_known_use[MOST_DEVICES];
     atomic_bool is_opened[MOST_DEVICES]; /* the program has retained it through the driver */

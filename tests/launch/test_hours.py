@@ -275,10 +275,12 @@ def test_separate_runs_share_a_gpu_if_their_times_overlap(node, line, second, fi
     assert [finding["code"] for finding in summarize(node, lines, "--json").reports[0]["findings"]] == found
 
 
-def test_runs_with_one_process_id_are_told_apart_and_a_line_counts_once(node, line):
-    ends = [line(gpu, start, start + 1, 90, False, ensemble="runs", pid=1) for gpu, start in ((0, 0), (1, 0), (0, 2))]
+@pytest.mark.parametrize("ids", ["abc", [None] * 3], ids=["today's", "stored"])
+def test_runs_with_one_process_id_are_told_apart_and_a_line_counts_once(node, line, ids):
+    ends = [line(gpu, start, start + 1, 90, False, ensemble="runs", pid=1, id=name)
+            for gpu, start, name in zip((0, 1, 0), (0, 0, 2), ids)]
     starts = [{**each, "event": "start"} for each in ends]
-    ahead = line(0, 2, 2.9, 90, False, ensemble="runs", pid=1, ended="killed")
+    ahead = line(0, 2, 2.9, 90, False, ensemble="runs", pid=1, ended="killed", id=ids[2])
     for lines, hours in ((starts * 2, None), ((starts + ends) * 2 + [ahead], 3), (starts + ends[:2], 2)):
         job, = summarize(node, lines, "--json").reports
         assert (job["runs"], job["gpu_hours"], job["findings"]) == (3, hours, [])

@@ -159,3 +159,18 @@ def test_a_gpu_that_the_library_never_saw_is_not_confirmed(node, build, wrapper,
     assert ("unconfirmed" not in result.reports[0]["codes"]) == confirmed
     said = node.summary(result.err).ok().out
     assert ("placed well" in said, "is not confirmed" not in said) == (confirmed, confirmed)
+
+
+@pytest.mark.parametrize("without", [[], ["id", "sequence"]], ids=["today's", "stored"])
+def test_a_redirected_ranks_lines_are_one_rank(node, build, mpi, without):
+    lines = node.launch(mpi, 4, build.probe(mpi), "init", "set=0", "work", **settings(usage="yes")).ok().reports
+    assert len({line["id"] for line in lines}) == 4 and "redirected" in {line["event"] for line in lines}
+    random.Random(1).shuffle(lines)
+    job, = node.summary(as_lines({name: line[name] for name in line if name not in without} for line in lines),
+                        "--json").reports
+    assert (job["ranks"], job["unended_ranks"], job["idle_gpus"], job["findings"]) == (4, 0, 0, [])
+
+
+def test_lines_that_differ_only_in_their_id_are_of_two_runs(node, build):
+    line, = node.command("run", "--policy=first-free", build.probe(), "work").ok().reports
+    assert node.summary(as_lines([line, {**line, "id": "other"}, line]), "--json").reports[0]["runs"] == 2
