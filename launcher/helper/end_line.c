@@ -13,6 +13,8 @@ enum { SPANS_IN_TEXT = 8 };
 static bool was_used(const struct sampled_rank *rank, const struct sampled_gpu *gpu)
 {
     double busy = mean_value(gpu->tally.busy);
+    if (!gpu->is_named)
+        return false;
     if (gpu == rank->gpus && rank->header.had_context && (busy < 0 || busy >= 1))
         return true;
     return gpu->is_used || (gpu->tally.peak_mib >= 0 && busy >= 1);

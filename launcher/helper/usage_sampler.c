@@ -109,6 +109,7 @@ static void add_gpu(struct arena *arena, struct sampled_rank *rank, const char *
                                         meter, usage_tally_new(clock_ms()),
                                         .came_at_end = rank->header.verb == SAMPLING_LAST});
     }
+    rank->gpus[place].is_named = true;
     rank->gpus[place].is_used |= *words[2] != '\0';
 }
 
@@ -136,6 +137,8 @@ static void take_update(struct caller *caller, struct sampling_header header,
     for (enum sampling_text text = 0; text < SAMPLING_TEXT_COUNT; text++)
         rank->texts[text] = *words.items[text] ? arena_strdup(arena, words.items[text]) : NULL;
     read_cpu_time(rank);
+    for (int i = 0; i < rank->gpu_count; i++)
+        rank->gpus[i].is_named = rank->gpus[i].is_used = false;
     for (int i = SAMPLING_TEXT_COUNT; i + 2 < words.count; i += 3)
         add_gpu(arena, rank, words.items + i);
 }

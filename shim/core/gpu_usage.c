@@ -58,18 +58,29 @@ void gpu_usage_set_confirmed(struct gpu_usage *usage, struct gpu_group confirmed
         gpu_group_add(&usage->arena, &usage->confirmed, copy_of(&usage->arena, confirmed.gpus[i]));
 }
 
+/* Into new arrays, since `named` may share the old. */
+static void add_all_but(struct gpu_usage *usage, int device, struct device_list list)
+{
+    for (int i = 0; i < usage->used.count; i++) {
+        if (usage->used.devices[i] == device)
+            continue;
+        gpu_group_add(&usage->arena, &list.group, usage->used.group.gpus[i]);
+        ARENA_PUSH(&usage->arena, list.devices, list.count, usage->used.devices[i]);
+    }
+    usage->used = list;
+}
+
+void gpu_usage_remove(struct gpu_usage *usage, int device)
+{
+    add_all_but(usage, device, (struct device_list){0});
+}
+
 bool gpu_usage_add(struct gpu_usage *usage, const struct gpu *gpu, int device, bool is_renumbered)
 {
-    struct device_list used = {0};
-    for (int i = -1; i < usage->used.count; i++) {
-        if (i >= 0 && usage->used.devices[i] == device)
-            continue;
-        gpu_group_add(&usage->arena, &used.group,
-                      i < 0 ? copy_of(&usage->arena, gpu) : usage->used.group.gpus[i]);
-        ARENA_PUSH(&usage->arena, used.devices, used.count,
-                   i < 0 ? device : usage->used.devices[i]);
-    }
-    usage->used = used;
+    struct device_list latest = {0};
+    gpu_group_add(&usage->arena, &latest.group, copy_of(&usage->arena, gpu));
+    ARENA_PUSH(&usage->arena, latest.devices, latest.count, device);
+    add_all_but(usage, device, latest);
     for (int i = 0; i < usage->named.count; i++)
         if (is_renumbered ? gpu->uuid && text_same(gpu->uuid, usage->named.group.gpus[i]->uuid)
                           : usage->named.devices[i] == device)
@@ -79,6 +90,7 @@ bool gpu_usage_add(struct gpu_usage *usage, const struct gpu *gpu, int device, b
 
 struct gpu_group gpu_usage_name(struct gpu_usage *usage, const struct placement *placement)
 {
+    usage->has_left = false;
     for (int i = 0; i < usage->used.count; i++)
         usage->has_left |= !placement_owns(placement, usage->used.devices[i]);
     /* A program's own list may hold more than it uses. */

@@ -36,6 +36,9 @@ void gpu_usage_set_confirmed(struct gpu_usage *usage, struct gpu_group confirmed
  * the list of devices has changed since then. */
 bool gpu_usage_add(struct gpu_usage *usage, const struct gpu *gpu, int device, bool is_renumbered);
 
+/* Takes a device back that was only visited. */
+void gpu_usage_remove(struct gpu_usage *usage, int device);
+
 /* The GPUs for the next report: the rank's own while it keeps to them, else all that it
  * has used. */
 struct gpu_group gpu_usage_name(struct gpu_usage *usage, const struct placement *placement);

@@ -148,7 +148,6 @@ static void note_work(int device)
 {
     process.has_used_gpu = true;
     process.is_used[device % MOST_DEVICES] = true;
-    reporting_at_use(device);
 }
 
 void context_note_use(int device)
@@ -176,6 +175,7 @@ void context_note_current(int device, bool is_created)
 {
     context_give_up_unused(is_created ? UNKNOWN : device);
     note_work(device);
+    reporting_at_request(device);
 }
 
 /* Only now is it known that the program never came back to that GPU. */

@@ -95,8 +95,9 @@ int on_retain(const struct call *call)
         context_note_primary(device, *(void **)call->arguments[0]);
         context_note_use(device);
     }
-    if (result == CU_OK && call->kind != CALLER_RUNTIME && process_call_is_programs())
-        reporting_at_retain(device);
+    /* A context that is not current is a peer's, or is yet to be entered. */
+    if (result == CU_OK && process_call_is_programs() && device == current_device())
+        reporting_at_use(device);
     return result;
 }
 
@@ -121,6 +122,8 @@ int on_reset(const struct call *call)
     proof_end_slow_call(sign);
     if (result == CU_OK && numbering_applies())
         numbering_note_reset((int)call->arguments[0]);
+    if (result == CU_OK && process_call_is_programs())
+        reporting_at_reset();
     return result;
 }
 
@@ -180,8 +183,8 @@ __attribute__((noinline)) static int change_context(const struct call *call, voi
         if (!own)
             context_put_down();
     }
-    if (earlier_call(1) != HANDLER_retain)
-        reporting_at_switch();
+    if (result == CU_OK && !is_named) /* which is work, and no visit */
+        reporting_at_use(device);
     if (device != UNKNOWN && result == CU_OK)
         context_note_current(device, false);
     errno = saved_errno;

@@ -3,6 +3,7 @@
 #include "core/gpu_usage.h"
 #include "core/survey.h"
 #include "process.h"
+#include "visit.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -98,11 +99,9 @@ static struct report report_now(struct arena *arena, const struct decision *deci
     diagnostics_merge(shown, diagnostics);
     if ((is_only_observed(decision) && process_has_set_list()) || process.late_device)
         diagnostics_note(shown, "own-list", "the program set " VISIBLE_VARIABLE " itself", NULL);
-    if (state->opening >= OPENED_ALL && state->usage.used.count == 1 &&
-        !state->usage.used.devices[0])
+    if (process.visit.is_over && state->usage.used.count == 1 && !state->usage.used.devices[0])
         diagnostics_note(shown, "opens-all",
-                         "the program opens every GPU as it starts, and so stays on device 0",
-                         NULL);
+                         "the program enters every GPU first, and so stays on device 0", NULL);
     report.gpus = gpus;
     gpu_usage_add_notes(arena, &state->usage, &report, process_has_left_mpi(),
                         process.proof.was_moved ? slot_device(process.numbering.zero) : UNKNOWN,
@@ -152,7 +151,9 @@ static void update(enum occasion_kind occasion, int device)
     if (occasion == AT_MPI_NOT_ASKING && state->progress == CONTEXT_NOT_YET)
         state->progress = CONTEXT_NOT_ASKED_FOR;
     gpu_usage_set_confirmed(&state->usage, confirmed);
-    bool has_moved = gpu && gpu_usage_add(&state->usage, gpu, device, process_has_given_way());
+    bool has_moved = (gpu && gpu_usage_add(&state->usage, gpu, device, process_has_given_way())) ||
+                     state->names_visited_gpus;
+    state->names_visited_gpus = false;
     bool is_news = has_moved || (gpu && process.was_redirected && !state->has_told_of_redirect);
     if (state->has_written ? is_news : is_time_for_first_line(decision, occasion)) {
         bool is_ours = state->has_written || decision_take_report_turn(decision);
@@ -206,43 +207,62 @@ void reporting_at_mpi(int device, bool wants_context)
 
 void reporting_at_use(int device)
 {
-    if (device >= 0 && device < MOST_DEVICES && state->opening != CLOSING_ALL &&
+    if (device >= 0 && device < MOST_DEVICES && !state->has_stopped_counting &&
         !atomic_exchange(&state->is_known_use[device], true))
         update(AT_USE, device);
 }
 
-void reporting_at_retain(int device)
+static bool ends_visit(void)
 {
-    const struct driver *driver = reporting_driver(true);
+    const struct driver *driver =
+        visit_has_begun() && !state->device_count ? reporting_driver(true) : NULL;
     int count = 0;
-    if (!driver || device >= MOST_DEVICES || atomic_exchange(&state->is_opened[device], true))
-        return;
     thread.stack.own_calls++;
-    process_end_own_call(DRIVER_CALL(driver, cuDeviceGetCount, &count));
-    if (++state->opened_count == count && count > 1)
-        state->opening = OPENING_ALL;
+    if (process_end_own_call(driver ? DRIVER_CALL(driver, cuDeviceGetCount, &count)
+                                    : CU_NOT_FOUND) == CU_OK)
+        state->device_count = count;
+    return visit_is_complete(state->device_count);
 }
 
-/* Such a runtime enters each device once more as it ends. */
-static void note_closing(int status, void *unused)
+/* A runtime that has visited each device does so once more as it ends. */
+static void stop_counting(int status, void *unused)
 {
     (void)status, (void)unused;
-    state->opening = CLOSING_ALL;
+    state->has_stopped_counting = true;
 }
 
-void reporting_at_switch(void)
+static void forget_visited_gpus(void)
 {
-    if (state->opening != OPENING_ALL ||
-        atomic_exchange(&state->opening, OPENED_ALL) != OPENING_ALL)
-        return;
     int saved_errno = errno;
+    const _Atomic bool *is_visited = visit_end();
     process_lock();
-    state->usage.used = state->usage.named = (struct device_list){0};
-    for (int device = 0; device < MOST_DEVICES; device++)
-        state->is_known_use[device] = false;
+    for (int device = 0; device < MOST_DEVICES; device++) {
+        if (is_visited[device])
+            gpu_usage_remove(&state->usage, device);
+        state->names_visited_gpus |= is_visited[device] && state->has_written;
+        state->is_known_use[device] = false; /* so that the next use is reported in any case */
+    }
     process_unlock();
-    on_exit(note_closing, NULL);
+    on_exit(stop_counting, NULL);
     errno = saved_errno;
+}
+
+void reporting_at_request(int device)
+{
+    if (device < 0 || device >= MOST_DEVICES)
+        return;
+    /* A runtime may set the context again once it has retained it. */
+    bool is_repeat = earlier_call(1) == HANDLER_retain && device == thread.visit.device;
+    if (!is_repeat && ends_visit())
+        forget_visited_gpus();
+    visit_note_request(device, !state->is_known_use[device]);
+    reporting_at_use(device);
+}
+
+void reporting_at_reset(void)
+{
+    if (ends_visit())
+        forget_visited_gpus();
 }
 
 void reporting_at_redirect(int device)

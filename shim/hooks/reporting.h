@@ -1,7 +1,7 @@
 /* Writes the rank's report once the driver can confirm its GPU, and a further line whenever the
- * program uses a GPU that the last one did not name. A rank that never gets that far reports
- * when it exits. Devices are the started driver's numbers, or UNKNOWN. All of these keep errno,
- * and do nothing where no report is due. */
+ * program uses a GPU that the last one did not name, or turns out to have only visited one that it
+ * did. A rank that never gets that far reports when it exits. Devices are the started driver's
+ * numbers, or UNKNOWN. All of these keep errno, and do nothing where no report is due. */
 #ifndef GPUAFFINITY_REPORTING_H
 #define GPUAFFINITY_REPORTING_H
 
@@ -14,15 +14,14 @@ void reporting_at_driver(int device);
  * to ask. */
 void reporting_at_mpi(int device, bool wants_context);
 
-/* The program has made, retained or entered a context on `device`. */
+/* The program makes a context on `device` current, or creates one. */
+void reporting_at_request(int device);
+
+/* It takes up the context that is current on `device` already, as a runtime does to work there. */
 void reporting_at_use(int device);
 
-/* The program has retained a device through the driver. Some runtimes do so with every device as
- * they start, which says nothing of where they will work. */
-void reporting_at_retain(int device);
-/* It makes another context current than the one that it has just retained. If it has opened all
- * devices, only its uses from here on count. */
-void reporting_at_switch(void);
+/* It has reset a device. */
+void reporting_at_reset(void);
 
 /* The program has asked for device 0, and gets `device`. */
 void reporting_at_redirect(int device);

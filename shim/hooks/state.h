@@ -58,6 +58,11 @@ struct proof_state {
     atomic_bool was_moved;  /* its device 0 is another GPU, and no setting or list has said so */
 };
 
+/* Only visit.c changes it. */
+struct visit_state {
+    atomic_bool is_over, is_visited[MOST_DEVICES];
+};
+
 struct report_state {
     struct gpu_usage usage;
     enum progress progress;
@@ -66,9 +71,9 @@ struct report_state {
     int line_count;
     atomic_int exit_status; /* plus one, once exit has been called */
     atomic_bool has_written, is_known_use[MOST_DEVICES];
-    atomic_bool is_opened[MOST_DEVICES]; /* the program has retained it through the driver */
-    atomic_int opened_count;
-    _Atomic enum { OPENING_SOME, OPENING_ALL, OPENED_ALL, CLOSING_ALL } opening;
+    bool names_visited_gpus;          /* its last line does */
+    atomic_bool has_stopped_counting; /* GPUs, since a program that has visited them is exiting */
+    atomic_int device_count;
     const char *_Atomic sampler;            /* its name, while the last line is owed */
     struct observed_node *_Atomic observed; /* where the decision has not looked at the node */
 };
@@ -98,6 +103,7 @@ struct process_state {
     atomic_bool was_redirected;          /* it has named device 0, and got another */
     struct proof_state proof;
 
+    struct visit_state visit;
     struct report_state report;
 };
 
@@ -120,6 +126,10 @@ struct thread_state {
     const void *found_none_at;    /* where a runtime last heard that there is no context */
     unsigned recent_calls;        /* their handlers, CALL_BITS each, the latest lowest */
     enum runtime_start runtime_start;
+    struct {
+        int entered, device; /* how many devices in turn, and the last of them */
+        long long since_ms;
+    } visit;
 };
 
 extern struct process_state process;

@@ -87,3 +87,23 @@ def test_a_file_alone_turns_the_report_on_as_json(node, build, report, start):
     path = node.write("alone", "")
     node.run(build.probe(), "work", **as_rank(0), **settings(report=report, report_file=path)).silent()
     assert path.read_text()[:8] == start
+
+
+@pytest.mark.parametrize("enable", ["yes", "observe"])
+@pytest.mark.parametrize("runtime", ["static", "11.0", "13"])
+@pytest.mark.parametrize("steps, gpus", [
+    ("visit set=2 work", [2]), ("open set=2 work", [2]), ("open set=3 work", [3]), ("visit work", [3]),
+    ("open set=0 work", [0]), ("set=2 work enable=1 enable=3", [2]), ("set=2 work visit", [2]),
+    ("set=2 work open set=2 work", [2]), ("everywhere", [0, 1, 2, 3]), ("open everywhere", [0, 1, 2, 3]),
+    ("set=1 work set=3 work", [1, 3])])
+def test_a_ranks_gpu_is_where_it_worked_and_not_where_it_visited(node, build, enable, runtime, steps, gpus):
+    result = node.run(build.probe(None, runtime), "check", *steps.split(), **as_rank(0, 1),
+                      **settings(enable=enable, usage="yes")).ok()
+    *_, last, end = [line for line in result.reports if "event" in line]
+    assert [sorted(gpu["index"] for gpu in line["gpus"]) for line in (last, end)] == [gpus] * 2
+    assert sorted(use["uuid"] for use in end["usage"]) == sorted(gpu["uuid"] for gpu in end["gpus"])
+
+
+def test_a_gpu_on_which_a_rank_stayed_counts_though_it_went_on_through_all(node, build):
+    steps = "set=0 set=1 work pause=5100 set=2 set=3 set=2 work".split()
+    assert [gpu["index"] for gpu in node.run(build.probe(), *steps, **as_rank(0, 1)).reports[-1]["gpus"]] == [2, 1]

@@ -91,7 +91,7 @@ def test_only_the_gpus_that_a_rank_used_are_listed(node, build, mpi):
                          ids=["mig", "container", "idle"])
 def test_a_context_that_we_made_is_unused_only_if_its_gpu_was_seen_idle(node, build, mpi, variables, count):
     """GCC's OpenACC adopts the current context, and makes no call that shows it."""
-    end, = ends(node.launch(mpi, 1, build.probe(mpi), "init", "pause=450", **variables).ok().reports)
+    end, = ends(node.launch(mpi, 1, build.probe(mpi), "init", "offload=0", "pause=450", **variables).ok().reports)
     assert len(end["usage"]) == count
 
 

@@ -100,6 +100,9 @@ static int cuda_step(const char *step, const char *value)
     } else if (strcmp(step, "visit") == 0) { /* as GROMACS checks each device */
         for (int device = 0, count = device_count(); device < count; device++)
             expect(step, cudaSetDevice(device) || cudaDeviceReset());
+    } else if (strcmp(step, "open") == 0) { /* the same with no reset, which leaves contexts */
+        for (int device = 0, count = device_count(); device < count; device++)
+            expect(step, cudaSetDevice(device) || cudaFree(NULL));
     } else if (strcmp(step, "second") == 0 || strcmp(step, "library") == 0) {
         /* A step in another library, which PROBE_SECOND or PROBE_LIBRARY names. */
         void *library = dlopen(getenv(*step == 's' ? "PROBE_SECOND" : "PROBE_LIBRARY"), RTLD_NOW);

@@ -1,4 +1,4 @@
-/* The stand-in NVML's figures of usage. A GPU that has had a context is SIM_LOAD percent busy, and
+/* The stand-in NVML's figures of usage. A GPU that has had work is SIM_LOAD percent busy, and
  * draws 300 W. */
 #include "gpu/vendor_usage.h"
 #include "include/cuda.h"
@@ -30,17 +30,31 @@ static FILE *open_in_record(const char *name)
     return fopen(path, "r");
 }
 
+struct holder {
+    int pid, contexts;
+    bool has_worked; /* since it last had none */
+};
+
 /* The processes that the record shows to have made a context on the device. */
-static int contexts_on(const struct sim_device *device, int *pids)
+static int holders_of(const struct sim_device *device, struct holder *holders, bool *had_work)
 {
-    static const char start[] = "{\"event\":\"context\",\"pid\":";
-    char line[8192], gpu[64];
+    char line[8192], gpu[64], event[32], pid[16];
     int count = 0;
     snprintf(gpu, sizeof gpu, "\"gpu\":\"%s\"", device->label);
     FILE *record = open_in_record("record");
-    while (record && count < MOST_CONTEXTS && fgets(line, sizeof line, record))
-        if (strncmp(line, start, strlen(start)) == 0 && strstr(line, gpu))
-            pids[count++] = (int)strtol(line + strlen(start), NULL, 10);
+    while (record && count < MOST_CONTEXTS && fgets(line, sizeof line, record)) {
+        if (!strstr(line, gpu) ||
+            sscanf(line, "{\"event\":\"%31[^\"]\",\"pid\":%15[0-9]", event, pid) != 2)
+            continue;
+        struct holder *holder = holders;
+        for (holders[count] = (struct holder){.pid = (int)strtol(pid, NULL, 10)};
+             holder->pid != holders[count].pid;)
+            holder++;
+        count += holder == holders + count;
+        holder->contexts += !strcmp(event, "context") - !strcmp(event, "destroy");
+        holder->has_worked = holder->contexts && (holder->has_worked || !strcmp(event, "work"));
+        *had_work |= holder->has_worked;
+    }
     if (record)
         fclose(record);
     return count;
@@ -56,8 +70,10 @@ static bool is_alive(int pid)
 
 static int load_of(const struct sim_device *device)
 {
-    int pids[MOST_CONTEXTS];
-    return contexts_on(device, pids) ? sim_number("SIM_LOAD", 60) : 0;
+    struct holder holders[MOST_CONTEXTS];
+    bool had_work = false;
+    holders_of(device, holders, &had_work);
+    return had_work ? sim_number("SIM_LOAD", 60) : 0;
 }
 
 int nvmlDeviceGetHandleByUUID(const char *uuid, void **handle)
@@ -154,8 +170,9 @@ int nvmlDeviceGetUtilizationRates(void *handle, struct nv_utilization *rates)
     return 0;
 }
 
-/* Each live process that has made a context on the device holds SIM_MIB, and so does the stranger
- * of SIM_BUSY, process 1, until a file "stranger-left" appears in the record's directory. */
+/* Each live process that has worked on the device holds SIM_MIB, and so does the stranger
+ * of SIM_BUSY, process 1, until a file "stranger-left" appears in the record's directory. A bare
+ * context holds a sixth less. */
 int nvmlDeviceGetComputeRunningProcesses(void *handle, unsigned *count, void *list)
 {
     SIM_MAY_FAIL();
@@ -165,18 +182,19 @@ int nvmlDeviceGetComputeRunningProcesses(void *handle, unsigned *count, void *li
         *count = sim_is_occupied(device);
         return *count ? NV_INSUFFICIENT_SIZE : 0;
     }
-    int pids[MOST_CONTEXTS + 1], found = contexts_on(device, pids);
+    struct holder holders[MOST_CONTEXTS + 1];
+    int found = holders_of(device, holders, &(bool){false}), mib = sim_number("SIM_MIB", 600);
     FILE *left = open_in_record("stranger-left");
     if (left)
         fclose(left);
     else if (sim_lists("SIM_BUSY", device->gpu))
-        pids[found++] = 1;
+        holders[found++] = (struct holder){1, 1, true};
     unsigned room = *count;
     *count = 0;
     for (int i = 0; i < found && *count < room; i++)
-        if (pids[i] == 1 || is_alive(pids[i]))
-            processes[(*count)++] =
-                (struct nv_process){pids[i] + sim_number("SIM_PID_SHIFT", 0),
-                                    (unsigned long long)sim_number("SIM_MIB", 600) << 20};
+        if (holders[i].contexts && (holders[i].pid == 1 || is_alive(holders[i].pid)))
+            processes[(*count)++] = (struct nv_process){
+                holders[i].pid + sim_number("SIM_PID_SHIFT", 0),
+                (unsigned long long)(holders[i].has_worked ? mib : mib - mib / 6) << 20};
     return 0;
 }
