@@ -29,7 +29,7 @@ struct energy {
 };
 
 struct gpu_processes {
-    const struct gpu_process {
+    struct gpu_process {
         int pid, memory_mib;
     } * items; /* valid until the next call */
     int count;

@@ -120,7 +120,10 @@ struct cure cure_for(enum finding finding, const struct record *rank, struct cir
     case FOUND_BARELY_USED:
         return advise("check that the program is built and told to use GPUs, or ask for fewer");
     case FOUND_UNUSED_GPUS:
-        return advise("ask the scheduler for fewer GPUs, or start more ranks");
+        return advise(!(rank->facts & FACT_NEVER_WORKED)
+                          ? "ask the scheduler for fewer GPUs, or start more ranks"
+                          : "check that the program is built and told to use GPUs, and list the "
+                            "ranks that need none in 'cpu-ranks'");
     case FOUND_ROOM_LEFT:
         return for_room_left(node);
     case FOUND_MISSING_RANKS:

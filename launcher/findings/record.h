@@ -106,9 +106,10 @@ enum record_fact {
     FACT_SCHEDULED = 1ULL << 26,
     FACT_LEFT = 1ULL << 27, /* the GPU that it was given, whether or not that did harm */
     FACT_NOT_REDIRECTED = 1ULL << 28,
-    FACT_UNCONFIRMED = 1ULL << 29, /* only `run` has reported, what it meant */
-    FACT_OWES_END = 1ULL << 30,    /* it ran with `usage` */
-    FACT_MOVED_ON = 1ULL << 31,    /* its first GPU is where it is, and it has left the others */
+    FACT_UNCONFIRMED = 1ULL << 29,  /* only `run` has reported, what it meant */
+    FACT_OWES_END = 1ULL << 30,     /* it ran with `usage` */
+    FACT_MOVED_ON = 1ULL << 31,     /* its first GPU is where it is, and it has left the others */
+    FACT_NEVER_WORKED = 1ULL << 32, /* it ended well, and never used the GPU that it was given */
 };
 
 /* NULL for a rank with no `end` line. */

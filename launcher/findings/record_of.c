@@ -146,6 +146,12 @@ struct record record_of(const struct reported *line)
         record.rank = record.local = record.local_size = record.world_size = UNKNOWN;
         record.facts |= FACT_ALONE;
     }
+    const struct record_end *end = record_end_of(&record);
+    if (end && !end->use_count && !end->status && record.gpu_count) {
+        record.facts |= FACT_NEVER_WORKED;
+        record.gpus += record.gpu_count; /* where the end lies */
+        record.gpu_count = 0;
+    }
     if (record.gpu_count && record.facts & (FACT_OBSERVED | FACT_LEFT) &&
         !(record.facts & FACT_NOT_REDIRECTED))
         record.facts |= habits_of(&record, line->visible, line->uuid);

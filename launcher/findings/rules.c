@@ -33,7 +33,8 @@ static void tally_gpus(struct arena *arena, struct records node, struct verdict 
         }
         int usable = rank->usable_gpus < 0 ? rank->node_gpus : rank->usable_gpus;
         offered = usable > offered ? usable : offered;
-        verdict->facts |= rank->gpu_count ? rank->facts : rank->facts & FACT_OBSERVED;
+        verdict->facts |=
+            rank->gpu_count ? rank->facts : rank->facts & (FACT_OBSERVED | FACT_MASK | FACT_SELECT);
     }
     verdict->used = all;
     if (count)
@@ -182,6 +183,9 @@ struct verdict rules_judge(struct arena *arena, struct records node)
         fact_set facts = rank->facts;
         if (crowded && text_same(rank->affinity, crowded) && !(facts & FACT_KEEPS_CPUS))
             blame(arena, node, &verdict, FOUND_SHARED_CORES, rank);
+        if (facts & FACT_NEVER_WORKED && verdict.idle_count && !verdict.is_shared &&
+            !(facts & FACT_ALONE && verdict.used_count))
+            blame(arena, node, &verdict, FOUND_UNUSED_GPUS, rank);
         if (!rank->gpu_count)
             continue;
         if (facts & FACT_MOVED && has_peers && !(facts & FACT_LAZY))

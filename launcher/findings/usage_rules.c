@@ -52,25 +52,29 @@ static void judge_gpu(struct arena *arena, struct stays stays, bool may_add_rank
     }
 }
 
-struct findings usage_judge(struct arena *arena, struct record_list ranks, bool may_add_ranks)
+struct findings usage_judge(struct arena *arena, struct record_list ranks, struct stays stays,
+                            bool may_add_ranks)
 {
     struct findings findings = {0};
     int used = 0;
-    for (struct stays rest = stays_of(arena, ranks); rest.count; used++)
+    for (struct stays rest = stays; rest.count; used++)
         judge_gpu(arena, stays_next_gpu(&rest), may_add_ranks, &findings);
 
     /* A GPU that this job left out may have served another. */
     const struct record *holder = NULL;
     double unused_seconds = 0;
+    fact_set facts = 0;
     for (size_t i = 0; i < ranks.count; i++) {
         const struct record *rank = ranks.items[i];
         if (!record_end_of(rank))
             continue;
+        facts |= rank->facts;
         unused_seconds += record_end_of(rank)->shares[SHARE_UNUSED];
         holder = !holder && rank->node_gpus > used ? rank : holder;
     }
     struct interval extent = stays_extent(ranks);
-    if (holder && 2 * unused_seconds > extent.to - extent.from)
+    /* rules.h has a better cure for a rank that never worked. */
+    if (holder && !(facts & FACT_NEVER_WORKED) && 2 * unused_seconds > extent.to - extent.from)
         add(arena, &findings, FOUND_UNUSED_GPUS, holder, 0);
     return findings;
 }
@@ -97,4 +101,23 @@ enum finding usage_judge_load(struct records launch, struct rank_use *busiest)
     /* Separate runs do not wait for each other. */
     return 2 * least < busiest->use->busy && !(launch.items->facts & FACT_ALONE) ? FOUND_UNEVEN
                                                                                  : FINDING_COUNT;
+}
+
+enum work_seen usage_judge_work(struct stays stays)
+{
+    enum work_seen least = stays.count ? WORK_SEEN : WORK_NOT_SEEN;
+    while (stays.count) {
+        struct stays on_gpu = stays_next_gpu(&stays);
+        enum work_seen most = WORK_NOT_SEEN;
+        for (const struct stay *stay = on_gpu.items; stay < on_gpu.items + on_gpu.count; stay++) {
+            float busy = stay->use ? stay->use->busy : -1;
+            bool is_short = stay->to - stay->from < LEAST_SECONDS;
+            enum work_seen seen = busy >= (is_short ? BARELY : 1) ? WORK_SEEN
+                                  : is_short && busy >= 0         ? WORK_TOO_SHORT
+                                                                  : WORK_NOT_SEEN;
+            most = seen > most ? seen : most;
+        }
+        least = most < least ? most : least;
+    }
+    return least;
 }

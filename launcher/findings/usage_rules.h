@@ -4,10 +4,16 @@
 #define GPUAFFINITY_USAGE_RULES_H
 
 #include "finding.h"
-#include "record_list.h"
+#include "stays.h"
 
-/* `room-left` is left out unless `may_add_ranks`. */
-struct findings usage_judge(struct arena *arena, struct record_list ranks, bool may_add_ranks);
+/* `stays` are those of the ranks. `room-left` is left out unless `may_add_ranks`. */
+struct findings usage_judge(struct arena *arena, struct record_list ranks, struct stays stays,
+                            bool may_add_ranks);
+
+/* Least first. A job under a minute may be idle only because it is still starting. */
+enum work_seen { WORK_NOT_SEEN, WORK_TOO_SHORT, WORK_SEEN };
+/* Of the GPU that showed least. */
+enum work_seen usage_judge_work(struct stays stays);
 
 /* A rank's use of a GPU. All NULL for none. */
 struct rank_use {

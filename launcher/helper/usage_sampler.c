@@ -2,6 +2,7 @@
 
 #include "end_line.h"
 #include "launch_verdict.h"
+#include "rank/ancestor.h"
 #include "server.h"
 #include "util/clock.h"
 #include "util/environment.h"
@@ -38,6 +39,19 @@ static struct {
     struct launch_verdict verdict;
 } sampler;
 
+/* The rank that the process is, or is a descendant of; or else the process itself. */
+static int owner_of(int pid)
+{
+    struct arena arena = {0};
+    int owner = 0;
+    for (struct ancestor at = ancestor_start(pid); !owner && ancestor_next(&arena, &at);)
+        for (int i = 0; i < sampler.server.count; i++)
+            if (sampler.server.callers[i]->id.pid == at.status.id.pid)
+                owner = at.status.id.pid;
+    arena_free(&arena);
+    return owner ? owner : pid;
+}
+
 /* Takes the readings that are at least as old as given, and hands them to the GPU's ranks. */
 static void sample(struct gpu_meter *meter, long long activity_age, long long energy_age)
 {
@@ -48,6 +62,8 @@ static void sample(struct gpu_meter *meter, long long activity_age, long long en
     bool has_energy =
         clock_ms() - meter->energy_ms >= energy_age && gpu_meter_energy(meter, &energy);
     struct gpu_processes processes = gpu_meter_processes(meter);
+    for (int i = 0; i < processes.count; i++)
+        processes.items[i].pid = owner_of(processes.items[i].pid);
     for (int i = 0; i < sampler.server.count; i++) {
         struct sampled_rank *rank = sampler.server.callers[i]->data;
         for (int j = 0; rank && j < rank->gpu_count; j++) {

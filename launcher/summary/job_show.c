@@ -199,11 +199,15 @@ void job_show_text(struct text *text, const struct job_summary *summary)
                                  summary->unconfirmed_ranks,
                                  summary->unconfirmed_ranks == 1 ? "" : "s"));
     } else if (!summary->finding_count && !summary->unended_count) {
-        text_add(
-            text,
+        static const char *const closings[] = {
+            [WORK_NOT_SEEN] = "The ranks were placed well, but not every GPU was seen to work.",
+            [WORK_TOO_SHORT] = "The job was too short to judge: a GPU had hardly begun to work.",
+            [WORK_SEEN] = "Nothing is wrong."};
+        text_printf(
+            text, "\n%s\n",
             summary->elapsed_seconds >= 0
-                ? "\nNothing is wrong.\n"
-                : "\nThe ranks were placed well. Only --usage tells how they worked and ended.\n");
+                ? closings[summary->work]
+                : "The ranks were placed well. Only --usage tells how they worked and ended.");
     }
     for (const struct job_finding *found = summary->findings;
          found < summary->findings + summary->finding_count; found++) {

@@ -296,10 +296,14 @@ static void add_usage(struct arena *arena, struct job_summary *summary, struct r
     struct interval extent = stays_extent(rest);
     summary->elapsed_seconds = rest.count ? extent.to - extent.from : -1;
     summary->usage = hours_of(rest);
+    summary->work = WORK_SEEN;
     for (struct record_list ranks;
          (ranks = record_list_next(&rest, offsetof(struct record, host))).count;) {
         struct arena of_host = {0};
-        struct findings findings = usage_judge(&of_host, ranks, may_add_ranks);
+        struct stays stays = stays_of(&of_host, ranks);
+        struct findings findings = usage_judge(&of_host, ranks, stays, may_add_ranks);
+        enum work_seen work = usage_judge_work(stays);
+        summary->work = work < summary->work ? work : summary->work;
         for (int i = 0; i < findings.count; i++)
             string_list_add(arena, hosts_with(arena, summary, findings.items[i]),
                             ranks.items[0]->host);

@@ -3,6 +3,7 @@
 #define GPUAFFINITY_JOB_SUMMARY_H
 
 #include "findings/rules.h"
+#include "findings/usage_rules.h"
 #include "hours.h"
 #include "jobs.h"
 #include "util/number_set.h"
@@ -41,6 +42,7 @@ struct job_summary {
     struct host_share *hosts;                    /* one for each node */
     struct string_list platform[PLATFORM_COUNT]; /* the values that its ranks have, sorted */
     struct usage_figures usage;
+    enum work_seen work;
     double elapsed_seconds; /* from the first start to the last end; negative if unknown */
     const char *first_failure, *busiest; /* in words, for `failed` and `uneven` */
     int unended_count;                   /* ranks whose `end` line is missing */

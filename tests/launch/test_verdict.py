@@ -3,7 +3,7 @@ import re
 import shutil
 
 import pytest
-from harness import COMMAND, LIBRARY, as_rank, processes, settings, wait_until
+from harness import COMMAND, LIBRARY, as_rank, only_system_mpich, processes, settings, wait_until
 from working_jobs import FORMS, Job
 
 pytestmark = pytest.mark.usefixtures("with_summary")
@@ -65,3 +65,22 @@ def test_neither_a_sites_usage_nor_the_runs_of_an_ensemble_get_one(node, build, 
 def test_a_build_without_jansson_says_why_there_is_none(node, build):
     command = [shutil.copy(path, node.directory) for path in (LIBRARY, COMMAND)][1]
     assert "Jansson" in node.run(command, "run", "--usage", build.probe(), "work").ok().messages[-1]
+
+
+@only_system_mpich
+@pytest.mark.parametrize("steps, variables, said", [
+    ("", {}, "unused-gpus"), ("0:work", {}, "unused-gpus"), ("0:work", {"PBS_JOBID": 7}, "unused-gpus"),
+    ("work", {"SIM_LOAD": 0}, "too short to judge"), ("work", {"SIM_LOAD": 9}, "too short to judge"),
+    ("work", {"SIM_MIG": "0=4", "SIM_GPUS": 1, "SIM_GENERATION": 8}, "not every GPU was seen to work"),
+    ("work", {}, "Nothing is wrong")])
+def test_nothing_is_wrong_only_with_gpus_that_were_seen_to_work(node, build, mpi, steps, variables, said):
+    job = Job(f"init {steps} pause=300 barrier", "")
+    verdict = job.launch(node, build, mpi, "preload", **variables, **settings(usage="yes")).ok().err
+    assert verdict.count(said) == 1 and ("Nothing is wrong" in verdict) == (said == "Nothing is wrong")
+
+
+@only_system_mpich
+def test_a_rank_whose_child_works_has_used_its_gpu(node, build, mpi):
+    result = node.launch(mpi, 2, build.probe(mpi), "init", f"system={build.probe()} work pause=1000",
+                         **settings(usage="yes", context="lazy"))
+    assert result.ok().err.endswith("Nothing is wrong.\n")
