@@ -26,13 +26,14 @@ struct usage_figures hours_of(struct record_list ranks)
             peak_mib = end->uses[j].peak_mib > peak_mib ? end->uses[j].peak_mib : peak_mib;
     }
     if (!is_known)
-        return (struct usage_figures){{-1, -1, -1, -1, -1, -1}, 0};
+        return (struct usage_figures){{-1, -1, -1, -1, -1, -1, -1}};
+    double idle_seconds = sums[SHARE_BUSY_KNOWN] - sums[SHARE_BUSY] + sums[SHARE_UNUSED];
     return (struct usage_figures){
         {[FIGURE_GPU_HOURS] = (sums[SHARE_USED] + sums[SHARE_UNUSED]) / SECONDS_AN_HOUR,
          [FIGURE_UNUSED_HOURS] = sums[SHARE_UNUSED] / SECONDS_AN_HOUR,
          [FIGURE_BUSY] = percent_of(sums, SHARE_BUSY, SHARE_BUSY_KNOWN),
          [FIGURE_SMS] = percent_of(sums, SHARE_SMS, SHARE_SMS_KNOWN),
          [FIGURE_ENERGY] = sums[SHARE_JOULES_KNOWN] > 0 ? sums[SHARE_JOULES] / JOULES_A_KWH : -1,
-         [FIGURE_PEAK] = peak_mib},
-        (sums[SHARE_BUSY_KNOWN] - sums[SHARE_BUSY] + sums[SHARE_UNUSED]) / SECONDS_AN_HOUR};
+         [FIGURE_PEAK] = peak_mib,
+         [FIGURE_IDLE_HOURS] = idle_seconds > 0 ? idle_seconds / SECONDS_AN_HOUR : 0}};
 }

@@ -11,12 +11,12 @@ enum figure {
     FIGURE_SMS,
     FIGURE_ENERGY,
     FIGURE_PEAK,
+    FIGURE_IDLE_HOURS, /* held, and known not to be busy */
     FIGURE_COUNT
 };
 
 struct usage_figures {
     double of[FIGURE_COUNT]; /* negative where no line tells */
-    double wasted_hours;     /* held, and known not to be busy */
 };
 
 struct usage_figures hours_of(struct record_list ranks);

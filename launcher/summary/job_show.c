@@ -121,7 +121,8 @@ static void show_usage(struct text *text, const double *figures, double seconds)
     text_printf(text, "GPU-hours    %.2f, of which %.2f unused\n", figures[FIGURE_GPU_HOURS],
                 figures[FIGURE_UNUSED_HOURS]);
     if (figures[FIGURE_BUSY] >= 0)
-        text_printf(text, "Busy         %s\n", figure_bar(arena, figures[FIGURE_BUSY]));
+        text_printf(text, "Idle         %.2f GPU-hours\nBusy         %s\n",
+                    figures[FIGURE_IDLE_HOURS], figure_bar(arena, figures[FIGURE_BUSY]));
     if (figures[FIGURE_SMS] >= 0)
         text_printf(text, "SMs in use   %s\n", figure_bar(arena, figures[FIGURE_SMS]));
     if (figures[FIGURE_ENERGY] >= 0)

@@ -63,10 +63,10 @@ static int most_wasteful_first(const void *a, const void *b)
 {
     const struct row *left = &(*(struct ranked *const *)a)->sums,
                      *right = &(*(struct ranked *const *)b)->sums;
-    return left->usage.wasted_hours != right->usage.wasted_hours
-               ? (left->usage.wasted_hours < right->usage.wasted_hours ? 1 : -1)
-           : left->idle_gpus != right->idle_gpus ? (left->idle_gpus < right->idle_gpus ? 1 : -1)
-                                                 : by_name(left, right);
+    double one = left->usage.of[FIGURE_IDLE_HOURS], other = right->usage.of[FIGURE_IDLE_HOURS];
+    return one != other && (one > 0 || other > 0) ? (one < other ? 1 : -1)
+           : left->idle_gpus != right->idle_gpus  ? (left->idle_gpus < right->idle_gpus ? 1 : -1)
+                                                  : by_name(left, right);
 }
 
 static int earliest_first(const void *a, const void *b)
@@ -177,13 +177,13 @@ static void add_table(struct text *text, const struct ranking *ranking)
 {
     struct arena *arena = text->arena;
     struct line {
-        const char *cells[10];
+        const char *cells[11];
     } *lines = arena_alloc(arena, ranking->count + 1, sizeof *lines);
     bool has_hours = false;
     for (int i = 0; i < ranking->count; i++)
         has_hours |= ranking->rows[i]->sums.usage.of[FIGURE_GPU_HOURS] >= 0;
     lines[0] = (struct line){{grouping_of(ranking)->heading, "JOBS", "RANKS", "GPUS", "IDLE",
-                              "GPU-HOURS", "UNUSED", "BUSY", "KWH", "WORST FINDING"}};
+                              "GPU-HOURS", "IDLE", "UNUSED", "BUSY", "KWH", "WORST FINDING"}};
     for (int i = 0; i < ranking->count; i++) {
         const struct row *row = &ranking->rows[i]->sums;
         const double *figures = row->usage.of;
@@ -195,6 +195,7 @@ static void add_table(struct text *text, const struct ranking *ranking)
              has_hours ? NULL : arena_printf(arena, "%lld", row->gpus),
              has_hours ? NULL : arena_printf(arena, "%lld", row->idle_gpus),
              figure_text(arena, figures[FIGURE_GPU_HOURS], 1, NULL),
+             figure_text(arena, figures[FIGURE_IDLE_HOURS], 1, NULL),
              figure_text(arena, figures[FIGURE_UNUSED_HOURS], 1, NULL),
              figure_bar(arena, figures[FIGURE_BUSY]),
              figure_text(arena, figures[FIGURE_ENERGY], 1, NULL),

@@ -22,6 +22,8 @@ static const struct {
                        3.6e6},
     [FIGURE_PEAK] = {"memory_peak_mib", 0, "memory_peak_bytes",
                      "Most GPU memory that one rank had.", 1024 * 1024},
+    [FIGURE_IDLE_HOURS] = {"idle_gpu_hours", 6, "idle_gpu_seconds",
+                           "GPU time that was held and in which no kernel ran.", 3600},
 };
 
 const char *const row_platform_fields[PLATFORM_COUNT] = {"gpu_models", "driver_versions",
@@ -46,17 +48,23 @@ static void add_csv_name(struct text *text, const char *lead, const char *name)
     text_add(text, "\"");
 }
 
+static const char *csv_figure(struct arena *arena, const struct row *row, enum figure figure)
+{
+    return figure_text(arena, row->usage.of[figure], figure_table[figure].decimals, "");
+}
+
 void rows_csv(struct text *text, const char *by, const struct row *rows, int count)
 {
     bool are_jobs = text_same(by, "job");
     text_printf(text, "%s,ranks,gpus,idle_gpus",
                 are_jobs ? "job,user,programs,nodes" : arena_printf(text->arena, "%s,jobs", by));
-    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
+    for (enum figure figure = 0; figure < FIGURE_IDLE_HOURS; figure++)
         text_printf(text, ",%s", figure_table[figure].field);
     text_add(text, are_jobs ? ",findings,elapsed_seconds" : ",findings");
     for (enum platform part = 0; are_jobs && part < PLATFORM_COUNT; part++)
         text_printf(text, ",%s", row_platform_fields[part]);
-    text_add(text, "\n");
+    /* Last, so that columns keep their positions from release to release. */
+    text_printf(text, ",%s\n", figure_table[FIGURE_IDLE_HOURS].field);
 
     for (const struct row *row = rows; row < rows + count; row++) {
         add_csv_name(text, "", row->name);
@@ -66,10 +74,8 @@ void rows_csv(struct text *text, const char *by, const struct row *rows, int cou
         }
         text_printf(text, ",%lld,%lld,%lld,%lld,", are_jobs ? row->nodes : row->jobs, row->ranks,
                     row->gpus, row->idle_gpus);
-        for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
-            text_printf(
-                text, "%s,",
-                figure_text(text->arena, row->usage.of[figure], figure_table[figure].decimals, ""));
+        for (enum figure figure = 0; figure < FIGURE_IDLE_HOURS; figure++)
+            text_printf(text, "%s,", csv_figure(text->arena, row, figure));
         for (int finding = 0, shown = 0; finding < FINDING_COUNT; finding++)
             if (row->jobs_with[finding])
                 text_printf(text, "%s%s", shown++ ? " " : "", finding_table[finding].code);
@@ -77,7 +83,7 @@ void rows_csv(struct text *text, const char *by, const struct row *rows, int cou
             text_printf(text, ",%s", figure_text(text->arena, row->elapsed_seconds, 3, ""));
         for (enum platform part = 0; are_jobs && part < PLATFORM_COUNT; part++)
             add_csv_name(text, ",", row->platform[part]);
-        text_add(text, "\n");
+        text_printf(text, ",%s\n", csv_figure(text->arena, row, FIGURE_IDLE_HOURS));
     }
 }
 

@@ -318,3 +318,12 @@ def test_names_that_differ_only_in_a_control_character_are_two_series(node, line
     lines = [line(0, 0, 1, job=str(place), user=name) for place, name in enumerate(["a\1", "a\2", "a?"])]
     text = summarize(node, lines, "--by", "user", "--format", "prometheus").ok().lines
     assert len({row.split()[0] for row in text if row.startswith("gpuaffinity_jobs")}) == 3
+
+
+def test_idle_hours_are_shown_wherever_hours_are(node, line):
+    lines = [line(0, 0, 4, busy=25, scheduled=False)]
+    assert "Idle 3.00 GPU-hours" in prose(summarize(node, lines))
+    headings, row = (text.split() for text in summarize(node, lines, "--by", "user").lines)
+    assert row[headings.index("IDLE")] == "3.0"
+    assert summarize(node, lines, "--json").reports[0]["idle_gpu_hours"] == 3
+    assert float(next(csv.DictReader(summarize(node, lines, "--format=csv").lines))["idle_gpu_hours"]) == 3
