@@ -103,7 +103,7 @@ struct cure cure_for(enum finding finding, const struct record *rank, struct cir
                    ? SET(facts, "context = lazy")
                    : SET(facts, "method = mask");
     case FOUND_STRAY_CONTEXT:
-        return SET(facts, "method = mask");
+        return advise("start the job with 'gpuaffinity run'");
     case FOUND_NO_CONTEXT:
         return for_no_context(facts);
     case FOUND_SHARED_WITHOUT_MPS:
@@ -147,6 +147,12 @@ struct cure cure_for(enum finding finding, const struct record *rank, struct cir
     default:
         return for_cores(finding, node);
     }
+}
+
+struct found found_at(enum finding finding, const struct record *rank)
+{
+    return (struct found){
+        finding, cure_for(finding, rank, (struct circumstances){.facts = rank->facts}), rank};
 }
 
 static int by_program(const void *a, const void *b)

@@ -16,6 +16,9 @@ struct circumstances {
 /* For the findings that rules.h makes. */
 struct cure cure_for(enum finding finding, const struct record *rank, struct circumstances node);
 
+/* The finding with the cure that follows from this rank alone. */
+struct found found_at(enum finding finding, const struct record *rank);
+
 /* One rank shows little of a program's habits: the first is on device 0 either way. This gives each
  * record those of all the records of its program. Equal names must be the same pointer. */
 void cures_share_habits(struct records records);

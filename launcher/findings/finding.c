@@ -14,7 +14,7 @@ const struct finding_row finding_table[FINDING_COUNT] = {
                          "a GPU had one process, with most SMs idle and memory for another"},
     [FOUND_MOVED] = {"moved", "a rank left the GPU that it was given"},
     [FOUND_STRAY_CONTEXT] = {"stray-context",
-                             "a rank holds a context on another rank's GPU as well as its own"},
+                             "a rank holds a context on the first GPU as well as its own"},
     [FOUND_NO_CONTEXT] = {"no-context", "MPI started before a rank had its CUDA context"},
     [FOUND_SHARED_WITHOUT_MPS] = {"shared-without-mps", "ranks take turns on a GPU, with no MPS"},
     [FOUND_BUSY_GPU] = {"busy-gpu", "another process is using a rank's GPU"},

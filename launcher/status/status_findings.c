@@ -17,6 +17,14 @@ static const struct seen_context *context_of(const struct seen_gpu *gpu,
     return NULL;
 }
 
+static int count_contexts(const struct snapshot *snapshot, const struct seen_process *process)
+{
+    int count = 0;
+    for (int i = 0; i < snapshot->count; i++)
+        count += context_of(&snapshot->gpus[i], process) != NULL;
+    return count;
+}
+
 static bool was_given(const struct seen_process *process, const struct seen_gpu *gpu)
 {
     return process->state.gpu.uuid && text_same(process->state.gpu.uuid, gpu->gpu->uuid);
@@ -91,14 +99,23 @@ static struct record record_now(struct arena *arena, const struct snapshot *snap
     return record;
 }
 
+/* A context on a peer's GPU may be there for peer access. Only on the first GPU, and with none in
+ * return, is it the mark of a rank that called CUDA before it picked, which the library prevents.
+ */
 static bool strays(const struct snapshot *snapshot, const struct seen_process *process)
 {
+    const struct gpu_list *usable = &process->node->set.usable;
     const struct seen_gpu *home = home_of(snapshot, process);
-    for (const struct seen_gpu *gpu = snapshot->gpus; gpu < snapshot->gpus + snapshot->count; gpu++)
-        for (int i = 0; gpu != home && i < gpu->count; i++)
-            if (are_peers(gpu->contexts[i].process, process) && context_of(gpu, process) &&
-                home_of(snapshot, gpu->contexts[i].process) == gpu)
+    for (const struct seen_gpu *gpu = snapshot->gpus; gpu < snapshot->gpus + snapshot->count;
+         gpu++) {
+        bool is_first = usable->count && text_same(gpu->gpu->uuid, usable->items->uuid);
+        for (int i = 0; is_first && gpu != home && !process->state.host && i < gpu->count; i++) {
+            const struct seen_process *peer = gpu->contexts[i].process;
+            if (are_peers(peer, process) && context_of(gpu, process) &&
+                home_of(snapshot, peer) == gpu && count_contexts(snapshot, peer) == 1)
                 return true;
+        }
+    }
     return false;
 }
 
@@ -131,14 +148,8 @@ struct findings status_judge(struct arena *arena, const struct snapshot *snapsho
             launch.count ? rules_judge(arena, launch).findings : (struct findings){0};
         for (int i = 0; i < found.count; i++)
             add(arena, &findings, found.items[i]);
-        if (stray < launch.count) {
-            const struct record *rank = &launch.items[stray];
-            add(arena, &findings,
-                (struct found){FOUND_STRAY_CONTEXT,
-                               cure_for(FOUND_STRAY_CONTEXT, rank,
-                                        (struct circumstances){.facts = rank->facts}),
-                               rank});
-        }
+        if (stray < launch.count)
+            findings_add(arena, &findings, found_at(FOUND_STRAY_CONTEXT, &launch.items[stray]));
     }
     return findings;
 }

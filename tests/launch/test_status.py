@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from cures import paste
-from harness import COMMAND, OWN_NAMESPACE, as_rank, only_system_mpich, prose, wait_until
+from harness import COMMAND, OWN_NAMESPACE, as_rank, only_system_mpich, prose, settings, wait_until
 
 
 def job(node, build, mpi, ranks, *steps, **variables):
@@ -61,9 +61,20 @@ def test_a_job_without_the_library_is_judged_and_run_cures_it(node, build, mpi, 
 
 
 @only_system_mpich
-@pytest.mark.parametrize("ranks, steps, code", [(8, ["work"], "shared-without-mps"),
-                                                (4, ["work", "set=reversed", "work"], "stray-context")])
-def test_the_cure_for_a_job_with_the_library(node, build, mpi, with_mps_control, ranks, steps, code):
+@pytest.mark.parametrize("steps, variables", [
+    ("set=local work enable=next", {}), ("set=local work enable=next", {"LD_PRELOAD": None}),
+    ("set=local work 123:enable=0", {}), ("open set=local work", {}),
+    ("work", settings(devices="0,1", mps="keep")), ("work", {"GPUAFFINITY_CONFIG": "own.conf"})], ids=str)
+def test_a_job_that_does_as_it_should_gets_no_advice(node, build, mpi, steps, variables):
+    node.write("own.conf", "[library libwitness.so]\ndevices = 2,3\nmps = keep")
+    launcher = job(node, build, mpi, 4, *steps.split(), **variables)
+    assert codes(status(node, cwd="/")) == []
+    finish(node, launcher)
+
+
+@only_system_mpich
+def test_the_cure_for_a_job_with_the_library(node, build, mpi, with_mps_control):
+    ranks, steps, code = 8, ["work"], "shared-without-mps"
     launcher = job(node, build, mpi, ranks, *steps)
     shown = node.command("status").ok().out
     assert code in shown
