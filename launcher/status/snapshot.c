@@ -141,15 +141,12 @@ struct snapshot snapshot_take(struct arena *arena, const struct gpu_list *gpus,
         struct activity activity;
         gpu_meter_activity(&meters[i], &activity);
         struct seen_gpu *seen = &snapshot.gpus[i];
-        *seen = (struct seen_gpu){&gpus->items[i],
-                                  activity.busy,
-                                  activity.sms,
-                                  gpu_meter_used_mib(&meters[i]),
-                                  meters[i].memory_mib,
-                                  NULL,
-                                  0};
+        *seen = (struct seen_gpu){&gpus->items[i],      activity.busy,
+                                  activity.sms,         gpu_meter_used_mib(&meters[i]),
+                                  meters[i].memory_mib, .count = 0};
         struct gpu_processes listed =
             seen->gpu->in_mig_mode ? (struct gpu_processes){0} : gpu_meter_processes(&meters[i]);
+        seen->is_unlisted = listed.count < 0;
         for (int j = 0; j < listed.count; j++)
             ARENA_PUSH(arena, seen->contexts, seen->count,
                        (struct seen_context){process_with(observer, &snapshot, listed.items[j].pid),

@@ -30,6 +30,7 @@ struct seen_gpu {
     int used_mib, memory_mib;
     struct seen_context *contexts;
     int count;
+    bool is_unlisted; /* NVML refuses the list of its processes */
 };
 
 struct snapshot {

@@ -63,8 +63,8 @@ static int count_open_gpus(const struct snapshot *snapshot, const struct seen_pr
     int count = 0;
     for (const struct seen_gpu *gpu = snapshot->gpus; gpu < snapshot->gpus + snapshot->count;
          gpu++) {
-        bool is_open = !gpu->count && !gpu->gpu->in_mig_mode && !gpu->gpu->is_lost &&
-                       gpu->gpu->compute_mode != COMPUTE_PROHIBITED;
+        bool is_open = !gpu->count && !gpu->is_unlisted && !gpu->gpu->in_mig_mode &&
+                       !gpu->gpu->is_lost && gpu->gpu->compute_mode != COMPUTE_PROHIBITED;
         for (int i = 0; i < gpu->count; i++)
             is_open |= are_peers(gpu->contexts[i].process, process);
         count += is_open;

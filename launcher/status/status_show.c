@@ -7,6 +7,8 @@
 
 enum { COLUMNS = 6, WIDEST_NAME = 20 };
 
+#define UNLISTED "NVIDIA's management library refuses to list its processes"
+
 struct line {
     const char *cells[COLUMNS];
 };
@@ -80,11 +82,17 @@ static void add_gpus(struct text *text, const struct snapshot *snapshot)
             text_printf(text, ", %s", figure_memory(arena, seen->memory_mib));
         text_add(text, "\n");
         add_bars(text, seen);
+        text_add(text, seen->is_unlisted ? "  " UNLISTED "\n" : "");
         if (seen->count && next == 1)
             text_printf(text, "  %s\n", lines.items[0]);
         for (int j = 0; j < seen->count; j++)
             text_printf(text, "  %s\n", lines.items[next++]);
     }
+}
+
+static const char *processes(struct arena *arena, int count)
+{
+    return arena_printf(arena, "%d process%s", count, count == 1 ? "" : "es");
 }
 
 static void add_gpus_in_brief(struct text *text, const struct snapshot *snapshot)
@@ -97,8 +105,8 @@ static void add_gpus_in_brief(struct text *text, const struct snapshot *snapshot
             if (rank_of(seen->contexts[i].process) != UNKNOWN)
                 number_set_add(arena, &ranks, rank_of(seen->contexts[i].process));
         number_set_sort(&ranks);
-        text_printf(text, "%s: %d process%s", gpu_label(arena, seen->gpu), seen->count,
-                    seen->count == 1 ? "" : "es");
+        text_printf(text, "%s: %s", gpu_label(arena, seen->gpu),
+                    seen->is_unlisted ? UNLISTED : processes(arena, seen->count));
         if (ranks.count)
             text_printf(text, ", rank%s %s", ranks.count == 1 ? "" : "s",
                         number_set_format(arena, &ranks));
@@ -124,8 +132,12 @@ void status_show_text(struct text *text, const struct snapshot *snapshot,
         text_printf(text, "%s: NVIDIA's management library finds no GPU\n", snapshot->host);
         return;
     }
-    text_printf(text, "%s: %d process%s on GPUs\n", snapshot->host, snapshot->process_count,
-                snapshot->process_count == 1 ? "" : "es");
+    bool is_unlisted = false;
+    for (int i = 0; i < snapshot->count; i++)
+        is_unlisted |= snapshot->gpus[i].is_unlisted;
+    text_printf(text, "%s: %s on GPUs\n", snapshot->host,
+                is_unlisted ? "an unknown number of processes"
+                            : processes(arena, snapshot->process_count));
     add_gpus(&gpus, snapshot);
     for (const struct found *found = findings->items; found < findings->items + findings->count;
          found++)
@@ -166,12 +178,12 @@ void status_show_json(struct text *text, const struct snapshot *snapshot,
         figure_json(text, "sm_percent", seen->sms, 1);
         figure_json(text, "memory_used_mib", seen->used_mib, 0);
         figure_json(text, "memory_mib", seen->memory_mib, 0);
-        text_add(text, ",\"processes\":[");
+        text_add(text, seen->is_unlisted ? ",\"processes\":null" : ",\"processes\":[");
         for (int i = 0; i < seen->count; i++) {
             text_add(text, i ? "," : "");
             add_json_process(text, &seen->contexts[i]);
         }
-        text_add(text, "]}");
+        text_add(text, seen->is_unlisted ? "}" : "]}");
     }
     text_add(text, "],\"findings\":[");
     for (int i = 0; i < findings->count; i++) {

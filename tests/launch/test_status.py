@@ -131,3 +131,9 @@ def test_watch_fits_the_terminal(node, build, height, shown):
     node.start("sh", "-c", f"exec {COMMAND} status --watch >{os.ttyname(theirs)}")
     with open(ours) as screen, open(theirs):
         assert shown in "".join(screen.readline() for _ in range(9))
+
+
+def test_a_list_of_processes_that_is_refused_is_not_called_empty(node):
+    node.env["SIM_FAIL"] = "nvmlDeviceGetComputeRunningProcesses=4"
+    shown = node.command("status").ok().out
+    assert "refuses to list" in shown and "0 processes" not in shown and status(node)["gpus"][0]["processes"] is None
