@@ -253,14 +253,23 @@ bool text_is_nearer(const char *typed, const char *candidate, const char *best)
     return is_close && (!best || distance < text_distance(typed, best));
 }
 
+/* The second range of controls, and the marks that break lines or turn the direction of text. */
+static bool is_control(const unsigned char *at)
+{
+    return (at[0] == 0xc2 && at[1] < 0xa0) || (at[0] == 0xd8 && at[1] == 0x9c) ||
+           (at[0] == 0xe2 && at[1] == 0x80 &&
+            (at[2] == 0x8e || at[2] == 0x8f || (at[2] >= 0xa8 && at[2] <= 0xae))) ||
+           (at[0] == 0xe2 && at[1] == 0x81 && at[2] >= 0xa6 && at[2] <= 0xa9);
+}
+
 const char *text_printable(struct arena *arena, const char *string)
 {
     char *copy = arena_strdup(arena, string);
     for (unsigned char *at = (unsigned char *)copy; at && *at; at++) {
-        if (at[0] == 0xc2 && at[1] >= 0x80 &&
-            at[1] < 0xa0) /* the second range of controls, in UTF-8 */
-            at[0] = at[1] = '?';
-        else if (*at < ' ' || *at == 0x7f)
+        size_t length = utf8_length(at);
+        if (length && !is_control(at))
+            at += length - 1;
+        else if (*at < ' ' || *at >= 0x7f)
             *at = '?';
     }
     return copy;

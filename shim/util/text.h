@@ -54,7 +54,8 @@ bool text_alike(const char *a, const char *b);
  * NULL. */
 bool text_is_nearer(const char *typed, const char *candidate, const char *best);
 
-/* Users' text for a terminal: control characters become question marks. */
+/* Users' text for a terminal: control characters, and bytes that are no UTF-8, become question
+ * marks. */
 const char *text_printable(struct arena *arena, const char *string);
 
 bool text_is_digit(char c);

@@ -164,7 +164,7 @@ def test_a_rank_that_fails_is_named(node, build, step, said):
     node.run(build.probe(), "work", step, **as_rank(0, 1), **settings(usage="yes", report_file="report"))
     wait_until(lambda: not processes(node))
     shown = prose(node.command("summary", "report").ok())
-    assert ("Nothing is wrong" in shown) == (said is None) and (said or "Elapsed") in shown
+    assert ("failed (" in shown) == bool(said) and (said or "Elapsed") in shown
 
 
 def test_without_usage_nothing_is_said_of_how_a_job_ended(node, build):

@@ -101,10 +101,11 @@ def test_what_cannot_be_read_is_left_blank(node, build):
 
 
 def test_names_cannot_put_control_characters_on_the_terminal(node, build):
-    name = "a\x1b[2J\x07\nb"
+    name = "a\x1b[2J\x07\n\udcff\u202eé"
     node.hold(1, shutil.copy(build.probe(), node.directory / name), "work", "hold", **as_rank(0), PBS_JOBID=name * 9)
     shown = node.command("status").ok()
-    assert "2J" in shown.out and not set(shown.out) & set("\x1b\x07") and max(map(len, shown.lines)) <= 80
+    assert "2J" in shown.out and "é" in shown.out and not set(shown.out) & set("\x1b\x07\ufffd\u202e")
+    assert max(map(len, shown.lines)) <= 80
 
 
 def test_a_node_with_no_gpu(node):
