@@ -10,6 +10,7 @@
 #include "core/survey.h"
 #include "findings/findings_show.h"
 #include "findings/record_of.h"
+#include "placement/sharing.h"
 #include "rank/job.h"
 
 #include <signal.h>
@@ -84,7 +85,8 @@ static const struct topology *load_recording(const struct invocation *invocation
 
 static struct rank rank_at(const struct plan *plan, int local)
 {
-    return RANK(NULL, local, plan->rank_count, local, plan->rank_count);
+    return plan->is_separate_run ? NO_RANK
+                                 : RANK(NULL, local, plan->rank_count, local, plan->rank_count);
 }
 
 /* What the ranks would learn from each other: see rank/cpu_peers.h. */
@@ -218,22 +220,34 @@ static void set_variables(const struct invocation *invocation)
     }
 }
 
+/* Whether the line, given to `run`, would start a process that claims a GPU for itself. */
+static bool is_separate_run(const struct invocation *invocation, const struct plan_part *part)
+{
+    bool had_launcher = invocation->sources.is_for_run;
+    return !had_launcher && !invocation->next_part && part->rank_count == 1 &&
+           (invocation->arguments[0] || !invocation->options[OPTION_RANKS]) &&
+           sharing_is_separate_run(&part->node.config.settings, &NO_RANK);
+}
+
 static void read_parts(const struct invocation *invocation, struct plan *plan)
 {
     struct arena *arena = invocation->arena;
     for (const struct invocation *words = invocation; words; words = words->next_part) {
-        if (!words->options[OPTION_RANKS])
+        struct plan_part part = {.node.names = plan_names(invocation, words),
+                                 .first_rank = plan->rank_count};
+        struct sources sources = invocation->sources;
+        sources.is_for_run |= !words->options[OPTION_RANKS];
+        config_load(arena, &part.node.config, &sources, &part.node.names, &part.diagnostics);
+        part.rank_count = words->options[OPTION_RANKS]
+                              ? options_count(words, OPTION_RANKS, 1, LIST_LIMIT - plan->rank_count)
+                              : 1;
+        plan->is_separate_run = is_separate_run(invocation, &part);
+        if (!words->options[OPTION_RANKS] && !plan->is_separate_run)
             command_fail(
                 invocation, STATUS_MISTAKE, "'plan' needs the number of ranks on the node",
                 invocation->next_part
                     ? "write it for each part, as in 'gpuaffinity plan -n 4 ./atmo : -n 12 ./ocean'"
                     : "write it as in 'gpuaffinity plan -n 8'");
-        struct plan_part part = {
-            .node.names = plan_names(invocation, words),
-            .first_rank = plan->rank_count,
-            .rank_count = options_count(words, OPTION_RANKS, 1, LIST_LIMIT - plan->rank_count)};
-        config_load(arena, &part.node.config, &invocation->sources, &part.node.names,
-                    &part.diagnostics);
         if (config_is_switched_off(&invocation->sources) ||
             config_is_off_at_site(&part.node.config.settings) ||
             config_only_observes(&part.node.config.settings, false))

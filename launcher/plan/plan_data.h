@@ -23,6 +23,7 @@ struct plan {
     struct plan_part *parts;
     struct planned_rank *ranks;
     int part_count, rank_count;
+    bool is_separate_run; /* its one rank has no launcher, and stands for all runs of an ensemble */
     struct verdict verdict; /* on the ranks that are placed */
 };
 

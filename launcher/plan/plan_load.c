@@ -98,8 +98,10 @@ void plan_show_loads(struct text *text, const struct plan *plan)
                       arena_printf(arena, "%s (%d ranks)", gpu_label(arena, gpu), load->ranks));
     }
     text_add(text, "\n");
-    show_line(text, "Idle:", idle.length ? idle.data : "none");
-    show_line(text, "Shared:", shared.length ? shared.data : "none");
+    if (!plan->is_separate_run) { /* which later runs join */
+        show_line(text, "Idle:", idle.length ? idle.data : "none");
+        show_line(text, "Shared:", shared.length ? shared.data : "none");
+    }
     show_mps(text, plan, takes_turns);
     show_cores(text, plan);
 }

@@ -212,8 +212,11 @@ void plan_show(struct text *text, const struct plan *plan)
         drawn[i] =
             (struct drawn_rank){plan->ranks[i].placement.group, plan_cpus_of(&plan->ranks[i])};
     int gpus = plan->part_count > 1 ? node->set.usable.count : node->groups.pool.count;
-    text_printf(text, "%s: %d rank%s on %d GPU%s\n", node->names.host, plan->rank_count,
-                plan->rank_count == 1 ? "" : "s", gpus, gpus == 1 ? "" : "s");
+    text_printf(text, "%s: %s on %d GPU%s\n", node->names.host,
+                plan->is_separate_run ? "the first of the separate runs"
+                                      : arena_printf(text->arena, "%d rank%s", plan->rank_count,
+                                                     plan->rank_count == 1 ? "" : "s"),
+                gpus, gpus == 1 ? "" : "s");
     for (int i = 0; i < plan->part_count; i++)
         show_settings(text, plan, &plan->parts[i]);
     show_ranks(text, plan, drawn);

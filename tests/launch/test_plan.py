@@ -60,3 +60,12 @@ def test_plan_takes_the_line_of_run(node, line, expected):
 @pytest.mark.parametrize("line, words", [("mpirun true", "number of ranks"), ("mpirun -n 2 ./none", "program")])
 def test_a_line_that_does_not_tell(node, line, words):
     node.command("plan", *line.split()).stopped(words, "plan -n 8")
+
+
+@pytest.mark.parametrize("line", ["./app", "-n 1 ./app", "parallel -j 4 ./app ::: a b", ""])
+def test_a_line_with_a_limit_and_no_launcher_is_a_separate_run(node, build, with_mps_control, line):
+    node.script("app", "")
+    flags = ["--max-per-gpu=2", "--mps", "--mps-share=auto", "--report=json"]
+    planned, = node.command("plan", "--json", *flags, *line.split()).ok().reports
+    assert {**planned, "program": None} == as_planned(*node.command("run", *flags, build.probe(), "work").reports)
+    assert "which here means mask" in node.command("plan", *flags, *line.split()).out
