@@ -10,6 +10,7 @@
 #include "common/launcher_line.h"
 #include "common/self.h"
 #include "rank/cpu_peers.h"
+#include "rank/job.h"
 #include "rank/slurm.h"
 #include "util/environment.h"
 
@@ -102,7 +103,9 @@ static void check_inherited_list(struct doctor *doctor, const char *list)
     for (const char *at = list; *at; at++)
         entries += at[0] == ',' && at[1];
     if (!*list || strcmp(list, "-1") == 0)
-        doctor_say(doctor, RISKY, "list", "ask the scheduler for GPUs, or unset " VISIBLE_VARIABLE,
+        doctor_say(doctor, RISKY, "list",
+                   job_of_scheduler(doctor->arena).id ? "ask the scheduler for GPUs"
+                                                      : "unset " VISIBLE_VARIABLE,
                    VISIBLE_VARIABLE " is %s, which hides every GPU", quoted);
     else if (set->device_count < entries)
         doctor_say(doctor, BROKEN, "list", "list GPUs that 'gpuaffinity devices' shows, each once",

@@ -103,19 +103,23 @@ static void judge_gpus(struct doctor *doctor, struct records ranks, struct verdi
         has_busy |= gpu->busy && (doctor->rank.launcher ? is_used : is_in_set) && !set->under_mps;
         free_gpus += is_free && is_in_set;
     }
+    bool is_scheduled = job_of_scheduler(doctor->arena).id;
     bool can_avoid = free_gpus >= verdict->used_count;
     if (has_hidden && verdict->is_shared)
         findings_add(doctor->arena, &verdict->findings,
-                     (struct found){
-                         FOUND_HIDDEN_GPUS,
-                         {.advice = "ask the scheduler for more GPUs, or unset " VISIBLE_VARIABLE},
-                         ranks.items});
-    if (has_busy && !(can_avoid && verdict->facts & FACT_CLAIMS))
-        findings_add(doctor->arena, &verdict->findings,
-                     (struct found){FOUND_BUSY_GPU,
-                                    {.settings = can_avoid ? "policy = first-free" : NULL,
-                                     .advice = "ask the scheduler for GPUs of your own"},
+                     (struct found){FOUND_HIDDEN_GPUS,
+                                    {.advice = is_scheduled ? "ask the scheduler for more GPUs"
+                                                            : "unset " VISIBLE_VARIABLE},
                                     ranks.items});
+    if (has_busy && !(can_avoid && verdict->facts & FACT_CLAIMS))
+        findings_add(
+            doctor->arena, &verdict->findings,
+            (struct found){FOUND_BUSY_GPU,
+                           {.settings = can_avoid ? "policy = first-free" : NULL,
+                            .advice = is_scheduled ? "ask the scheduler for GPUs of your own"
+                                                   : "see whose process that is with 'gpuaffinity "
+                                                     "status', and wait for it to end"},
+                           ranks.items});
 }
 
 static void judge_threads(struct doctor *doctor, struct records ranks, struct verdict *verdict)

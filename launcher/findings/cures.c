@@ -70,7 +70,9 @@ static struct cure for_cores(enum finding finding, struct circumstances node)
     if (facts & FACT_OBSERVED || !(facts & (FACT_CPUS_NEAR | FACT_CPUS_FILL)))
         return SET(facts, "cpus = near");
     if (finding == FOUND_FAR)
-        return advise("ask the scheduler for cores near the job's GPUs");
+        return advise(facts & FACT_SCHEDULED
+                          ? "ask the scheduler for cores near the job's GPUs"
+                          : "start the job on cores near its GPUs, or with all cores");
     return facts & FACT_CPUS_FILL ? advise("run fewer ranks on the node")
                                   : SET(facts, "cpus = fill");
 }

@@ -124,3 +124,13 @@ def test_doctor_finds_a_variable_named_like_a_hook_and_its_cure_works(node, buil
     node.command("run", "--method", "mask", "env", "-u", "LD_PRELOAD", sys.executable, "-c",
                  f"import ctypes; ctypes.CDLL('{library}').start()", **as_rank(2)).silent()
     assert node.events("init")[0]["CUDA_VISIBLE_DEVICES"] == "2"
+
+
+def test_doctor_names_the_most_ranks_that_mps_takes(node, with_mps_control):
+    assert "at most 48 ranks" in doctor(node, "--mps", SIM_GPUS=1, MPI_LOCALRANKID=0, MPI_LOCALNRANKS=49)
+
+
+@pytest.mark.parametrize("variables", [{"SIM_BUSY": "0,1,2,3"}, {"CUDA_VISIBLE_DEVICES": ""}])
+@pytest.mark.parametrize("job", [None, 7])
+def test_only_a_schedulers_job_is_told_to_ask_the_scheduler(node, variables, job):
+    assert ("ask the scheduler" in doctor(node, **variables, PBS_JOBID=job)) == bool(job)
