@@ -3,7 +3,6 @@
 #include <search.h>
 #include <stdint.h>
 
-#define PICK_BY_RANK "have the program pick device \"local rank\" modulo the number of devices"
 #define TELL_STAFF "leave that GPU out with 'devices', and show this to the node's administrators"
 #define ASK_DOCTOR "gpuaffinity doctor"
 
@@ -31,7 +30,11 @@ static struct cure for_idle_gpus(const struct record *rank, struct circumstances
     if (has_own_list(facts))
         return advise("take the assignment to CUDA_VISIBLE_DEVICES out of the program");
     if (facts & FACT_PICKS_BY_NUMBER && !(facts & FACT_ASKS_MASK))
-        return advise(PICK_BY_RANK); /* a mask might refuse it */
+        return (struct cure){.settings = !(facts & FACT_CAN_FOLD)
+                                             ? NULL /* a mask would refuse it */
+                                         : facts & FACT_OBSERVED ? "enable = yes\nmethod = mask"
+                                                                 : "method = mask",
+                             .advice = CURE_PICK_BY_RANK};
     if (facts & FACT_OBSERVED && !(facts & FACT_NOT_REDIRECTED))
         return (struct cure){.settings = ENABLED(facts, "")};
     if (facts &

@@ -110,6 +110,7 @@ enum record_fact {
     FACT_OWES_END = 1ULL << 30,     /* it ran with `usage` */
     FACT_MOVED_ON = 1ULL << 31,     /* its first GPU is where it is, and it has left the others */
     FACT_NEVER_WORKED = 1ULL << 32, /* it ended well, and never used the GPU that it was given */
+    FACT_CAN_FOLD = 1ULL << 33,
 };
 
 /* NULL for a rank with no `end` line. */

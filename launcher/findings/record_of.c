@@ -107,7 +107,8 @@ static fact_set habits_of(const struct record *record, const char *visible, cons
 
 static fact_set facts_of(const struct reported *line)
 {
-    fact_set facts = line->missed_context ? FACT_NO_CONTEXT : 0;
+    fact_set facts =
+        (line->missed_context ? FACT_NO_CONTEXT : 0) | (line->can_fold ? FACT_CAN_FOLD : 0);
     for (enum reported_field field = 0; field < FIELD_COUNT; field++)
         facts |= fact_of_word(field, line->words[field]);
     for (int i = 0; i < line->code_count; i++)

@@ -31,7 +31,7 @@ struct reported {
     const char *words[FIELD_COUNT];
     const char *id, *launcher, *ensemble, *visible;
     const char *uuid; /* of the first GPU */
-    bool missed_context;
+    bool missed_context, can_fold;
     int code_count, setting_count;
     const char *codes[REPORTED_MOST_WORDS];
     struct reported_setting {

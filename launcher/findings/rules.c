@@ -188,7 +188,9 @@ struct verdict rules_judge(struct arena *arena, struct records node)
             blame(arena, node, &verdict, FOUND_UNUSED_GPUS, rank);
         if (!rank->gpu_count)
             continue;
-        if (facts & FACT_MOVED && has_peers && !(facts & FACT_LAZY))
+        /* Where it has moved into a crowd, the cure of idle-gpus mends both. */
+        if (facts & FACT_MOVED && has_peers && !(facts & FACT_LAZY) &&
+            !(verdict.idle_count && is_on_shared_gpu(&verdict, rank)))
             blame(arena, node, &verdict, FOUND_MOVED, rank);
         if (facts & FACT_NO_CONTEXT && !(facts & FACT_LAZY))
             blame(arena, node, &verdict, FOUND_NO_CONTEXT, rank);

@@ -77,6 +77,7 @@ static void read_words(const json_t *report, struct reported *line)
     is_altered |= (ready && !json_is_boolean(ready) && !json_is_null(ready)) ||
                   (codes && !json_is_array(codes));
     line->missed_context = json_is_false(ready);
+    line->can_fold = json_is_true(json_object_get(report, "can_fold"));
     line->code_count = line->setting_count = 0;
     for (enum reported_field field = 0; field < FIELD_COUNT; field++)
         line->words[field] = text_of(report, members[field]);

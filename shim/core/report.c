@@ -106,6 +106,7 @@ static void add_circumstances(struct text *text, const struct report *report)
     number_member(text, ",\"threads\":",
                   report->placement->binding.threads ? report->placement->binding.threads
                                                      : UNKNOWN);
+    text_printf(text, ",\"can_fold\":%s", report->can_fold ? "true" : "false");
     text_printf(text, ",\"redirected\":%s",
                 !is_real                ? "null"
                 : report->is_redirected ? "true"

@@ -3,6 +3,7 @@
 #include "numbering.h"
 #include "placement/sharing.h"
 #include "process.h"
+#include "proof.h"
 #include "reporting.h"
 
 #include <errno.h>
@@ -187,12 +188,16 @@ __attribute__((destructor)) static void warn_if_mpi_was_left_behind(void)
         return;
     struct arena arena = {0};
     struct diagnostics diagnostics = {0};
-    diagnostics_advise(&diagnostics, SCOPE_SOME_RANKS, "moved",
-                       arena_printf(&arena,
-                                    "MPI took a context on device %d, where the program never "
-                                    "worked, which can break or slow GPU transfers",
-                                    slot_device(process.mpi_device)),
-                       (struct cure){.settings = "context = lazy"});
+    diagnostics_advise(
+        &diagnostics, SCOPE_SOME_RANKS, "moved",
+        arena_printf(&arena,
+                     "MPI took a context on device %d, where the program never "
+                     "worked, which can break or slow GPU transfers",
+                     slot_device(process.mpi_device)),
+        !proof_picks_are_crowded()
+            ? (struct cure){.settings = "context = lazy"}
+            : (struct cure){.settings = process.picks_unseen ? NULL : "method = mask",
+                            .advice = CURE_PICK_BY_RANK});
     arena_free(&arena);
     process_deliver(&diagnostics);
 }

@@ -183,6 +183,9 @@ __attribute__((noinline)) static int change_context(const struct call *call, voi
         if (!own)
             context_put_down();
     }
+    if (device > 0 && call->kind == CALLER_RUNTIME && !thread.stack.runtime_depth &&
+        earlier_call(1) != HANDLER_retain && !process.is_used[device % MOST_DEVICES])
+        process.picks_unseen = true;
     if (result == CU_OK && !is_named) /* which is work, and no visit */
         reporting_at_use(device);
     if (device != UNKNOWN && result == CU_OK)

@@ -167,8 +167,11 @@ bool numbering_note_pick(int device)
         settle_for_children_too(numbering_own_device());
     else
         settle(0);
-    if (!atomic_exchange(&state->has_picked, true))
-        proof_show_pick(state->has_asked_for_0);
+    if (atomic_exchange(&state->has_picked, true))
+        return true;
+    proof_show_pick(state->has_asked_for_0);
+    if (process.mpi_device && !state->has_asked_for_0)
+        proof_count_pick(device);
     return true;
 }
 

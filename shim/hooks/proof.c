@@ -21,6 +21,8 @@
 #define SLOW "slow"         /* see proof_begin_slow_call */
 #define PROVEN "proven"     /* the job is crowded */
 #define MOVED "moved"       /* some rank's device 0 is not the real one */
+#define PICKS "picks/%d/%d" /* a device; a SLOT among the ranks that have picked it */
+#define CROWDED "crowded"   /* more have than its fair share */
 #define ENDED "ended/%d"    /* 1 for a moved rank that ended on 0, and 0 for one that picked */
 
 enum { VISIT_MS = 500, PATIENCE_MS = 3000, LONGEST_SLOW_CALL_MS = 30000, PAUSE_MS = 4 };
@@ -227,6 +229,22 @@ static int show_for_now(const char *sign)
     int descriptor = helper_show_sign(name_of(&signs.arena, sign));
     keep_up(&signs);
     return descriptor;
+}
+
+void proof_count_pick(int device)
+{
+    struct signs signs = {.saved_errno = errno};
+    int slot = 0;
+    while (slot < fair_share() && show_for_now(SIGN(&signs, PICKS, device, slot)) < 0)
+        slot++;
+    if (slot && slot == fair_share())
+        show(&signs, CROWDED);
+    keep_up(&signs);
+}
+
+bool proof_picks_are_crowded(void)
+{
+    return is_shown(CROWDED);
 }
 
 static void take_down(int descriptor)

@@ -13,6 +13,11 @@ int proof_await(int own, bool is_named);
 /* The program has picked a device other than 0, perhaps after it had asked for 0. */
 void proof_show_pick(bool was_on_0);
 
+/* Its first pick was `device`, after MPI had taken a context. The second tells whether more ranks
+ * did so than one GPU's fair share. */
+void proof_count_pick(int device);
+bool proof_picks_are_crowded(void);
+
 /* The program hands back the true number of the rank's GPU, or asks for device 0 again. A GPU that
  * it has left for want of proof counts as empty only while it is away. */
 void proof_show_return(bool is_on_own_gpu);

@@ -92,6 +92,8 @@ static struct report report_now(struct arena *arena, const struct decision *deci
     report.event = state->has_written ? EVENT_MOVED : EVENT_START;
     report.sequence = state->line_count;
     report.is_redirected = process.was_redirected;
+    report.can_fold =
+        state->usage.used.count && state->usage.used.devices[0] && !process.picks_unseen;
     report.diagnostics = shown;
     if (is_only_observed(decision))
         report.visible = getenv(VISIBLE_VARIABLE);

@@ -100,6 +100,7 @@ struct process_state {
 
     struct numbering_state numbering;
     _Atomic enum gpu_name retained_name; /* under which the program last got the rank's context */
+    atomic_bool picks_unseen;            /* in a static runtime, which a mask could not fold */
     atomic_bool was_redirected;          /* it has named device 0, and got another */
     struct proof_state proof;
 

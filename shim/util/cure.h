@@ -5,6 +5,8 @@
 
 #include "string_list.h"
 
+#define CURE_PICK_BY_RANK "have the program pick device \"local rank\" modulo the number of devices"
+
 /* Any text may be NULL. */
 struct cure {
     const char *settings; /* lines for a config file */

@@ -71,7 +71,11 @@ FINDINGS = [
     Case("idle-gpus", variables=settings(map="1,1")),
     Case("idle-gpus", "context = lazy", "init set=0 work", 3, UNLIKE),
     Case("idle-gpus", "gpus-per-rank = 3"),
-    Case("moved", steps="init set=0 work", variables={**UNLIKE, "SIM_MPI": "asks"}),
+    Case("idle-gpus", steps="init check set=1 work", runtime="13", variables={"SIM_MPI": "asks"}),
+    Case("idle-gpus", "enable = observe", "init check set=1 work", runtime="13"),
+    Case("idle-gpus", steps="init check set=1 work", advice="pick device", followed={"steps": "init set=local work"}),
+    Case("idle-gpus", steps="init check open set=0 work", ranks=4),
+    Case("idle-gpus", steps="init set=0 work", variables={**UNLIKE, "SIM_MPI": "asks"}),
     Case("moved", steps="init check set=reversed work", variables={"SIM_MPI": "asks"}),
     Case("no-context", "enable = observe", "init check set=local work"),
     Case("shared-without-mps", ranks=5),
@@ -236,3 +240,18 @@ def test_the_roll_out_of_the_manual_on_an_installed_tree(node, build, mpi, built
         report.unlink()
     assert list(day()) == [("0 1 2 3", "0 1 2 3")] * 3
     assert not cures_in(node.run("gpuaffinity", "summary", "--strict", "--by", "program", spool).ok().out)
+
+
+@only_system_mpich
+@pytest.mark.parametrize("ranks", [2, 4])
+@pytest.mark.parametrize("runtime", ["static", "13"])
+def test_ranks_that_all_pick_device_1_are_not_told_to_be_lazy(node, build, mpi, ranks, runtime):
+    case = Case("moved", steps="init check set=1 work", ranks=ranks, runtime=runtime, variables={"SIM_MPI": "asks"})
+    result = case.set_up(node).run(node, build, mpi).warned("pick device")
+    assert "lazy" not in result.warnings[0] + summary_of(node, result)
+    assert bool(cures_in(result.warnings[0])) == (runtime == "13")
+    if runtime == "13":
+        paste(node, result.warnings[0])
+        node.forget()
+        case.run(node, build, mpi).warned(times=0)
+        assert len(set(node.gpus("work").split())) == ranks
