@@ -144,6 +144,13 @@ static char **parse_flag(struct invocation *invocation, char **words, struct fla
                                                    : setting_table[key].accepts),
                      NULL);
 
+    /* A launcher's line brings a number of ranks of its own. */
+    bool is_single =
+        option != OPTION_COUNT && option != OPTION_ENV && !invocation->sources.is_for_run;
+    if (is_single && invocation->options[option] && !text_same(invocation->options[option], value))
+        command_fail(invocation, STATUS_MISTAKE,
+                     arena_printf(arena, "--%s is given twice, and takes one value", name),
+                     "leave one out");
     if (option == OPTION_ENV)
         string_list_add(arena, &invocation->assignments, value);
     else if (key == KEY_COUNT)

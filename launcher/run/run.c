@@ -100,12 +100,32 @@ static struct string_list variables_to_forward(struct arena *arena)
     return names;
 }
 
+static void name_dropped_flags(const struct invocation *invocation, const struct settings *settings)
+{
+    struct arena *arena = invocation->arena;
+    struct diagnostics ignored = {0}, diagnostics = {0};
+    struct text flags = text_new(arena);
+    for (int i = 0; i < invocation->sources.flag_count; i++)
+        text_join(&flags, ", ",
+                  arena_printf(arena, "--%s", setting_table[invocation->sources.flags[i].key].key));
+    if (flags.length && rank_detect(arena, NULL, &ignored).local <= 0)
+        diagnostics_advise(
+            &diagnostics, SCOPE_NODE, "flag-dropped",
+            arena_printf(arena, "%s %s dropped, because of %s", flags.data,
+                         invocation->sources.flag_count > 1 ? "are" : "is",
+                         settings_cite(arena, settings, KEY_ENABLE)),
+            (struct cure){.advice = "add --enable yes if you need gpuaffinity for this job"});
+    command_deliver(invocation, &diagnostics, NULL);
+}
+
 /* The ranks give the warnings, each node for itself. */
 static void check_settings(const struct invocation *invocation, const struct process_names *names)
 {
     struct config config = {0};
     struct diagnostics diagnostics = {0};
     config_load(invocation->arena, &config, &invocation->sources, names, &diagnostics);
+    if (config.settings.of[KEY_ENABLE].word == ENABLE_NO)
+        name_dropped_flags(invocation, &config.settings);
     if (config_only_observes(&config.settings, diagnostics_failed(&diagnostics)) ||
         config_is_off_at_site(&config.settings))
         return;

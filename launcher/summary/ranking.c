@@ -2,6 +2,7 @@
 
 #include "common/figures.h"
 #include "common/layout.h"
+#include "config/config.h"
 #include "findings/findings_show.h"
 
 #include <search.h>
@@ -206,6 +207,26 @@ static void add_table(struct text *text, const struct ranking *ranking)
     layout_table(text, (const char *const *)lines, ranking->count + 1, COUNT_OF(lines->cells));
 }
 
+/* As when the reports are older than the site's last change. */
+static bool is_in_site_files(const struct ranking *ranking, const struct found *found)
+{
+    struct arena *arena = ranking->arena;
+    struct config config = {0};
+    struct diagnostics ignored = {0};
+    struct process_names names = {found->rank->host, .program = found->rank->program};
+    string_list_add(arena, &names.programs, names.program);
+    config_load_site(arena, &config, ranking->sources, &names, &ignored);
+    diagnostics_free(&ignored);
+    struct string_list lines = string_list_split(arena, found->cure.settings, " =\n");
+    for (int i = 0; i + 1 < lines.count; i += 2) {
+        enum key key = settings_find(lines.items[i]);
+        const char *word = settings_keyword(&config.settings, key);
+        if (!text_same(word ? word : config.settings.of[key].text, lines.items[i + 1]))
+            return false;
+    }
+    return !found->rank->config;
+}
+
 /* A file that the job named is read after the site's, so the cure must go there. */
 static void add_cures(struct text *text, const struct ranking *ranking)
 {
@@ -216,7 +237,8 @@ static void add_cures(struct text *text, const struct ranking *ranking)
         while (worst < FINDING_COUNT &&
                (!row->latest[worst].cure.settings || row->latest[worst].cure.needs_both))
             worst++;
-        if (!row->sums.name || worst == FINDING_COUNT)
+        if (!row->sums.name || worst == FINDING_COUNT ||
+            is_in_site_files(ranking, &row->latest[worst]))
             continue;
         const struct record *rank = row->latest[worst].rank;
         struct cure cure = {.settings = row->latest[worst].cure.settings};

@@ -10,6 +10,7 @@
 struct ranking {
     struct arena *arena;
     const char *by;
+    const struct sources *sources;
     const char *site_file; /* the last of the site's that is read */
     void *tree;
     struct ranked **rows;

@@ -108,7 +108,8 @@ int command_summary(const struct invocation *invocation)
 
     struct string_list site =
         config_site_files(arena, invocation->sources.library_directory, &diagnostics);
-    struct ranking ranking = {arena, by, .site_file = site.items[site.count - 1]};
+    struct ranking ranking = {arena, by, .sources = &invocation->sources,
+                              .site_file = site.items[site.count - 1]};
     if (text_same(by, "program")) /* whose cures hold for all of its jobs */
         cures_share_habits(all);
     if (text_same(by, "month"))

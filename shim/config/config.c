@@ -254,8 +254,8 @@ static void relay_from_site(struct arena *arena, struct diagnostics *of_site,
     diagnostics_free(of_site);
 }
 
-static void apply_site(struct arena *arena, struct config *config, const struct sources *sources,
-                       const struct process_names *names, struct diagnostics *diagnostics)
+void config_load_site(struct arena *arena, struct config *config, const struct sources *sources,
+                      const struct process_names *names, struct diagnostics *diagnostics)
 {
     struct settings *settings = &config->settings;
     struct value *of = settings->of;
@@ -293,7 +293,7 @@ void config_load(struct arena *arena, struct config *config, const struct source
     const char *user = user_file(arena);
     const char *named =
         sources->config_flag ? sources->config_flag : environment_get(CONFIG_VARIABLE);
-    apply_site(arena, config, sources, names, diagnostics);
+    config_load_site(arena, config, sources, names, diagnostics);
     if (user)
         apply_file(arena, config, (struct origin){LAYER_USER, user, 0}, NULL, names, diagnostics);
     config->named_file = named ? file_absolute_path(arena, named) : NULL;

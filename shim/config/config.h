@@ -49,6 +49,10 @@ bool config_is_switched_off(const struct sources *sources);
 void config_load(struct arena *arena, struct config *config, const struct sources *sources,
                  const struct process_names *names, struct diagnostics *diagnostics);
 
+/* The same from the site's files alone. */
+void config_load_site(struct arena *arena, struct config *config, const struct sources *sources,
+                      const struct process_names *names, struct diagnostics *diagnostics);
+
 /* The user's file as people write it, whether or not it exists. */
 const char *config_user_file_name(struct arena *arena);
 

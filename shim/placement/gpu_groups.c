@@ -40,6 +40,27 @@ static bool is_already_chosen(const struct builder *builder)
            (set->source == SET_INHERITED && set->usable.count == 1);
 }
 
+/* For a list of GPUs, where is_already_chosen. A file or a variable may be meant for other jobs. */
+static void drop(const struct builder *builder, enum key key, const struct list *list)
+{
+    const struct value *value = &builder->settings->of[key];
+    bool names_another = false;
+    for (int i = 0; i < list->item_count; i++)
+        names_another |= list->items[i].name
+                             ? !gpu_list_find_uuid(&builder->set->usable, list->items[i].name,
+                                                   &(const struct gpu *){NULL})
+                             : list->items[i].number;
+    if (names_another && builder->set->usable.count && value->origin.layer == LAYER_FLAG)
+        diagnostics_advise(
+            builder->diagnostics, SCOPE_SOME_RANKS, "flag-dropped",
+            arena_printf(builder->arena,
+                         "%s is dropped, since the rank's " VISIBLE_VARIABLE
+                         " leaves nothing to choose",
+                         value->origin.name),
+            (struct cure){.advice =
+                              "leave the flag out, or let each rank see all of the job's GPUs"});
+}
+
 /* Adds the item's GPU to the group. */
 static struct misfit resolve(const struct builder *builder, struct list_item item,
                              struct gpu_group within, struct gpu_group *group)
@@ -76,10 +97,11 @@ static bool fit_devices(const struct builder *builder)
     struct gpu_group *pool = &builder->groups->pool, narrowed = {0};
     for (int i = 0; i < builder->set->usable.count; i++)
         gpu_group_add(arena, pool, &builder->set->usable.items[i]);
-    if (is_already_chosen(builder))
-        return true;
-
     struct list devices = settings_list(arena, builder->settings, KEY_DEVICES);
+    if (is_already_chosen(builder)) {
+        drop(builder, KEY_DEVICES, &devices);
+        return true;
+    }
     for (int i = 0; i < devices.item_count; i++) {
         struct misfit misfit = resolve(builder, devices.items[i], *pool, &narrowed);
         if (misfit.cause)
@@ -96,6 +118,8 @@ static bool fit_map(const struct builder *builder)
     struct gpu_groups *groups = builder->groups;
     struct list map = settings_list(arena, builder->settings, KEY_MAP);
     struct gpu_group *entries = arena_alloc(arena, map.entry_count, sizeof *entries);
+    if (is_already_chosen(builder))
+        drop(builder, KEY_MAP, &map);
     for (int i = 0; i < map.entry_count; i++) {
         struct list_entry entry = map.entries[i];
         if (entry.count && is_already_chosen(builder)) {

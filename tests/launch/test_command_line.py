@@ -11,6 +11,7 @@ from harness import BUILD, ROOT, need
     (["run"], 125, ["needs a command"]),
     (["run", "--polcy", "block", "true"], 125, ["--polcy", "--policy"]),
     (["run", "--gpus", "2", "true"], 125, ["'--gpus' is no flag"]),
+    (["summary", "--by", "user", "--by=month", "-"], 125, ["--by is given twice"]),
     (["run", "--map"], 125, ["--map needs a value"]),
     (["run", "--policy", "blok", "touch", "started"], 125, ["--policy", "'blok'", "first-free"]),
     (["run", "--report", "jsn", "true"], 125, ["'jsn'", "json"]),

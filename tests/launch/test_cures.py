@@ -109,6 +109,8 @@ WARNINGS = [
     Case("nic-overridden", "nic = mlx5_0", variables={"UCX_NET_DEVICES": "all"}, on_core_0=True),
     Case("bind-failed", "memory = 0", prefix=(*REFUSING, "inject=set_mempolicy:error=EPERM"), on_core_0=True),
     Case("claim-failed", "policy = first-free", "work", prefix=(*REFUSING, "inject=bind:error=EPERM")),
+    Case("flag-dropped", flags={"--map": "0,1"}, prefix=("env", "CUDA_VISIBLE_DEVICES=2"), advice="see all of the job",
+         followed={"prefix": ()}),
     Case("unknown-variable", variables={"GPUAFFINITY_POLCY": "block"}, advice="did you mean GPUAFFINITY_POLICY",
          followed=changing(GPUAFFINITY_POLCY=None, GPUAFFINITY_POLICY="block")),
     Case("bad-rank-variable", "local-rank-var = MINE", variables={"MINE": "x"}, advice="unset it",
@@ -236,6 +238,7 @@ def test_the_roll_out_of_the_manual_on_an_installed_tree(node, build, mpi, built
 
     assert [work for work, _ in day()] == ["0 0 0 0", "0 1 2 3", "0 0 0 0"]
     paste(node, node.run("gpuaffinity", "summary", "--by", "program", spool).ok().out)
+    assert not cures_in(node.run("gpuaffinity", "summary", "--by", "program", spool).ok().out)
     for report in spool.iterdir():
         report.unlink()
     assert list(day()) == [("0 1 2 3", "0 1 2 3")] * 3

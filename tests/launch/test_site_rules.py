@@ -2,7 +2,7 @@
 import json
 
 import pytest
-from harness import processes, prose, settings, wait_until
+from harness import as_rank, processes, prose, settings, wait_until
 
 FORMS = {"preload": ([], []), "run mpirun": (["bin/gpuaffinity", "run"], []),
          "mpirun run": ([], ["bin/gpuaffinity", "run"])}
@@ -88,3 +88,12 @@ def test_a_spool_that_is_gone_troubles_no_job_and_doctor_finds_it(node, site, jo
     site(f"strict = yes\nusage = yes\nreport-file = {node.directory}/gone/%j.json")
     job("preload").silent()
     assert "the site's reports are lost" in prose(node.run("bin/gpuaffinity", "doctor"))
+
+
+def test_the_flags_that_a_sites_no_drops_are_named_in_one_line(node, build, site):
+    site("enable = no")
+    run = [node.directory / "bin/gpuaffinity", "run"]
+    node.run(*run, "--max-per-gpu=1", "--usage", "sh", "-c", '"$0" work; "$0" work', build.probe()).warned(
+        "--max-per-gpu, --usage are dropped", "gpuaffinity.conf:1")
+    node.run(*run, "--mps", build.probe(), "work", **as_rank(1)).silent()
+    node.run(*run, build.probe(), "work").silent()
