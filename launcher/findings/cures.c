@@ -118,6 +118,9 @@ struct cure cure_for(enum finding finding, const struct record *rank, struct cir
                : facts & FACT_OWN_ORDER ? SET(facts, "mps = always") /* auto goes by our order */
                                         : SET(facts, "mps = auto");
     case FOUND_FAILED:
+        if (facts & FACT_LOCKED_OUT && !(facts & (FACT_MPS_ON | FACT_MPS_FAILED)))
+            return (struct cure){"mps = always",
+                                 .advice = "run on GPUs that are not in exclusive mode"};
         return advise(
             "look at what that rank printed last, and at the job's limits of time and memory");
     case FOUND_UNEVEN:

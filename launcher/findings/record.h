@@ -111,6 +111,7 @@ enum record_fact {
     FACT_MOVED_ON = 1ULL << 31,     /* its first GPU is where it is, and it has left the others */
     FACT_NEVER_WORKED = 1ULL << 32, /* it ended well, and never used the GPU that it was given */
     FACT_CAN_FOLD = 1ULL << 33,
+    FACT_LOCKED_OUT = 1ULL << 34, /* of a GPU in exclusive mode */
 };
 
 /* NULL for a rank with no `end` line. */

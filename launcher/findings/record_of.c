@@ -42,6 +42,7 @@ static fact_set fact_of_code(const char *code)
         {"exclusive-mode", FACT_CONTEXT_WITHHELD},
         {"unlike-gpus", FACT_NOT_REDIRECTED},
         {"opens-all", FACT_NOT_REDIRECTED},
+        {"exclusive-taken", FACT_LOCKED_OUT},
         {"mps-failed", FACT_MPS_FAILED},
         {"list-too-late", FACT_LIST_TOO_LATE},
         {"script-guess", FACT_CONTEXT_WITHHELD},

@@ -215,11 +215,9 @@ static void count_ranks(struct arena *arena, struct job_summary *summary, struct
         hosts_with(arena, summary, found);
 }
 
-static void add_finding_at(struct arena *arena, struct job_summary *summary, enum finding finding,
-                           const struct record *rank)
+static void add_at_host(struct arena *arena, struct job_summary *summary, struct found found)
 {
-    struct found found = {finding, cure_for(finding, rank, (struct circumstances){0}), rank};
-    string_list_add(arena, hosts_with(arena, summary, found), rank->host);
+    string_list_add(arena, hosts_with(arena, summary, found), found.rank->host);
 }
 
 static void add_endings(struct arena *arena, struct job_summary *summary, struct records job)
@@ -243,7 +241,7 @@ static void add_endings(struct arena *arena, struct job_summary *summary, struct
         arena, "first %s %d, %s", first->rank < 0 ? "process" : "rank",
         first->rank < 0 ? first->pid : first->rank,
         status == RECORD_KILLED ? "killed" : arena_printf(arena, "with status %d", status));
-    add_finding_at(arena, summary, FOUND_FAILED, first);
+    add_at_host(arena, summary, found_at(FOUND_FAILED, first));
 }
 
 static const char *name_busiest(struct arena *arena, struct records launch, struct rank_use busiest)
@@ -280,7 +278,7 @@ static bool add_loads(struct arena *arena, struct job_summary *summary, struct r
         if (finding == FINDING_COUNT || (finding == FOUND_UNEVEN && summary->busiest))
             continue;
         has_found = true;
-        add_finding_at(arena, summary, finding, busiest.rank);
+        add_at_host(arena, summary, found_at(finding, busiest.rank));
         summary->busiest =
             finding == FOUND_UNEVEN ? name_busiest(arena, launch, busiest) : summary->busiest;
     }

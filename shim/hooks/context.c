@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 /* Whether a context failed with this result for the job's other ranks. If so it adds the warning.
- */
-static bool is_crowded_out(int result, struct diagnostics *diagnostics)
+ * `is_needed` is false where the program may only be looking for a free GPU. */
+static bool is_crowded_out(int result, bool is_needed, struct diagnostics *diagnostics)
 {
     const struct decision *decision = process_decision();
     if (!decision || decision->role.kind != ROLE_RANK || !process_view()->gpu_count)
@@ -25,10 +25,16 @@ static bool is_crowded_out(int result, struct diagnostics *diagnostics)
         return true;
     }
 
+    if (result != CU_DEVICE_UNAVAILABLE || !rank_has_peers(&decision->placement.rank))
+        return false;
     struct arena arena = {0};
-    bool is_shared = result == CU_DEVICE_UNAVAILABLE && rank_has_peers(&decision->placement.rank) &&
-                     sharing_count(&arena, &decision->node, &decision->placement) != 1;
+    bool is_shared = sharing_count(&arena, &decision->node, &decision->placement) != 1;
     arena_free(&arena);
+    if (!is_shared && is_needed && decision->placement.mps == MPS_OFF)
+        diagnostics_advise(diagnostics, SCOPE_SOME_RANKS, "exclusive-taken",
+                           "a GPU is in exclusive mode, so one process can open it, and no other "
+                           "for peer access (CUDA error 46)",
+                           (struct cure){.settings = "mps = always"});
     if (is_shared && !decision->placement.claim.is_taken) /* which has had its warning */
         diagnostics_advise(
             diagnostics, SCOPE_SOME_RANKS, "exclusive-taken",
@@ -38,12 +44,16 @@ static bool is_crowded_out(int result, struct diagnostics *diagnostics)
     return is_shared;
 }
 
-void context_note_refusal(int result)
+void context_note_refusal(int result, bool is_needed)
 {
     int saved_errno = errno;
     struct diagnostics diagnostics = {0};
-    if (process_call_is_programs() && is_crowded_out(result, &diagnostics))
-        process_deliver(&diagnostics);
+    if (process_call_is_programs())
+        is_crowded_out(result, is_needed, &diagnostics);
+    bool is_news = diagnostics.count;
+    process_deliver(&diagnostics);
+    if (is_news) /* the rank may be aborted before it exits */
+        reporting_at_warning();
     errno = saved_errno;
 }
 
@@ -57,7 +67,7 @@ void *context_retain(int device, struct diagnostics *diagnostics)
 {
     void *context = NULL;
     int result = OWN_CALL(cuDevicePrimaryCtxRetain, &context, device);
-    if (is_crowded_out(result, diagnostics) ||
+    if (is_crowded_out(result, false, diagnostics) ||
         !driver_check(diagnostics, SCOPE_RANK, "cuDevicePrimaryCtxRetain", result))
         return NULL;
     process.context_exists = true;

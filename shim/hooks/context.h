@@ -45,6 +45,6 @@ void context_note_current(int device, bool is_created);
 void context_give_up_unused(int device);
 
 /* The driver has refused the program a context. Warns if the job's other ranks are the cause. */
-void context_note_refusal(int result);
+void context_note_refusal(int result, bool is_needed);
 
 #endif

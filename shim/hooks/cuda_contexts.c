@@ -65,6 +65,12 @@ static int retain_for_runtime(int number)
     return number;
 }
 
+static bool is_for_peer(const struct call *call, int device)
+{
+    return call->kind == CALLER_RUNTIME && current_device() != UNKNOWN &&
+           current_device() != device;
+}
+
 /* For a call whose last letter is the device. Returns the device that got the context. */
 static int make_context(const struct call *call, int *result)
 {
@@ -84,7 +90,8 @@ static int make_context(const struct call *call, int *result)
     *result = call_real(call);
     proof_end_slow_call(sign);
     if (*result != CU_OK)
-        context_note_refusal(*result);
+        context_note_refusal(*result,
+                             device == numbering_own_device() || is_for_peer(call, device));
     return device;
 }
 

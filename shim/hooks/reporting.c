@@ -202,6 +202,11 @@ void reporting_at_driver(int device)
         update(AT_DRIVER, device);
 }
 
+void reporting_at_warning(void)
+{
+    update(AT_DRIVER, UNKNOWN);
+}
+
 void reporting_at_mpi(int device, bool wants_context)
 {
     update(wants_context ? AT_MPI : AT_MPI_NOT_ASKING, device);

@@ -20,6 +20,9 @@ void reporting_at_request(int device);
 /* It takes up the context that is current on `device` already, as a runtime does to work there. */
 void reporting_at_use(int device);
 
+/* A warning has come, which the last line of `usage` is to tell. */
+void reporting_at_warning(void);
+
 /* It has reset a device. */
 void reporting_at_reset(void);
 

@@ -258,3 +258,14 @@ def test_ranks_that_all_pick_device_1_are_not_told_to_be_lazy(node, build, mpi, 
         node.forget()
         case.run(node, build, mpi).warned(times=0)
         assert len(set(node.gpus("work").split())) == ranks
+
+
+@only_system_mpich
+@pytest.mark.parametrize("source", ["warning", "verdict"])
+def test_peer_access_on_exclusive_gpus_names_the_mode_and_mps(node, build, mpi, source):
+    case = Case("failed", "usage = yes", "init check set=local work barrier enable=next", 4,
+                {"SIM_EXCLUSIVE": "0,1,2,3"}).set_up(node)
+    result = case.run(node, build, mpi)
+    said = result.warnings[0] if source == "warning" else result.err[result.err.index("failed (first"):]
+    assert result.status and "exclusive mode" in said and "mps = always" in paste(node, said)
+    case.run(node, build, mpi).warned(times=0)
