@@ -6,10 +6,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
+#include <pwd.h>
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define REPORT_START "{\"host\":"
 #define ACCEPTED                                                                               \
@@ -42,6 +45,7 @@ struct reading {
     size_t capacity;
     char *buffer;
     const char *path;
+    const char *owner; /* of the file, if that is to be its reports' user */
     long long line, skip_count;
     struct {
         long long count;
@@ -99,6 +103,7 @@ static void keep(struct reading *reading, struct record record)
     void *copy = malloc(size + 1);
     if (!copy)
         arena_run_out();
+    record.user = reading->owner ? reading->owner : record.user;
     intern_texts(&record);
     record.gpus = memcpy(copy, record.gpus, size);
     intake->records[intake->count++] = record;
@@ -187,13 +192,31 @@ static int read_stream(struct reading *reading, FILE *stream)
     return 0;
 }
 
-static int read_file(struct reading *reading, const char *path, int flags)
+/* Whoever can write to a spool directory could name any user in a report. */
+static const char *owner_of(int descriptor)
 {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | flags);
+    static uid_t last_id; /* the name service is slow */
+    static const char *last_name;
+    struct stat file;
+    if (fstat(descriptor, &file) != 0 || !file.st_uid || file.st_uid == geteuid())
+        return NULL;
+    if (file.st_uid != last_id) {
+        const struct passwd *entry = getpwuid(last_id = file.st_uid);
+        last_name = intern(entry ? entry->pw_name : arena_printf(storage, "%u", last_id));
+    }
+    return last_name;
+}
+
+static int read_file(struct reading *reading, const char *path, bool is_in_directory)
+{
+    int descriptor =
+        open(path, O_RDONLY | O_CLOEXEC | (is_in_directory ? O_NOFOLLOW | O_NONBLOCK : 0));
     FILE *stream = descriptor < 0 ? NULL : fdopen(descriptor, "r");
     if (!stream)
         return errno;
+    reading->owner = is_in_directory ? owner_of(descriptor) : NULL;
     int error = read_stream(reading, stream);
+    reading->owner = NULL;
     fclose(stream);
     return error;
 }
@@ -217,7 +240,7 @@ static int read_path(struct reading *reading, char *path)
             error = entry->fts_errno;
         else if (is_named ? entry->fts_info != FTS_D && entry->fts_info != FTS_DP
                           : entry->fts_info == FTS_F)
-            error = read_file(reading, entry->fts_path, is_named ? 0 : O_NOFOLLOW | O_NONBLOCK);
+            error = read_file(reading, entry->fts_path, !is_named);
         if (error && !is_named) {
             skip(reading, SKIP_UNREADABLE);
             error = 0;

@@ -174,3 +174,11 @@ def test_a_redirected_ranks_lines_are_one_rank(node, build, mpi, without):
 def test_lines_that_differ_only_in_their_id_are_of_two_runs(node, build):
     line, = node.command("run", "--policy=first-free", build.probe(), "work").ok().reports
     assert node.summary(as_lines([line, {**line, "id": "other"}, line]), "--json").reports[0]["runs"] == 2
+
+
+@pytest.mark.parametrize("owner, user", [(0, "victim"), (65534, "nobody"), (54321, "54321")])
+def test_a_report_in_a_spool_is_booked_to_the_owner_of_its_file(node, good, owner, user):
+    if os.geteuid():
+        pytest.skip("only root can make another user's files")
+    os.chown(node.write("spool/job.json", as_lines({**line, "user": "victim"} for line in good)), owner, owner)
+    assert [row["user"] for row in node.command("summary", "--json", "--by", "user", "spool").reports] == [user]
