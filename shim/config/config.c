@@ -219,9 +219,11 @@ static void add_implied(struct settings *settings)
         of[KEY_REPORT] = (struct value){REPORT_JSON, setting_table[KEY_REPORT].words[REPORT_JSON],
                                         of[KEY_REPORT_FILE].origin};
     if (of[KEY_USAGE].word == USAGE_YES && of[KEY_REPORT].word == REPORT_OFF &&
-        (of[KEY_USAGE].origin.layer > LAYER_SITE || !settings->site_report_file.text))
+        (of[KEY_USAGE].origin.layer > LAYER_SITE || !settings->site_report_file.text)) {
         of[KEY_REPORT] = (struct value){REPORT_TEXT, setting_table[KEY_REPORT].words[REPORT_TEXT],
                                         of[KEY_USAGE].origin};
+        settings->reports_only_end = true;
+    }
     if (of[KEY_MAP].text && of[KEY_GPUS_PER_RANK].origin.layer > of[KEY_MAP].origin.layer) {
         settings->overridden_map = of[KEY_MAP];
         of[KEY_MAP] = (struct value){0};

@@ -107,6 +107,7 @@ struct settings {
     struct value of[KEY_COUNT];
     struct value overridden_map;        /* by the gpus-per-rank of a later layer */
     struct value site_report_file;      /* which gets JSON, whatever the other keys say */
+    bool reports_only_end;              /* `report` is on only because `usage` is */
     struct list exports, cpu_exports;   /* of all layers, in order */
     unsigned char mentioned[KEY_COUNT]; /* a bit for each keyword that some file's line has */
 };

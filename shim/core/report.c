@@ -308,7 +308,7 @@ void report_write(struct arena *arena, const struct report *report, struct diagn
                *site_path = report_path(arena, report, &settings->site_report_file, false);
     if (site_path)
         file_append(site_path, report_line(arena, report, REPORT_JSON));
-    if (!line)
+    if (!line || (settings->reports_only_end && !path))
         return;
     if (path && report->is_observed) /* which leaves the output as it is */
         file_append(path, line);

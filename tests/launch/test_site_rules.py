@@ -67,7 +67,7 @@ def lines_of(node, name):
 @pytest.mark.parametrize("form", ["preload", "mpirun run"])
 @pytest.mark.parametrize("keys, in_file, on_screen, events", [
     ({}, 0, 0, 1), ({"report": "off"}, 0, 0, 1), ({"report": "text"}, 0, 2, 1), ({"report_file": "own"}, 2, 0, 1),
-    ({"usage": "yes"}, 0, 4, 2), ({"usage": "yes", "report": "text", "report_file": "own"}, 4, 0, 2)], ids=str)
+    ({"usage": "yes"}, 0, 2, 2), ({"usage": "yes", "report": "text", "report_file": "own"}, 4, 0, 2)], ids=str)
 def test_the_site_gets_its_json_and_the_user_what_was_asked(node, site, job, form, keys, in_file, on_screen, events):
     site(f"enable = observe\nreport = json\nreport-file = {node.directory}/spool")
     node.write("own", "")

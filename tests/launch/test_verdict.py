@@ -84,3 +84,11 @@ def test_a_rank_whose_child_works_has_used_its_gpu(node, build, mpi):
     result = node.launch(mpi, 2, build.probe(mpi), "init", f"system={build.probe()} work pause=1000",
                          **settings(usage="yes", context="lazy"))
     assert result.ok().err.endswith("Nothing is wrong.\n")
+
+
+@only_system_mpich
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("report, more", [(None, False), ("text", True)])
+def test_usage_alone_prints_one_line_for_each_rank(node, build, mpi, form, report, more):
+    lines = Job("init set=0 work", "").launch(node, build, mpi, form, **settings(usage="yes", report=report)).messages
+    assert (sum("ended after" in line for line in lines), len(lines) > 4) == (4, more)
