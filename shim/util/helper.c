@@ -23,7 +23,9 @@ enum { STACK_SIZE = 128 * 1024 };
 /* clone under the name that sanitizers do not intercept; they would take it for a fork. */
 int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...); /* NOLINT */
 
-/* Both children share our memory and suspend their parent, as after vfork. */
+/* Both children share our memory and suspend their parent, as after vfork. So they make
+ * bare system calls: a preloaded library that wraps close or open would note in the parent's tables
+ * what only a child has done. */
 struct launch {
     char *const *argv, *const *environment;
     const struct number_set *kept;
@@ -41,22 +43,32 @@ const char *helper_find(struct arena *arena, const char *library_directory)
     return NULL;
 }
 
+static void close_listed(const char *entries, long size, int directory,
+                         const struct number_set *kept)
+{
+    for (const char *at = entries; at < entries + size;) {
+        const struct dirent64 *entry = (const struct dirent64 *)at;
+        int descriptor = 0;
+        if (text_to_number(entry->d_name, &descriptor) && descriptor > STDERR_FILENO &&
+            descriptor != directory && !number_set_contains(kept, descriptor))
+            syscall(SYS_close, descriptor);
+        at += entry->d_reclen;
+    }
+}
+
 void helper_close_others(const struct number_set *kept)
 {
     for (int standard = 0; standard <= STDERR_FILENO; standard++) {
         if (!number_set_contains(kept, standard)) {
-            close(standard);
-            open("/dev/null", O_RDWR); /* gets the lowest free number */
+            syscall(SYS_close, standard);
+            syscall(SYS_openat, AT_FDCWD, "/dev/null", O_RDWR); /* gets the lowest free number */
         }
     }
-    DIR *open_ones = opendir("/proc/self/fd");
-    int descriptor = 0;
-    for (struct dirent *entry; open_ones && (entry = readdir(open_ones));)
-        if (text_to_number(entry->d_name, &descriptor) && descriptor > STDERR_FILENO &&
-            descriptor != dirfd(open_ones) && !number_set_contains(kept, descriptor))
-            close(descriptor);
-    if (open_ones)
-        closedir(open_ones);
+    _Alignas(struct dirent64) char entries[2048];
+    int directory = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/fd", O_RDONLY | O_DIRECTORY);
+    for (long size; (size = syscall(SYS_getdents64, directory, entries, sizeof entries)) > 0;)
+        close_listed(entries, size, directory, kept);
+    syscall(SYS_close, directory);
 }
 
 int helper_move_descriptor(int descriptor)
@@ -75,13 +87,13 @@ static int become_helper(void *data)
     const struct launch *launch = data;
     char all_cpus[1024];
     memset(all_cpus, 0xff, sizeof all_cpus);
-    sched_setaffinity(0, sizeof all_cpus, (const cpu_set_t *)all_cpus);
+    syscall(SYS_sched_setaffinity, 0, sizeof all_cpus, all_cpus);
     syscall(SYS_set_mempolicy, 0, NULL, 0);
-    setsid();
+    syscall(SYS_setsid);
     helper_close_others(launch->kept);
     for (int i = 0; i < launch->kept->count; i++)
-        fcntl(launch->kept->items[i], F_SETFD, 0);
-    execve(launch->argv[0], launch->argv, launch->environment);
+        syscall(SYS_fcntl, launch->kept->items[i], F_SETFD, 0);
+    syscall(SYS_execve, launch->argv[0], launch->argv, launch->environment);
     return 1;
 }
 
@@ -92,7 +104,8 @@ static int start_orphan(void *data)
     int status = 0;
     int helper =
         __clone(become_helper, launch->second_stack, CLONE_VM | CLONE_VFORK | SIGCHLD, data);
-    return helper < 0 || (waitpid(helper, &status, WNOHANG) == helper && status != 0);
+    return helper < 0 ||
+           (syscall(SYS_wait4, helper, &status, WNOHANG, NULL) == helper && status != 0);
 }
 
 bool helper_start(struct arena *arena, const char *command, const char *const *arguments,

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import COMMAND, TIMEOUT, as_rank, need, need_locality, only_for, runtime_flags, settings
+from harness import COMMAND, LIBRARY, TIMEOUT, as_rank, need, need_locality, only_for, runtime_flags, settings
 
 PERL = """
 require DynaLoader;
@@ -87,3 +87,8 @@ def test_a_pipe_for_a_topology_and_a_huge_plan_come_to_an_end(node, build):
     node.command("plan", "-n", 1, "--topology", "pipe").stopped("pipe")
     node.run(build.probe(), "work", HWLOC_XMLFILE="pipe", **as_rank(0), **settings(cpus="near")).warned("locality")
     assert "Idle:   none" in node.command("plan", "-n", 65536, "--gpus", 1024, "--policy", "first-free").ok().out
+
+
+def test_starting_a_helper_calls_no_function_that_others_wrap(node, build):
+    tracer = build.library("interposer.c", "-DFILES")
+    node.run(build.probe(), "work", LD_PRELOAD=f"{LIBRARY}:{tracer}", GPUAFFINITY_POLICY="first-free").silent()

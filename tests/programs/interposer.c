@@ -82,6 +82,27 @@ unsigned long getauxval(unsigned long type)
 {
     return type == AT_SECURE;
 }
+#elif defined(FILES) /* a tracer of I/O, which keeps a table of the process's descriptors */
+static pid_t owner;
+
+__attribute__((constructor)) static void note_owner(void)
+{
+    owner = getpid();
+}
+
+static void check_caller(void)
+{
+    static int has_had_stranger;
+    has_had_stranger |= getpid() != owner;
+    if (has_had_stranger && getpid() == owner)
+        SAY("another process has changed our table");
+}
+
+int close(int descriptor)
+{
+    check_caller();
+    return ((int (*)(int))unhooked(RTLD_NEXT, "close"))(descriptor);
+}
 #elif defined(OWN_HWLOC)
 int hwloc_topology_init(void *topology)
 {
