@@ -5,7 +5,7 @@
 #include "util/helper.h"
 #include "util/text.h"
 
-#include <stdio.h>
+#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -14,7 +14,7 @@
 
 #define FILE_NAME "gpuaffinity-changes"
 
-enum { CLOSE_ON_EXEC = 1, MOST_DESCRIPTORS = 32 };
+enum { CLOSE_ON_EXEC = 1 };
 
 void posted_changes_write(const struct env_changes *changes)
 {
@@ -34,13 +34,17 @@ void posted_changes_write(const struct env_changes *changes)
 struct string_list posted_changes_of(struct arena *arena, int pid)
 {
     static const char expected[] = "/memfd:" FILE_NAME;
-    for (int i = HELPER_LOWEST_DESCRIPTOR; i < HELPER_LOWEST_DESCRIPTOR + MOST_DESCRIPTORS; i++) {
-        char path[64], target[sizeof expected] = "";
-        snprintf(path, sizeof path, "/proc/%d/fd/%d", pid, i);
-        if (readlink(path, target, sizeof target - 1) > 0 && strcmp(target, expected) == 0)
-            return procfs_strings(arena, pid, arena_printf(arena, "fd/%d", i));
+    struct string_list posted = {0};
+    DIR *descriptors = opendir(arena_printf(arena, "/proc/%d/fd", pid));
+    for (struct dirent *entry; descriptors && !posted.count && (entry = readdir(descriptors));) {
+        char target[sizeof expected] = "";
+        if (readlinkat(dirfd(descriptors), entry->d_name, target, sizeof target - 1) > 0 &&
+            strcmp(target, expected) == 0)
+            posted = procfs_strings(arena, pid, arena_printf(arena, "fd/%s", entry->d_name));
     }
-    return (struct string_list){0};
+    if (descriptors)
+        closedir(descriptors);
+    return posted;
 }
 
 static void find_missed(struct posted_changes *found, struct string_list posted, int poster)

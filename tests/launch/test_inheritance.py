@@ -35,3 +35,12 @@ def test_spawned_workers_that_are_told_their_device_have_one_context_each(node, 
     node.launch(mpi, 1, build.probe(mpi, "static"), "init", "spawn=3", PROBE_WORKER_STEP="set=1",
                 **settings(method="select")).silent()
     assert sorted(node.gpus("context").split()) == ["0", "1", "1", "1"]
+
+
+@only_system_mpich
+def test_so_does_that_of_a_rank_with_many_open_files(node, build, mpi):
+    job = Job("files init work child barrier", "", name="python3", python={
+        "files": "[os.dup(1) for _ in range(200)]", "child": worker(build, "dict(os.environ, SIM_TAG='child')")})
+    job.launch(node, build, mpi, "preload", **settings(policy="first-free", method="mask")).warned(times=0)
+    work = [(event["PMI_RANK"], event["gpu"]) for event in node.events("work")]
+    assert (len(work), len(set(work))) == (8, 4)
