@@ -4,6 +4,7 @@
 #include "util/clock.h"
 #include "util/node_socket.h"
 
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -25,7 +26,11 @@ static struct caller *caller_with(struct server *server, int pid)
     struct arena arena = {0};
     struct caller *caller = arena_alloc(&arena, 1, sizeof *caller);
     *caller = (struct caller){arena, procfs_identify(pid), procfs_watch(pid), NULL};
-    ARENA_PUSH(&server->arena, server->callers, server->count, caller);
+    /* An arena would keep every copy that the array outgrows, each time that callers come again. */
+    server->callers = realloc(server->callers, (server->count + 1) * sizeof(struct caller *));
+    if (!server->callers)
+        arena_run_out();
+    server->callers[server->count++] = caller;
     return caller;
 }
 

@@ -21,7 +21,6 @@ struct server {
     /* An answer may go to `connection`, which is closed afterwards. A NUL follows the message. */
     void (*take)(struct caller *caller, const char *message, size_t length, int connection);
     void (*on_end)(struct caller *caller); /* may be NULL */
-    struct arena arena;
     struct caller **callers;
     int count;
 };
