@@ -70,8 +70,8 @@ static inline const struct device_view *process_view(void)
 /* Whether CUDA_VISIBLE_DEVICES differs from what the process started with, or got from us. */
 bool process_has_set_list(void);
 
-/* Nothing that loads a library, calls the driver or sleeps may run under it, but for the wait for a
- * GPU, which every thread needs. */
+/* Nothing that loads a library or calls the driver may run under it. Its holder may sleep: for a
+ * place or an MPS daemon, which every thread needs, and for 200 ms to reach the sampler. */
 void process_lock(void);
 void process_unlock(void);
 
