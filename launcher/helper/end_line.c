@@ -3,7 +3,6 @@
 #include "common/figures.h"
 #include "core/report.h"
 
-#include <string.h>
 #include <time.h>
 
 enum { SPANS_IN_TEXT = 8 };
@@ -52,15 +51,10 @@ static void add_json_gpu(struct text *text, const struct sampled_rank *rank,
 static void add_json(struct text *text, const struct sampled_rank *rank, const char *ended,
                      double seconds)
 {
-    static const char time_member[] = ",\"time\":\"";
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    text_append(text, rank->texts[SAMPLING_JSON],
-                strlen(rank->texts[SAMPLING_JSON]) - strlen("}\n"));
-    const char *time = report_time(text->arena, now.tv_sec);
-    /* NOLINTNEXTLINE(bugprone-not-null-terminated-result): it lies within the line */
-    memcpy(strstr(text->data, time_member) + strlen(time_member), time, strlen(time));
-    text_printf(text, ",\"time_ms\":%ld,\"ended\":", now.tv_nsec / 1000000);
+    text_printf(text, "%s,\"time\":\"%s\",\"time_ms\":%ld,\"ended\":", rank->texts[SAMPLING_JSON],
+                report_time(text->arena, now.tv_sec), now.tv_nsec / 1000000);
     text_json(text, ended);
     figure_json(text, "exit_status", rank->exit_status, 0);
     figure_json(text, "seconds", seconds, 3);

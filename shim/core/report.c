@@ -77,7 +77,6 @@ static void add_circumstances(struct text *text, const struct report *report)
     string_member(text, ",\"driver_version\":", node->set.node.driver_version);
     string_member(text, ",\"cuda_version\":",
                   cuda ? arena_printf(text->arena, "%d.%d", cuda / 1000, cuda % 1000 / 10) : NULL);
-    string_member(text, ",\"time\":", is_real ? report_time(text->arena, time(NULL)) : NULL);
     string_member(text, ",\"job\":", node->job);
     string_member(text, ",\"user\":", node->user);
     string_member(text, ",\"account\":", node->account);
@@ -146,7 +145,7 @@ void report_json_gpu(struct text *text, const struct gpu *gpu)
     string_member(text, ",\"name\":", gpu->name);
 }
 
-void report_json(struct text *text, const struct report *report)
+void report_json_start(struct text *text, const struct report *report)
 {
     const struct placement *placement = report->placement;
     const struct binding *binding = &placement->binding;
@@ -182,6 +181,13 @@ void report_json(struct text *text, const struct report *report)
     text_add(text, "]");
     add_circumstances(text, report);
     add_settings(text, &report->node->config);
+}
+
+void report_json(struct text *text, const struct report *report)
+{
+    report_json_start(text, report);
+    string_member(
+        text, ",\"time\":", report->pid == UNKNOWN ? NULL : report_time(text->arena, time(NULL)));
     text_add(text, "}\n");
 }
 

@@ -43,6 +43,9 @@ struct report report_of_choice(const struct node *node, const struct placement *
 void report_json(struct text *text, const struct report *report);
 void report_text(struct text *text, const struct report *report);
 
+/* The object without its time, and left open for more members. */
+void report_json_start(struct text *text, const struct report *report);
+
 const char *report_time(struct arena *arena, time_t time);
 
 /* The members whose values are keywords. NULL stands for null. */

@@ -49,7 +49,7 @@ static struct text message_for(struct arena *arena, const struct decision *decis
         .start_ms = decision->start_ms};
     struct text message = text_new(arena), json = text_new(arena);
     report.event = EVENT_END;
-    report_json(&json, &report);
+    report_json_start(&json, &report);
     text_append(&message, (const char *)&header, sizeof header);
     add_text(&message, json.data);
     add_text(&message, report_speaker(arena, report.node->names.host, rank));

@@ -18,7 +18,7 @@ enum sampling_verb {
 /* Except in SAMPLING_END, these texts follow the header, each with its NUL. After them come three
  * for each GPU: its UUID, its label, and "used" or nothing. */
 enum sampling_text {
-    SAMPLING_JSON,      /* the rank's report */
+    SAMPLING_JSON,      /* from report_json_start */
     SAMPLING_SPEAKER,   /* the start of its line of text */
     SAMPLING_PATH,      /* or nothing, for standard error */
     SAMPLING_ALL_PATHS, /* a shell's pattern for those of all ranks */
