@@ -1,4 +1,5 @@
 """Separate runs that wait for a place, share MPS, and show as one job."""
+import json
 import os
 import pty
 import signal
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import COMMAND, as_planned, as_rank, only_system_mpich, processes, settings, wait_until
-from waiting import end, is_queued, starts, waiter
+from waiting import end, is_polling, is_queued, looks_again, starts, waiter
 
 SHARE = "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"
 FORMS = pytest.mark.parametrize("prefix", [[], [COMMAND, "run"]], ids=["preload", "run"])
@@ -35,9 +36,12 @@ def most_at_once(node):
     ({}, [1], (2, 2)), ({"SIM_GPUS": 4}, [1, 2, 4], (2, 4)), ({"SIM_GPUS": 1, "SIM_MIG": "0=3"}, [1], (2, 3)),
     ({"SIM_EXCLUSIVE": "0,1"}, [1], (1, 2))], ids=["plain", "groups", "mig", "exclusive"])
 def test_the_cap_holds_when_runs_from_separate_terminals_race(node, probe, prefix, variables, sizes, expected):
+    log = node.write("log", "")
     note = "system=echo {} $CUDA_VISIBLE_DEVICES >>log".format
-    runs = [node.start(*prefix, probe, "work", note(1), "pause=250", note(-1), **variables,
+    runs = [node.start(*prefix, probe, "work", note(1), "await=go", note(-1), **variables,
                        **settings(max_per_gpu=2, gpus_per_rank=sizes[i % len(sizes)])) for i in range(18)]
+    wait_until(lambda: most_at_once(node) >= expected and log.read_text().count("\n") + sum(map(is_queued, runs)) == 18)
+    node.write("event.go", "")
     assert [(*run.communicate(timeout=60), run.returncode) for run in runs] == [("", "", 0)] * 18
     assert most_at_once(node) == expected
     wait_until(lambda: not processes(node))
@@ -63,6 +67,7 @@ def test_a_run_that_wants_two_gpus_is_not_passed_and_does_not_deadlock(node, pro
             for order in ("0,1", "1,0")]
     narrow = waiter(node, probe, "work", "hold")
     for leaving, coming in zip([first, *wide], [*wide, narrow]):
+        wait_until(lambda: coming is narrow or is_queued(coming, "saving"))
         assert is_queued(narrow)
         end(leaving)
         assert starts(coming)
@@ -139,8 +144,10 @@ def test_a_run_that_starts_as_another_ends_gets_the_freed_gpu(node, probe):
     (holder,) = map(int, node.run("pgrep", "-f", f"^{COMMAND.parent}/./gpuaffinity helper hold {leaving.pid} ").lines)
     os.kill(holder, signal.SIGSTOP)  # as on a busy node, where it wakes late
     end(leaving)
-    node.start("sh", "-c", f"sleep 0.3; kill -CONT {holder}")
-    node.run(probe, "work").silent()
+    run = node.start(probe, "work")
+    wait_until(lambda: is_polling(run))
+    os.kill(holder, signal.SIGCONT)
+    assert run.communicate() == ("", "")
     assert node.gpus("work") == "0 1 1"
 
 
@@ -177,10 +184,11 @@ def test_separate_runs_of_a_job_share_a_daemon_that_leaves_with_the_last(node, p
 
 
 def test_a_run_that_arrives_while_the_daemon_leaves_gets_a_working_one(node, probe, with_mps_control):
-    for pause in (0, 20, 60, 120, 0, 0):
-        node.run("sh", "-c", f"sleep {pause / 1000}; exec {COMMAND} run {probe} work", SIM_MPS_QUIT_MS=100,
-                 **settings(max_per_gpu=4, mps="auto")).silent()
-    assert len(node.events("client")) == 6
+    node.env.update(settings(max_per_gpu=4, mps="auto"))
+    node.command("run", probe, "work", SIM_MPS_QUIT_MS=1000000).silent()  # the keeper must end that daemon
+    wait_until(lambda: node.events("told-to-quit"))
+    node.command("run", probe, "work").silent()
+    assert (len(node.events("client")), len({event["pid"] for event in node.events("daemon")})) == (2, 2)
 
 
 def test_one_run_for_each_gpu_needs_no_daemon(node, probe, with_mps_control):
@@ -193,9 +201,8 @@ def test_one_run_for_each_gpu_needs_no_daemon(node, probe, with_mps_control):
 def test_summary_shows_an_ensemble_as_one_job(node, probe, build, mpi, with_summary, launcher):
     node.use(mpi)
     program = f"{build.probe(mpi)} init" if launcher else probe
-    loop = f"for i in 1 2 3 4 5; do sleep 0.5 | {COMMAND} run {launcher} {program} work pause=200 & done; wait"
+    loop = f"exec 3<&0; for i in 1 2 3 4 5; do {COMMAND} run {launcher} {program} work <&3 & done; wait"
     results = [node.run("sh", "-c", loop, **settings(report="json")).ok() for _ in range(2)]
-    assert max(report["waited_seconds"] for report in results[0].reports) > 0.05
     jobs = node.summary(results[0].err + results[1].err, "--json").ok().reports
     assert [(job["runs"], job["findings"]) for job in jobs] == [(5, [])] * 2
     assert "5 runs on 1 node" in node.summary(results[0].err).out
@@ -237,7 +244,7 @@ def test_a_freed_place_is_left_to_an_earlier_waiter_with_another_wish(node, prob
     later = waiter(node, probe, "work", "hold")
     picky.send_signal(signal.SIGSTOP)
     end(first)
-    node.run(probe, "pause=300").ok()
+    looks_again(later.pid)
     assert is_queued(later)
     picky.send_signal(signal.SIGCONT)
     assert starts(picky)
@@ -248,7 +255,7 @@ def test_a_task_keeps_its_place_when_its_driver_has_ended(node, probe):
     driver, = node.hold(1, COMMAND, "run", "sh", "-c", f"exec 3<&0; {probe} work hold <&3 & wait")
     later = waiter(node, probe, "work", "hold")
     driver.kill()
-    node.run(probe, "pause=300").ok()
+    looks_again(later.pid)
     assert is_queued(later)
     driver.stdin.close()
     assert starts(later)
@@ -297,3 +304,12 @@ def test_selftest_says_that_the_node_is_full(node, probe, variables):
     node.hold(2, probe, "work", "hold")
     result = node.command("selftest", "--max-per-gpu=1", **variables)
     assert result.status == 1 and "the node is full: no GPU has fewer than 1 process" in result.out
+
+
+def test_a_report_tells_how_long_its_run_waited(node, probe):
+    node.env.update(settings(report="json"), SIM_GPUS=1)
+    first, = node.hold(1, probe, "work", "hold")
+    later = waiter(node, probe, "work")
+    looks_again(later.pid)
+    end(first)
+    assert json.loads(later.stderr.read())["waited_seconds"] > 0.1

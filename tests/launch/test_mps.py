@@ -7,13 +7,13 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
 from cures import paste
 from harness import (BUILD, COMMAND, DRIVER_FILE, LIBRARY, MPS_CONTROL, OWN_NAMESPACE, as_planned, as_rank, need,
                      only_system_mpich, processes, runtime_flags, settings, wait_until)
+from waiting import looks_again
 from working_jobs import FORMS, LOCAL, Job
 
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -239,7 +239,8 @@ def test_a_daemon_is_never_killed_under_a_child_that_outlives_its_rank(node, bui
     child = f"{build.probe()} work 'system=touch ready; until [ -e go ]; do sleep 0.05; done'"
     node.run(build.probe(), "work", f"system={child} >/dev/null 2>&1 & until [ -e ready ]; do sleep 0.01; done",
              **as_rank(0)).silent()
-    time.sleep(5)  # longer than the keeper waits for a daemon that hangs
+    wait_until(lambda: node.events("told-to-quit"))
+    looks_again(processes(node, "helper mps")[0], 2600)  # more than it gives a daemon that hangs
     node.write("go", "")
     all_is_cleared(node)
     assert (clients(node), len(node.events("quit"))) == (2, 1)

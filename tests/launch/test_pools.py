@@ -1,11 +1,11 @@
 """The workers of a process that holds a claim and leaves CUDA to them."""
 import json
 import sys
-import time
 
 import pytest
 from cures import paste
 from harness import COMMAND, as_rank, need, only_system_mpich, processes, settings, wait_until
+from waiting import is_queued, looks_again
 
 POOL = '''
 import concurrent.futures, ctypes, multiprocessing, os, sys, time
@@ -66,9 +66,12 @@ def test_workers_of_an_only_rank_that_has_started_mpi(node, build, mpi, pool, me
 
 def test_a_drivers_programs_take_turns_in_its_place(node, build):
     note = "'system=echo {} >>log'".format
-    step = f"{build.probe()} work {note('in')} pause=100 {note('out')}"
-    script = node.script("job", f"{step}; {step} & {step} & wait")
-    node.command("run", "--max-per-gpu", 1, script, SIM_GPUS=1).silent()
+    step = f"{build.probe()} work {note('in')} await=$1 {note('out')}"
+    script = node.script("job", f"step() {{ {step}; }}; touch event.now; step now; step go & step go & wait")
+    run = node.start(COMMAND, "run", "--max-per-gpu", 1, script, SIM_GPUS=1)
+    wait_until(lambda: len(node.events("work")) > 1 and any(map(is_queued, processes(node, "await=go"))))
+    node.write("event.go", "")
+    assert run.communicate() == ("", "")
     assert (node.directory / "log").read_text().split() == ["in", "out"] * 3
 
 
@@ -138,7 +141,7 @@ def test_so_does_joblib(node, pool):
 def test_no_worker_passes_one_that_sleeps_on_a_kernel_or_goes_past_gpu_memory(node, pool, limit, load, words):
     run = node.start(*RUN, limit, "--report=text", *pool[0], "fresh", "fork", 2, 2, SIM_GPUS=1, SIM_LOAD=load)
     next(line for line in run.stderr if (words or "waiting for a GPU") in line)
-    time.sleep(0 if words else 1.5)  # an idle pool would have been passed by now
+    looks_again(next(filter(is_queued, processes(node))), 75)  # more than it takes to pass an idle pool
     assert len(node.events("work")) == 1
     node.write("ready.0", "")
     assert "warning" not in run.stderr.read() and run.wait() == 0 and len(node.events("work")) == 2

@@ -54,6 +54,7 @@ static void answer(int place)
     }
     if (message.verb == SIM_MPS_QUIT) {
         is_quitting = !has_fault("deaf");
+        sim_record("told-to-quit", NULL);
         return;
     }
     if (message.verb == SIM_MPS_JOIN)
