@@ -144,23 +144,20 @@ static void check_settings(const struct invocation *invocation, const struct pro
 static bool hold_back(struct decision *decision, const struct report *report)
 {
     struct arena *arena = &decision->arena;
-    const struct settings *settings = &decision->node.config.settings;
-    const char *site_path = report_path(arena, report, &settings->site_report_file, false);
+    struct report_lines due = report_lines(arena, report);
     struct meeting meeting = node_socket_meet(
         arena_printf(arena, SOCKET_REPORT, procfs_name(arena, decision->state.writer)));
     int listener = helper_move_descriptor(meeting.listener);
     /* A backlog of 0 has room for one call, so only the first program behind a wrapper reports. */
     return listen(listener, 0) == 0 &&
-           helper_hold(
-               arena, decision->command,
-               &(struct holding){
-                   decision->state.writer,
-                   {(int[]){STDERR_FILENO, listener}, 2},
-                   .last = listener,
-                   .line = report_line(arena, report, settings->of[KEY_REPORT].word),
-                   .path = report_path(arena, report, &settings->of[KEY_REPORT_FILE], false),
-                   .site_line = site_path ? report_line(arena, report, REPORT_JSON) : NULL,
-                   .site_path = site_path});
+           helper_hold(arena, decision->command,
+                       &(struct holding){decision->state.writer,
+                                         {(int[]){STDERR_FILENO, listener}, 2},
+                                         .last = listener,
+                                         .line = due.line,
+                                         .path = due.path,
+                                         .site_line = due.site_line,
+                                         .site_path = due.site_path});
 }
 
 static void report_or_hand_over(struct decision *decision, const struct executable *executable)

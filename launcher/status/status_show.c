@@ -23,17 +23,13 @@ static const char *short_name(struct arena *arena, const char *name)
     return arena_printf(arena, "%s%s", from ? ".." : "", name + from);
 }
 
-static int rank_of(const struct seen_process *process)
-{
-    return process->rank.world == UNKNOWN ? process->rank.local : process->rank.world;
-}
-
 static struct line line_of(struct arena *arena, const struct seen_context *context)
 {
     const struct seen_process *process = context->process;
     return (struct line){
         {arena_printf(arena, "%d", process->pid), short_name(arena, process->job),
-         figure_text(arena, rank_of(process), 0, ""), short_name(arena, process->program),
+         figure_text(arena, rank_number(&process->rank), 0, ""),
+         short_name(arena, process->program),
          context->memory_mib < 0 ? "" : figure_memory(arena, context->memory_mib),
          process->age_seconds < 0 ? "" : figure_duration(arena, process->age_seconds)}};
 }
@@ -102,8 +98,8 @@ static void add_gpus_in_brief(struct text *text, const struct snapshot *snapshot
          seen++) {
         struct number_set ranks = {0};
         for (int i = 0; i < seen->count; i++)
-            if (rank_of(seen->contexts[i].process) != UNKNOWN)
-                number_set_add(arena, &ranks, rank_of(seen->contexts[i].process));
+            if (rank_number(&seen->contexts[i].process->rank) != UNKNOWN)
+                number_set_add(arena, &ranks, rank_number(&seen->contexts[i].process->rank));
         number_set_sort(&ranks);
         text_printf(text, "%s: %s", gpu_label(arena, seen->gpu),
                     seen->is_unlisted ? UNLISTED : processes(arena, seen->count));

@@ -203,7 +203,7 @@ static const char *context_phrase(const struct report *report)
     return report->progress == CONTEXT_NOT_YET ? "no MPI so far" : "MPI asked for no context";
 }
 
-void report_text(struct text *text, const struct report *report)
+static void report_text(struct text *text, const struct report *report)
 {
     struct arena *arena = text->arena;
     const struct placement *placement = report->placement;
@@ -253,7 +253,7 @@ void report_text(struct text *text, const struct report *report)
     text_add(text, "\n");
 }
 
-const char *report_line(struct arena *arena, const struct report *report, int format)
+static const char *line_in(struct arena *arena, const struct report *report, int format)
 {
     if (format == REPORT_OFF)
         return NULL;
@@ -272,15 +272,15 @@ static const char *file_name_part(struct arena *arena, const char *value)
     return part;
 }
 
-const char *report_path(struct arena *arena, const struct report *report, const struct value *file,
-                        bool of_all_ranks)
+static const char *path_of(struct arena *arena, const struct report *report,
+                           const struct value *file, bool of_all_ranks)
 {
     const struct rank *rank = &report->placement->rank;
     const char *pattern = file->text;
     if (file->word != WORD_OTHER)
         return NULL;
     const char *home = strncmp(pattern, "~/", 2) == 0 ? environment_get("HOME") : NULL;
-    int number = rank->world == UNKNOWN ? rank->local : rank->world;
+    int number = rank_number(rank);
     const char *values[] = {file_name_part(arena, report->node->names.host),
                             number == UNKNOWN ? "none" : arena_printf(arena, "%d", number),
                             arena_printf(arena, "%d", report->pid),
@@ -290,6 +290,21 @@ const char *report_path(struct arena *arena, const struct report *report, const 
         values[0] = values[1] = values[2] = "*";
     return arena_printf(arena, "%s%s", home ? home : "",
                         text_expand(arena, home ? pattern + 1 : pattern, "hrpju", values));
+}
+
+struct report_lines report_lines(struct arena *arena, const struct report *report)
+{
+    const struct settings *settings = &report->node->config.settings;
+    const char *site_path = path_of(arena, report, &settings->site_report_file, false);
+    return (struct report_lines){line_in(arena, report, settings->of[KEY_REPORT].word),
+                                 path_of(arena, report, &settings->of[KEY_REPORT_FILE], false),
+                                 line_in(arena, report, site_path ? REPORT_JSON : REPORT_OFF),
+                                 site_path};
+}
+
+const char *report_path_of_all(struct arena *arena, const struct report *report)
+{
+    return path_of(arena, report, &report->node->config.settings.of[KEY_REPORT_FILE], true);
 }
 
 bool report_append(struct arena *arena, const char *path, const char *cited, const char *line,
@@ -309,18 +324,17 @@ bool report_append(struct arena *arena, const char *path, const char *cited, con
 void report_write(struct arena *arena, const struct report *report, struct diagnostics *diagnostics)
 {
     const struct settings *settings = &report->node->config.settings;
-    const char *line = report_line(arena, report, settings->of[KEY_REPORT].word),
-               *path = report_path(arena, report, &settings->of[KEY_REPORT_FILE], false),
-               *site_path = report_path(arena, report, &settings->site_report_file, false);
-    if (site_path)
-        file_append(site_path, report_line(arena, report, REPORT_JSON));
-    if (!line || (settings->reports_only_end && !path))
+    struct report_lines due = report_lines(arena, report);
+    if (due.site_line)
+        file_append(due.site_path, due.site_line);
+    if (!due.line || (settings->reports_only_end && !due.path))
         return;
-    if (path && report->is_observed) /* which leaves the output as it is */
-        file_append(path, line);
-    else if (!path || !report_append(arena, path, settings_cite(arena, settings, KEY_REPORT_FILE),
-                                     line, diagnostics))
-        file_write(STDERR_FILENO, line);
+    if (due.path && report->is_observed) /* which leaves the output as it is */
+        file_append(due.path, due.line);
+    else if (!due.path ||
+             !report_append(arena, due.path, settings_cite(arena, settings, KEY_REPORT_FILE),
+                            due.line, diagnostics))
+        file_write(STDERR_FILENO, due.line);
 }
 
 const char *report_speaker(struct arena *arena, const char *host, const struct rank *rank)

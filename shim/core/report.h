@@ -39,9 +39,8 @@ struct report report_of_choice(const struct node *node, const struct placement *
                                const char *list, struct number_set cpus,
                                const struct diagnostics *diagnostics);
 
-/* Each adds one line. */
+/* Adds one line. */
 void report_json(struct text *text, const struct report *report);
-void report_text(struct text *text, const struct report *report);
 
 /* The object without its time, and left open for more members. */
 void report_json_start(struct text *text, const struct report *report);
@@ -65,12 +64,16 @@ void report_json_gpu(struct text *text, const struct gpu *gpu);
 void report_write(struct arena *arena, const struct report *report,
                   struct diagnostics *diagnostics);
 
-/* The steps of report_write, for helpers. A line is NULL for REPORT_OFF. A path is NULL unless
- * `file` names one, and that of all ranks has a * for what differs among them. `cited` names the
- * setting in the warning that a failure gives. */
-const char *report_line(struct arena *arena, const struct report *report, int format);
-const char *report_path(struct arena *arena, const struct report *report, const struct value *file,
-                        bool of_all_ranks);
+/* What is to be written where. A line is NULL if none is due, and a path for standard error. */
+struct report_lines {
+    const char *line, *path, *site_line, *site_path;
+};
+struct report_lines report_lines(struct arena *arena, const struct report *report);
+
+/* The user's file, with a * for what differs among the ranks; or NULL. */
+const char *report_path_of_all(struct arena *arena, const struct report *report);
+
+/* `cited` names the setting in the warning that a failure gives. */
 bool report_append(struct arena *arena, const char *path, const char *cited, const char *line,
                    struct diagnostics *diagnostics);
 

@@ -29,9 +29,8 @@ static struct text message_for(struct arena *arena, const struct decision *decis
 {
     const struct value *of = report.node->config.settings.of;
     const struct rank *rank = &report.placement->rank;
-    const char *path = report_path(arena, &report, &of[KEY_REPORT_FILE], false),
-               *site_path = report_path(arena, &report,
-                                        &report.node->config.settings.site_report_file, false);
+    struct report_lines due = report_lines(arena, &report);
+    const char *path = due.path, *site_path = due.site_path;
     bool has_launcher = rank->launcher || rank->has_unknown_launcher;
     struct sampling_header header = {
         .verb = verb,
@@ -42,7 +41,7 @@ static struct text message_for(struct arena *arena, const struct decision *decis
         /* A site that collects usage must not add to everyone's output. */
         .wants_verdict = !report.node->ensemble && ((of[KEY_REPORT].word != REPORT_OFF && !path) ||
                                                     of[KEY_USAGE].origin.layer > LAYER_SITE),
-        .is_first_rank = (rank->world == UNKNOWN ? rank->local : rank->world) <= 0,
+        .is_first_rank = rank_number(rank) <= 0,
         .had_context = report.progress == CONTEXT_CAME_FIRST,
         .world_size = has_launcher ? rank->world_size : 1,
         .local_size = has_launcher ? rank->local_size : 1,
@@ -54,7 +53,7 @@ static struct text message_for(struct arena *arena, const struct decision *decis
     add_text(&message, json.data);
     add_text(&message, report_speaker(arena, report.node->names.host, rank));
     add_text(&message, path ? file_absolute_path(arena, path) : NULL);
-    add_text(&message, report_path(arena, &report, &of[KEY_REPORT_FILE], true));
+    add_text(&message, report_path_of_all(arena, &report));
     add_text(&message, site_path ? file_absolute_path(arena, site_path) : NULL);
     for (int i = 0; i < used.count + report.gpus.count; i++) {
         const struct gpu *gpu = i < used.count ? used.gpus[i] : report.gpus.gpus[i - used.count];

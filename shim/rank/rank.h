@@ -52,6 +52,12 @@ static inline bool rank_has_peers(const struct rank *rank)
            (rank->local_size != 1 || rank->is_spawned);
 }
 
+/* The one that people call it by: its world rank, or else its local rank. */
+static inline int rank_number(const struct rank *rank)
+{
+    return rank->world == UNKNOWN ? rank->local : rank->world;
+}
+
 /* Another rank of the same node, whose world ranks are taken to be consecutive. */
 struct rank rank_peer(const struct rank *rank, int local);
 
