@@ -40,11 +40,11 @@ class Job:
             ["import ctypes, os", f"module = ctypes.CDLL('{module}')", "step = module.take_step", *lines,
              "step(None)"]))]
 
-    def launch(self, node, build, mpi, form, **variables):
+    def launch(self, node, build, mpi, form, command=COMMAND, **variables):
         """`form` is one of FORMS, or None for no library."""
         node.use(mpi)
         node.forget()
-        launcher, run = [mpi.mpirun, "-n", self.ranks], [COMMAND, "run"]
+        launcher, run = [mpi.mpirun, "-n", self.ranks], [command, "run"]
         start = {"run mpirun": run + launcher, "mpirun run": launcher + run}.get(form, launcher)
         return node.run(*start, *self.command(node, build, mpi), **{
             **({} if form == "preload" else {"LD_PRELOAD": None}), **self.variables, **variables})

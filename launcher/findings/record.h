@@ -131,6 +131,13 @@ static inline unsigned long long record_allocation(const struct record *record)
     return hash;
 }
 
+/* Orders two records by that, for qsort and tsearch. */
+static inline int record_by_allocation(const void *a, const void *b)
+{
+    return (record_allocation(a) > record_allocation(b)) -
+           (record_allocation(a) < record_allocation(b));
+}
+
 /* A hash of the GPU's UUID, or else its index. */
 static inline unsigned record_identity(const char *uuid, int index)
 {

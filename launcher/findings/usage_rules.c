@@ -17,13 +17,6 @@ static bool has_room(const struct record *rank, const struct record_use *use)
                (rank->facts & FACT_MPS_ON ? 2 : 1); /* MPS's server is a process too */
 }
 
-static void add(struct arena *arena, struct findings *findings, enum finding finding,
-                const struct record *rank, int fitting)
-{
-    struct circumstances node = {.facts = rank->facts, .fitting = fitting};
-    findings_add(arena, findings, (struct found){finding, cure_for(finding, rank, node), rank});
-}
-
 /* Only their times tell whether separate runs shared a GPU, or had it one after another. */
 static bool takes_turns(const struct stay *stay, double others_to)
 {
@@ -43,10 +36,15 @@ static void judge_gpu(struct arena *arena, struct stays stays, bool may_add_rank
         bool has_company =
             stay->from < others_to - 1 || (stay + 1 < end && stay[1].from < stay->to - 1);
         if (takes_turns(stay, ended_to) && !(crowded && crowded->program == rank->program))
-            add(arena, findings, FOUND_SHARED_WITHOUT_MPS, crowded = rank, 0);
+            findings_add(arena, findings, found_at(FOUND_SHARED_WITHOUT_MPS, crowded = rank));
         if (may_add_ranks && !has_company && stay->use &&
             !(roomy && roomy->program == rank->program) && has_room(rank, stay->use))
-            add(arena, findings, FOUND_ROOM_LEFT, roomy = rank, stay->use->fitting);
+            findings_add(arena, findings,
+                         (struct found){FOUND_ROOM_LEFT,
+                                        cure_for(FOUND_ROOM_LEFT, rank,
+                                                 (struct circumstances){
+                                                     rank->facts, .fitting = stay->use->fitting}),
+                                        roomy = rank});
         others_to = stay->to > others_to ? stay->to : others_to;
         ended_to = stay->use && stay->to > ended_to ? stay->to : ended_to;
     }
@@ -75,7 +73,7 @@ struct findings usage_judge(struct arena *arena, struct record_list ranks, struc
     struct interval extent = stays_extent(ranks);
     /* rules.h has a better cure for a rank that never worked. */
     if (holder && !(facts & FACT_NEVER_WORKED) && 2 * unused_seconds > extent.to - extent.from)
-        add(arena, &findings, FOUND_UNUSED_GPUS, holder, 0);
+        findings_add(arena, &findings, found_at(FOUND_UNUSED_GPUS, holder));
     return findings;
 }
 

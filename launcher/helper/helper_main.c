@@ -28,11 +28,6 @@ static int list_devices(int connection)
     return send(connection, uuids.data, uuids.length + 1, MSG_NOSIGNAL) < 0;
 }
 
-static const char *or_null(const char *text)
-{
-    return *text ? text : NULL;
-}
-
 int helper_main(char **words)
 {
     enum { MOST_NUMBERS = 6 };
@@ -62,9 +57,9 @@ int helper_main(char **words)
                                 .last = numbers[2],
                                 .parent = {numbers[3], numbers[4], 0},
                                 .linger_seconds = numbers[5],
-                                .line = or_null(words[0]),
-                                .path = or_null(words[1]),
-                                .site_line = or_null(words[2]),
-                                .site_path = or_null(words[3])});
+                                .line = text_or_null(words[0]),
+                                .path = text_or_null(words[1]),
+                                .site_line = text_or_null(words[2]),
+                                .site_path = text_or_null(words[3])});
     return 0;
 }

@@ -6,11 +6,6 @@
 
 enum { MOST_DETAILS = 8 };
 
-static const char *or_null(const char *text)
-{
-    return *text ? text : NULL;
-}
-
 static const char *method_of(const struct seat *seat)
 {
     return !seat->is_placed || !*seat->pci ? NULL : seat->is_masked ? "mask" : "select";
@@ -39,9 +34,9 @@ static void show_ranks(struct text *text, const struct trial *trial)
                                     seat->index >= 0 ? arena_printf(arena, "%d", seat->index)
                                     : rank->failure || seat->needs_gpu ? "?"
                                                                        : "none",
-                                    or_null(seat->pci), method_of(seat),
+                                    text_or_null(seat->pci), method_of(seat),
                                     seat->has_mps ? "on" : "off", link_cell(arena, &rank->host[0]),
-                                    link_cell(arena, &rank->host[1]), or_null(seat->cpus)}};
+                                    link_cell(arena, &rank->host[1]), text_or_null(seat->cpus)}};
     }
     text_add(text, "\n");
     layout_table(text, (const char *const *)rows, trial->count + 1, COUNT_OF(rows->cells));
@@ -109,10 +104,10 @@ static void add_rank(struct text *text, const struct trial *trial, const struct 
     text_json_number(text, trial_rank_number(rank));
     text_add(text, ",\"gpu\":");
     text_json_number(text, rank->seat.index);
-    add_string(text, ",\"meant_pci\":", or_null(rank->seat.meant_pci));
-    add_string(text, ",\"pci\":", or_null(rank->seat.pci));
+    add_string(text, ",\"meant_pci\":", text_or_null(rank->seat.meant_pci));
+    add_string(text, ",\"pci\":", text_or_null(rank->seat.pci));
     add_string(text, ",\"method\":", method_of(&rank->seat));
-    add_string(text, ",\"cpus\":", or_null(rank->seat.cpus));
+    add_string(text, ",\"cpus\":", text_or_null(rank->seat.cpus));
     add_string(text, ",\"failure\":", rank->failure);
     figure_json(text, "to_gpu", rank->host[0].outcome == WORKED ? rank->host[0].speed : -1, 1);
     figure_json(text, "from_gpu", rank->host[1].outcome == WORKED ? rank->host[1].speed : -1, 1);

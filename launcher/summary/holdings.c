@@ -33,9 +33,7 @@ static void list_gpus(struct record_list host, struct host_gpus *gpus)
 
 static int by_allocation(const void *a, const void *b)
 {
-    unsigned long long left = record_allocation(*(const struct record *const *)a),
-                       right = record_allocation(*(const struct record *const *)b);
-    return (left > right) - (left < right);
+    return record_by_allocation(*(const struct record *const *)a, *(const struct record *const *)b);
 }
 
 static void find_allocations(struct arena *arena, struct record_list host,

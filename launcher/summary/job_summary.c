@@ -190,8 +190,7 @@ static void count_ranks(struct arena *arena, struct job_summary *summary, struct
 {
     const struct record *first = launch.items;
     long long expected = first->world_size, missing_on_nodes = 0;
-    struct found found = {FOUND_MISSING_RANKS,
-                          cure_for(FOUND_MISSING_RANKS, first, (struct circumstances){0}), first};
+    struct found found = found_at(FOUND_MISSING_RANKS, first);
     for (const struct record *rank = first; rank < first + launch.count; rank++) {
         add_rank(arena, summary, rank->program, is_first);
         summary->unconfirmed_ranks += is_first && rank->facts & FACT_UNCONFIRMED;

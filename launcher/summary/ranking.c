@@ -39,17 +39,12 @@ static bool takes_whole_jobs(const struct ranking *ranking)
     return !text_matches_any("program host", ranking->by);
 }
 
-static int by_allocation(const void *a, const void *b)
-{
-    return (record_allocation(a) > record_allocation(b)) -
-           (record_allocation(a) < record_allocation(b));
-}
-
 /* The steps of a scheduler's job count as one job. */
 static bool is_new_job(struct ranked *row, const struct record *rank)
 {
-    const void **counted =
-        rank->facts & FACT_SCHEDULED ? tsearch(rank, &row->allocations, by_allocation) : NULL;
+    const void **counted = rank->facts & FACT_SCHEDULED
+                               ? tsearch(rank, &row->allocations, record_by_allocation)
+                               : NULL;
     return !counted || *counted == rank;
 }
 

@@ -54,6 +54,11 @@ bool text_alike(const char *a, const char *b);
  * NULL. */
 bool text_is_nearer(const char *typed, const char *candidate, const char *best);
 
+static inline const char *text_or_null(const char *text)
+{
+    return *text ? text : NULL;
+}
+
 /* Users' text for a terminal: control characters, and bytes that are no UTF-8, become question
  * marks. */
 const char *text_printable(struct arena *arena, const char *string);

@@ -3,18 +3,13 @@ import json
 
 import pytest
 from harness import as_rank, processes, prose, settings, wait_until
-
-FORMS = {"preload": ([], []), "run mpirun": (["bin/gpuaffinity", "run"], []),
-         "mpirun run": ([], ["bin/gpuaffinity", "run"])}
+from working_jobs import FORMS, Job
 
 
 @pytest.fixture
 def job(node, build, mpi, site):
     def launch(form, **variables):
-        node.use(mpi)
-        node.forget()
-        before, behind = FORMS[form]
-        return node.run(*before, mpi.mpirun, "-n", 2, *behind, build.probe(mpi), "init", "work", **variables)
+        return Job("init work", "", ranks=2).launch(node, build, mpi, form, "bin/gpuaffinity", **variables)
     return launch
 
 
