@@ -58,6 +58,7 @@ static void check_config(struct doctor *doctor)
     }
     if (config->settings.site_report_file.text)
         check_site_report(doctor, &config->settings.site_report_file);
+    diagnostics_merge(&diagnostics, &config->excused);
     doctor_relay(doctor, RISKY, "config", &diagnostics);
 }
 

@@ -248,10 +248,8 @@ static void read_parts(const struct invocation *invocation, struct plan *plan)
                 invocation->next_part
                     ? "write it for each part, as in 'gpuaffinity plan -n 4 ./atmo : -n 12 ./ocean'"
                     : "write it as in 'gpuaffinity plan -n 8'");
-        if (config_is_switched_off(&invocation->sources) ||
-            config_is_off_at_site(&part.node.config.settings) ||
-            config_only_observes(&part.node.config.settings, false))
-            diagnostics_free(&part.diagnostics); /* those hold whatever else is broken */
+        if (config_only_observes(&part.node.config.settings, false))
+            diagnostics_free(&part.diagnostics); /* that holds whatever else is broken */
         if (part.node.config.settings.exports.item_count ||
             part.node.config.settings.cpu_exports.item_count) {
             part.node.job = job_name(arena, &NO_RANK);

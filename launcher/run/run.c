@@ -126,8 +126,7 @@ static void check_settings(const struct invocation *invocation, const struct pro
     config_load(invocation->arena, &config, &invocation->sources, names, &diagnostics);
     if (config.settings.of[KEY_ENABLE].word == ENABLE_NO)
         name_dropped_flags(invocation, &config.settings);
-    if (config_only_observes(&config.settings, diagnostics_failed(&diagnostics)) ||
-        config_is_off_at_site(&config.settings))
+    if (config_only_observes(&config.settings, diagnostics_failed(&diagnostics)))
         return;
     const char *strict = settings_mention(&config.settings, KEY_ENABLE, ENABLE_OBSERVE)
                              ? NULL

@@ -309,12 +309,12 @@ void config_load(struct arena *arena, struct config *config, const struct source
     warn_of_misspelt_variables(arena, diagnostics);
 
     add_implied(&config->settings);
-}
-
-bool config_is_off_at_site(const struct settings *settings)
-{
-    return settings->of[KEY_ENABLE].word == ENABLE_NO &&
-           settings->of[KEY_ENABLE].origin.layer == LAYER_SITE;
+    const struct value *enable = &config->settings.of[KEY_ENABLE];
+    if (enable->word == ENABLE_NO &&
+        (enable->origin.layer == LAYER_SITE || enable->origin.layer >= LAYER_VARIABLE)) {
+        config->excused = *diagnostics;
+        *diagnostics = (struct diagnostics){0};
+    }
 }
 
 bool config_only_observes(const struct settings *settings, bool is_broken_before_program)

@@ -39,13 +39,15 @@ struct config {
     struct settings settings;
     struct string_list files;    /* those that were read */
     const char *named_file;      /* by a variable or flag; may be NULL */
+    struct diagnostics excused;  /* mistakes that do not count, since gpuaffinity is switched off */
     struct string_list sections; /* those that matched, each with its origin */
 };
 
 /* Whether a variable or flag says `enable = no`. Reads no file. */
 bool config_is_switched_off(const struct sources *sources);
 
-/* Fills `config`, which starts as {0}. Fails and warns through the diagnostics. */
+/* Fills `config`, which starts as {0}. Fails and warns through the diagnostics, unless the
+ * site, a variable or a flag says `enable = no`, which holds whatever else is broken. */
 void config_load(struct arena *arena, struct config *config, const struct sources *sources,
                  const struct process_names *names, struct diagnostics *diagnostics);
 
@@ -59,9 +61,6 @@ const char *config_user_file_name(struct arena *arena);
 /* The site's files in the order of reading. The first need not exist. */
 struct string_list config_site_files(struct arena *arena, const char *library_directory,
                                      struct diagnostics *diagnostics);
-
-/* Whether the site's files switch gpuaffinity off, and nobody has switched it on again. */
-bool config_is_off_at_site(const struct settings *settings);
 
 /* Where a cure for this program must go. */
 struct cure_place config_cure_place(struct arena *arena, const struct config *config,

@@ -226,8 +226,7 @@ void decision_prepare(struct decision *decision, const struct occasion *occasion
     }
     node->names = occasion->names ? *occasion->names : process_names_of_this_process(arena);
     config_load(arena, &node->config, sources, &node->names, diagnostics);
-    if (config_is_off_at_site(&node->config.settings)) /* whatever else is broken */
-        diagnostics_free(diagnostics);
+    diagnostics_free(&node->config.excused);
     decision->role = find_role(decision, occasion);
 
     enum role_kind kind = decision->role.kind;
