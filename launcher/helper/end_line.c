@@ -7,16 +7,11 @@
 
 enum { SPANS_IN_TEXT = 8 };
 
-/* The program may work in a context that we made for it, where no hook sees that. Such a GPU is
- * unused only if it was measured to be idle. */
-static bool was_used(const struct sampled_rank *rank, const struct sampled_gpu *gpu)
+static bool was_used(const struct sampled_gpu *gpu)
 {
     double busy = mean_value(gpu->tally.busy);
-    if (!gpu->is_named)
-        return false;
-    if (gpu == rank->gpus && rank->header.had_context && (busy < 0 || busy >= 1))
-        return true;
-    return gpu->is_used || (gpu->tally.peak_mib >= 0 && busy >= 1);
+    return gpu->use == USE_SEEN || (gpu->use == USE_READY && (busy < 0 || busy >= 1)) ||
+           (gpu->use == USE_GIVEN && busy >= 1 && gpu->tally.peak_mib >= 0);
 }
 
 static double watts_of(const struct usage_tally *tally)
@@ -61,7 +56,7 @@ static void add_json(struct text *text, const struct sampled_rank *rank, const c
     figure_json(text, "cpu_seconds", rank->cpu_seconds, 3);
     text_add(text, ",\"usage\":[");
     for (int i = 0, shown = 0; i < rank->gpu_count; i++) {
-        if (was_used(rank, &rank->gpus[i])) {
+        if (was_used(&rank->gpus[i])) {
             text_add(text, shown++ ? "," : "");
             add_json_gpu(text, rank, &rank->gpus[i]);
         }
@@ -105,7 +100,7 @@ const char *end_line(struct arena *arena, const struct sampled_rank *rank, const
                 figure_duration(arena, seconds));
     size_t length = text.length;
     for (int i = 0; i < rank->gpu_count; i++)
-        if (was_used(rank, &rank->gpus[i]))
+        if (was_used(&rank->gpus[i]))
             add_text_gpu(&text, &rank->gpus[i]);
     text_add(&text, text.length == length ? "; it used no GPU\n" : "\n");
     return text.data;

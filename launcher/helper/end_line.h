@@ -10,8 +10,8 @@ struct sampled_gpu {
     const char *uuid, *label;
     struct gpu_meter *meter;
     struct usage_tally tally;
-    bool is_named, is_used; /* in the last message of the rank */
-    bool came_at_end; /* as when the first sampler was killed, so a reading would say nothing */
+    enum sampled_use use; /* by the rank's last message */
+    bool came_at_end;     /* as when the first sampler was killed, so a reading would say nothing */
 };
 
 struct sampled_rank {

@@ -125,8 +125,8 @@ static void add_gpu(struct arena *arena, struct sampled_rank *rank, const char *
                                         meter, usage_tally_new(clock_ms()),
                                         .came_at_end = rank->header.verb == SAMPLING_LAST});
     }
-    rank->gpus[place].is_named = true;
-    rank->gpus[place].is_used |= *words[2] != '\0';
+    if ((enum sampled_use) * words[2] > rank->gpus[place].use)
+        rank->gpus[place].use = (enum sampled_use) * words[2];
 }
 
 static void drop_stand_in(unsigned long long run)
@@ -154,7 +154,7 @@ static void take_update(struct caller *caller, struct sampling_header header,
         rank->texts[text] = *words.items[text] ? arena_strdup(arena, words.items[text]) : NULL;
     read_cpu_time(rank);
     for (int i = 0; i < rank->gpu_count; i++)
-        rank->gpus[i].is_named = rank->gpus[i].is_used = false;
+        rank->gpus[i].use = USE_NONE;
     for (int i = SAMPLING_TEXT_COUNT; i + 2 < words.count; i += 3)
         add_gpu(arena, rank, words.items + i);
 }

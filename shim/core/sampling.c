@@ -42,7 +42,6 @@ static struct text message_for(struct arena *arena, const struct decision *decis
         .wants_verdict = !report.node->ensemble && ((of[KEY_REPORT].word != REPORT_OFF && !path) ||
                                                     of[KEY_USAGE].origin.layer > LAYER_SITE),
         .is_first_rank = rank_number(rank) <= 0,
-        .had_context = report.progress == CONTEXT_CAME_FIRST,
         .world_size = has_launcher ? rank->world_size : 1,
         .local_size = has_launcher ? rank->local_size : 1,
         .start_ms = decision->start_ms};
@@ -59,7 +58,11 @@ static struct text message_for(struct arena *arena, const struct decision *decis
         const struct gpu *gpu = i < used.count ? used.gpus[i] : report.gpus.gpus[i - used.count];
         add_text(&message, gpu->uuid);
         add_text(&message, gpu_label(arena, gpu));
-        add_text(&message, i < used.count ? "used" : NULL);
+        bool is_ready = i == used.count && report.progress == CONTEXT_CAME_FIRST;
+        add_text(&message, (char[]){i < used.count ? USE_SEEN
+                                    : is_ready     ? USE_READY
+                                                   : USE_GIVEN,
+                                    '\0'});
     }
     return message;
 }

@@ -16,7 +16,7 @@ enum sampling_verb {
 };
 
 /* Except in SAMPLING_END, these texts follow the header, each with its NUL. After them come three
- * for each GPU: its UUID, its label, and "used" or nothing. */
+ * for each GPU: its UUID, its label, and an enum sampled_use as one letter. */
 enum sampling_text {
     SAMPLING_JSON,      /* from report_json_start */
     SAMPLING_SPEAKER,   /* the start of its line of text */
@@ -26,13 +26,20 @@ enum sampling_text {
     SAMPLING_TEXT_COUNT
 };
 
+/* What the rank knows of a GPU. Where it knows less, the readings decide. */
+enum sampled_use {
+    USE_NONE,
+    USE_GIVEN = 'a', /* the rank was given it */
+    USE_READY,       /* and has a context of ours there, in which no hook would see it work */
+    USE_SEEN
+};
+
 struct sampling_header {
     enum sampling_verb verb;
     unsigned long long run; /* decision_run_key, by which a program replaces its stand-in */
     int format;             /* of the user's report */
     bool is_observed, wants_verdict;
     bool is_first_rank;
-    bool had_context;           /* as MPI started */
     bool is_repeat;             /* the process has asked before */
     int world_size, local_size; /* or UNKNOWN */
     int exit_status;            /* in SAMPLING_END */
