@@ -132,10 +132,10 @@ static bool is_nearer_to_room(const struct search *search, const struct offer *o
                                                : offer->gpus == search->ticket->saved;
 }
 
-static enum slot_result look(struct search *search, struct claim *claim, bool by_claims_alone)
+enum slot_result search_look(struct search *search, struct claim *claim)
 {
     struct arena arena = {0};
-    struct string_list names = by_claims_alone ? (struct string_list){0} : node_socket_list(&arena);
+    struct string_list names = node_socket_list(&arena);
     struct offer best = {0}, nearest = {0};
     for (int i = 0; i < search->choice.count; i++) {
         struct offer offer = offer_of(&arena, search, &names, i);
@@ -150,9 +150,6 @@ static enum slot_result look(struct search *search, struct claim *claim, bool by
         !best.loads ? SLOT_IN_USE
         : claim     ? places_take(&arena, &search->seeker, best.loads, best.count, &names)
                     : SLOT_TAKEN_NOW;
-    if (by_claims_alone && result == SLOT_TAKEN_NOW &&
-        must_yield(&arena, search, &names, best.loads))
-        result = SLOT_IN_USE;
     if (result != SLOT_TAKEN_NOW)
         claim_store_give_back();
     else if (claim)
@@ -161,16 +158,4 @@ static enum slot_result look(struct search *search, struct claim *claim, bool by
         queue_save_up(search->ticket, nearest.gpus);
     arena_free(&arena);
     return result;
-}
-
-enum slot_result search_look(struct search *search, struct claim *claim)
-{
-    return look(search, claim, false);
-}
-
-/* Listing the names takes long beside many waiters, and taking a place lists them anyway. */
-enum slot_result search_take_freed_slot(struct search *search, struct claim *claim)
-{
-    enum slot_result result = look(search, claim, true);
-    return result == SLOT_IN_USE ? search_look(search, claim) : result;
 }

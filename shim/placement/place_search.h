@@ -24,7 +24,4 @@ bool search_may_succeed(const struct search *search);
  * all that the process has taken is given back. With no `claim` it takes nothing. */
 enum slot_result search_look(struct search *search, struct claim *claim);
 
-/* The same, and quicker, for one that does not save up, once search_may_succeed has turned true. */
-enum slot_result search_take_freed_slot(struct search *search, struct claim *claim);
-
 #endif
