@@ -21,9 +21,10 @@ struct sampled_rank {
     struct sampled_gpu *gpus;
     int gpu_count;
     double cpu_seconds;
-    int exit_status;      /* or UNKNOWN */
-    bool has_gap;         /* an earlier sampler knew it */
-    long long written_ms; /* when it got a line ahead of its end, or 0 */
+    int exit_status;       /* or UNKNOWN */
+    bool has_gap;          /* an earlier sampler knew it */
+    const char *last_line; /* in JSON, once it has been written */
+    long long written_ms;  /* when it got a line ahead of its end, or 0 */
 };
 
 /* `ended` is "exit", "killed", or NULL if that is not known. */

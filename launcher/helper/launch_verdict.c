@@ -14,12 +14,12 @@ enum {
     AFTERMATH_MS = 10000 /* a job that goes on for longer after a failure gets a second verdict */
 };
 
-void launch_verdict_add(struct launch_verdict *verdict, const struct sampled_rank *rank,
-                        const char *line)
+void launch_verdict_add(struct launch_verdict *verdict, const struct sampled_rank *rank)
 {
     if (!rank->header.wants_verdict)
         return;
-    string_list_add(&verdict->arena, &verdict->lines, arena_strdup(&verdict->arena, line));
+    string_list_add(&verdict->arena, &verdict->lines,
+                    arena_strdup(&verdict->arena, rank->last_line));
     verdict->has_first_rank |= rank->header.is_first_rank;
 }
 

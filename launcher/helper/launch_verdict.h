@@ -13,9 +13,8 @@ struct launch_verdict {
     long long given_early_ms; /* when a rank that failed took it; 0 if none has */
 };
 
-/* Keeps a rank's last line, in JSON. */
-void launch_verdict_add(struct launch_verdict *verdict, const struct sampled_rank *rank,
-                        const char *line);
+/* Keeps a rank's last line. */
+void launch_verdict_add(struct launch_verdict *verdict, const struct sampled_rank *rank);
 
 /* The text for the standard error of a rank that is the last to leave, or has failed. `running` has
  * the lines of the others, as they would be now. It is empty while ranks have yet to come. */

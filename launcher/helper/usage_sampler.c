@@ -161,26 +161,28 @@ static void take_update(struct caller *caller, struct sampling_header header,
 
 /* Writes the line to the rank's files. Returns what is left for its standard error. Readings
  * younger than `age` are not taken again. */
-static const char *write_end(struct arena *arena, struct sampled_rank *rank, const char *ended,
-                             long long age)
+static const char *write_end(struct caller *caller, const char *ended, long long age)
 {
+    struct sampled_rank *rank = caller->data;
     long long now = clock_ms();
     for (int i = 0; i < rank->gpu_count; i++)
         sample(rank->gpus[i].meter, age, age);
+    rank->last_line = end_line(&caller->arena, rank, ended, now, true);
     if (rank->texts[SAMPLING_SITE_PATH])
-        file_append(rank->texts[SAMPLING_SITE_PATH], end_line(arena, rank, ended, now, true));
+        file_append(rank->texts[SAMPLING_SITE_PATH], rank->last_line);
     if (rank->header.format == REPORT_OFF)
         return "";
-    const char *line = end_line(arena, rank, ended, now, rank->header.format == REPORT_JSON),
+    const char *line = rank->header.format == REPORT_JSON
+                           ? rank->last_line
+                           : end_line(&caller->arena, rank, ended, now, false),
                *path = rank->texts[SAMPLING_PATH];
     return path && (!file_append(path, line) || rank->header.is_observed) ? "" : line;
 }
 
 /* For a caller that is owed nothing any more. */
-static void keep_for_verdict(struct arena *arena, struct caller *caller, const char *ended)
+static void keep_for_verdict(struct caller *caller)
 {
-    launch_verdict_add(&sampler.verdict, caller->data,
-                       end_line(arena, caller->data, ended, clock_ms(), true));
+    launch_verdict_add(&sampler.verdict, caller->data);
     caller->data = NULL;
 }
 
@@ -214,8 +216,8 @@ static void take_message(struct caller *caller, const char *message, size_t leng
         read_cpu_time(rank);
         struct text answer = text_new(&arena);
         text_append(&answer, &(char){rank->has_gap ? SAMPLED_IN_PART : SAMPLED_WHOLE}, 1);
-        text_add(&answer, write_end(&arena, rank, "exit", 0));
-        keep_for_verdict(&arena, caller, "exit");
+        text_add(&answer, write_end(caller, "exit", 0));
+        keep_for_verdict(caller);
         text_add(&answer, verdict_through(&arena, rank));
         send(connection, answer.data, answer.length, MSG_NOSIGNAL);
     }
@@ -234,20 +236,16 @@ static void write_for_the_killed(struct caller *caller)
     struct sampled_rank *rank = caller->data;
     if (!rank || (rank->written_ms && clock_ms() - rank->written_ms < HUNG_S * 1000LL))
         return;
-    struct arena arena = {0};
-    write_end(&arena, rank, ending_of(rank),
+    write_end(caller, ending_of(rank),
               environment_get("SLURM_STEP_ID") ? (clock_ms() - rank->header.start_ms) / 20 : 0);
     rank->written_ms = clock_ms();
-    arena_free(&arena);
 }
 
 static void take_death(struct caller *caller)
 {
-    struct arena arena = {0};
     write_for_the_killed(caller);
     if (caller->data)
-        keep_for_verdict(&arena, caller, ending_of(caller->data));
-    arena_free(&arena);
+        keep_for_verdict(caller);
 }
 
 /* A scheduler follows SIGTERM with a SIGKILL that ends this process too, so a rank that outlives

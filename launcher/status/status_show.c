@@ -111,6 +111,16 @@ static void add_gpus_in_brief(struct text *text, const struct snapshot *snapshot
     }
 }
 
+/* The most lines that the title and add_gpus take. */
+static int height_of(const struct snapshot *snapshot)
+{
+    enum { TITLE_AND_HEADINGS = 2, FOR_EACH_GPU = 3 };
+    int height = TITLE_AND_HEADINGS;
+    for (int i = 0; i < snapshot->count; i++)
+        height += FOR_EACH_GPU + snapshot->gpus[i].count + snapshot->gpus[i].is_unlisted;
+    return height;
+}
+
 static int count_lines(const struct text *text)
 {
     int count = 0;
@@ -123,7 +133,7 @@ void status_show_text(struct text *text, const struct snapshot *snapshot,
                       const struct findings *findings, int most_lines)
 {
     struct arena *arena = text->arena;
-    struct text gpus = text_new(arena), end = text_new(arena);
+    struct text end = text_new(arena);
     if (!snapshot->count) {
         text_printf(text, "%s: NVIDIA's management library finds no GPU\n", snapshot->host);
         return;
@@ -134,15 +144,14 @@ void status_show_text(struct text *text, const struct snapshot *snapshot,
     text_printf(text, "%s: %s on GPUs\n", snapshot->host,
                 is_unlisted ? "an unknown number of processes"
                             : processes(arena, snapshot->process_count));
-    add_gpus(&gpus, snapshot);
     for (const struct found *found = findings->items; found < findings->items + findings->count;
          found++)
         found_show(&end, found,
                    arena_printf(arena, " in %s", short_name(arena, found->rank->program)));
-    if (most_lines && 1 + count_lines(&gpus) + count_lines(&end) >= most_lines)
+    if (most_lines && height_of(snapshot) + count_lines(&end) >= most_lines)
         add_gpus_in_brief(text, snapshot);
     else
-        text_add(text, gpus.data);
+        add_gpus(text, snapshot);
     text_add(text, end.data);
 }
 

@@ -61,28 +61,53 @@ static void hold(struct arena *arena, struct holdings *holdings, struct held_gpu
     ARENA_PUSH(arena, holdings->items, holdings->count, held);
 }
 
-/* A job that was given as many GPUs as the host is known to have holds those, whoever else does.
- * Any other holds those that its ranks had, and the rest of its count to itself. */
-static void add_gpus_of(struct arena *arena, struct holdings *holdings,
-                        struct allocation *allocation, const struct host_gpus *gpus)
+static int by_first_rank(const void *rank, const void *allocation)
 {
-    struct arena scratch = {0};
-    int given = 0, named = 0;
+    return record_by_allocation(rank, ((const struct allocation *)allocation)->ranks.items[0]);
+}
+
+static int count_given(const struct allocation *allocation)
+{
+    int given = 0;
     for (size_t i = 0; i < allocation->ranks.count; i++)
         if (allocation->ranks.items[i]->node_gpus > given)
             given = allocation->ranks.items[i]->node_gpus;
-    given = given < RECORD_MOST_GPUS ? given : RECORD_MOST_GPUS;
-    bool has_whole_host = given >= gpus->count;
-    for (struct stays rest = stays_of(&scratch, allocation->ranks); rest.count; named++) {
-        const struct stay *first = stays_next_gpu(&rest).items; /* one with no line comes first */
-        if (!has_whole_host || !first->use)
-            hold(arena, holdings, (struct held_gpu){first->identity, allocation, !first->use});
+    return given < RECORD_MOST_GPUS ? given : RECORD_MOST_GPUS;
+}
+
+/* A job that was given as many GPUs as the host is known to have holds those, whoever else does.
+ * Any other holds those that its ranks had, and the rest of its count to itself. */
+static void add_gpus(struct arena *arena, struct holdings *holdings, struct stays stays,
+                     const struct host_gpus *gpus)
+{
+    struct tally {
+        int given, named;
+        unsigned last_named;
+    } *tallies = arena_alloc(arena, holdings->allocation_count, sizeof *tallies);
+    for (size_t i = 0; i < holdings->allocation_count; i++)
+        tallies[i].given = count_given(&holdings->allocations[i]);
+    /* On each GPU, a rank with no `end` line comes first. */
+    for (const struct stay *stay = stays.items; stay < stays.items + stays.count; stay++) {
+        struct allocation *allocation =
+            stay->rank->facts & FACT_SCHEDULED
+                ? bsearch(stay->rank, holdings->allocations, holdings->allocation_count,
+                          sizeof *allocation, by_first_rank)
+                : NULL;
+        struct tally *tally = allocation ? &tallies[allocation - holdings->allocations] : NULL;
+        if (!tally || (tally->named && tally->last_named == stay->identity))
+            continue;
+        *tally = (struct tally){tally->given, tally->named + 1, stay->identity};
+        if (tally->given < gpus->count || !stay->use)
+            hold(arena, holdings, (struct held_gpu){stay->identity, allocation, !stay->use});
     }
-    for (int i = has_whole_host ? 0 : named; i < given; i++)
-        hold(arena, holdings,
-             (struct held_gpu){has_whole_host ? gpus->by_index[i] : 2 * UNNAMED + holdings->count,
-                               allocation, false});
-    arena_free(&scratch);
+    for (size_t i = 0; i < holdings->allocation_count; i++) {
+        bool has_whole_host = tallies[i].given >= gpus->count;
+        for (int j = has_whole_host ? 0 : tallies[i].named; j < tallies[i].given; j++)
+            hold(arena, holdings,
+                 (struct held_gpu){has_whole_host ? gpus->by_index[j]
+                                                  : 2 * UNNAMED + holdings->count,
+                                   &holdings->allocations[i], false});
+    }
 }
 
 static int by_gpu(const void *a, const void *b)
@@ -91,15 +116,15 @@ static int by_gpu(const void *a, const void *b)
     return (left->gpu > right->gpu) - (left->gpu < right->gpu);
 }
 
-struct holdings holdings_of(struct arena *arena, struct record_list host)
+struct holdings holdings_of(struct arena *arena, struct record_list host, struct stays stays)
 {
     struct holdings holdings = {0};
     struct host_gpus gpus;
     find_allocations(arena, host, &holdings);
-    if (holdings.allocation_count)
-        list_gpus(host, &gpus);
-    for (size_t i = 0; i < holdings.allocation_count; i++)
-        add_gpus_of(arena, &holdings, &holdings.allocations[i], &gpus);
+    if (!holdings.allocation_count)
+        return holdings;
+    list_gpus(host, &gpus);
+    add_gpus(arena, &holdings, stays, &gpus);
     if (holdings.count)
         qsort(holdings.items, holdings.count, sizeof *holdings.items, by_gpu);
     return holdings;

@@ -24,7 +24,7 @@ struct holdings {
     size_t allocation_count, count;
 };
 
-/* Jobs with no `end` line are left out. */
-struct holdings holdings_of(struct arena *arena, struct record_list host);
+/* Jobs with no `end` line are left out. `stays` are the host's. */
+struct holdings holdings_of(struct arena *arena, struct record_list host, struct stays stays);
 
 #endif

@@ -144,8 +144,8 @@ static void share_unused(const struct allocation *allocation)
 static void work_out_host(struct record_list host)
 {
     struct arena arena = {0};
-    struct holdings holdings = holdings_of(&arena, host);
     struct stays rest = stays_of(&arena, host);
+    struct holdings holdings = holdings_of(&arena, host, rest);
     for (size_t next = 0; rest.count || next < holdings.count;) {
         struct arena scratch = {0};
         struct events events = {0};
