@@ -27,6 +27,33 @@ static void name_settings(struct text *text)
     layout_wrap(text, "  ", "  ", names.data);
 }
 
+static const char *const meanings[KEY_COUNT] = {
+    [KEY_ENABLE] = "no turns everything off; observe only reports",
+    [KEY_POLICY] = "how GPUs are dealt out to a node's ranks",
+    [KEY_MAP] = "the GPUs of each local rank, instead of a policy",
+    [KEY_DEVICES] = "the GPUs to use, in this order",
+    [KEY_GPUS_PER_RANK] = "how many GPUs each rank gets",
+    [KEY_MAX_PER_GPU] = "a separate run waits until some GPU has fewer processes than this",
+    [KEY_GPU_MEMORY] = "a separate run waits until some GPU has this much memory to spare",
+    [KEY_CPU_RANKS] = "ranks that get no GPU and no context",
+    [KEY_METHOD] = "select leaves the other GPUs visible; mask hides them",
+    [KEY_CONTEXT] = "have the CUDA context ready for MPI, or leave it to the program",
+    [KEY_MPS] = "auto starts MPS, so that ranks which share a GPU run at once",
+    [KEY_MPS_SHARE] = "the percentage of a GPU's threads that each process may use under MPS",
+    [KEY_CPUS] = "the cores that each rank runs on",
+    [KEY_MEMORY] = "the NUMA nodes that each rank allocates from",
+    [KEY_NIC] = "the network cards of each rank",
+    [KEY_THREADS] = "an OpenMP thread for each of a rank's cores, or hardware threads",
+    [KEY_MEMORY_POLICY] = "how the nodes of 'memory' are used",
+    [KEY_EXPORT] = "more variables for each rank",
+    [KEY_CPU_EXPORT] = "variables on top of those, for ranks with no GPU",
+    [KEY_REPORT] = "write a line per rank that says what it got",
+    [KEY_REPORT_FILE] = "where the report is appended",
+    [KEY_USAGE] = "end each rank's report with how hard its GPUs worked",
+    [KEY_STRICT] = "stop the job on a warning, or if a rank is left without a GPU",
+    [KEY_LOCAL_RANK_VAR] = "where to find the local rank under an unknown launcher",
+};
+
 static void explain_settings(struct text *text)
 {
     static const char indent[] = "        ";
@@ -34,8 +61,7 @@ static void explain_settings(struct text *text)
              "\nSettings. --gpus-per-rank is also the variable GPUAFFINITY_GPUS_PER_RANK and\n"
              "the key gpus-per-rank in gpuaffinity.conf. The first keyword is the default.\n");
     for (enum key key = 0; key < KEY_COUNT; key++) {
-        text_printf(text, "  --%s VALUE\n%s%s:\n", setting_table[key].key, indent,
-                    setting_table[key].meaning);
+        text_printf(text, "  --%s VALUE\n%s%s:\n", setting_table[key].key, indent, meanings[key]);
         layout_wrap(text, indent, indent, setting_table[key].accepts);
     }
     text_add(text, "\nSee gpuaffinity(1) and gpuaffinity.conf(5).\n");

@@ -69,7 +69,6 @@ struct setting {
     enum form form;
     enum list_syntax syntax;
     char accepts[120];
-    char meaning[80];
     /* The rest is for keys that the parsers treat specially. */
     char placeholders[12];          /* the letters that may follow a % */
     char no_means[8], yes_means[8]; /* the keywords for no, false and off, and their opposites */

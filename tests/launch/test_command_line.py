@@ -37,6 +37,7 @@ def test_mistakes(node, argv, status, words):
 def test_help_and_version(node):
     assert node.command("--version").ok().out.startswith("gpuaffinity 0.")
     assert "gpuaffinity run mpirun -n 8 ./app" in node.command("--help").ok().out
+    assert "(null)" not in node.command("--help").out  # as for a setting with no line in help.c
     assert "--topology" in node.command("plan", "--help").out
     assert "--topology" not in node.command("run", "-h").out
 
