@@ -164,8 +164,10 @@ def test_without_it_there_is_no_sampler_and_no_such_line(node, build):
 @pytest.mark.parametrize("before, behind", [([], []), ([COMMAND, "run"], []), ([], [COMMAND, "run"])],
                          ids=["preload", "run outside", "run inside"])
 def test_ranks_in_pid_namespaces_of_their_own_end_once_each(node, build, mpi, before, behind):
-    node.launch(mpi, 3, *before, *OWN_NAMESPACE, *behind, build.probe(mpi), "init", *WORK,
-                **settings(report_file="report")).warned(times=0)
+    result = node.launch(mpi, 3, *before, *OWN_NAMESPACE, *behind, build.probe(mpi), "init", *WORK,
+                         **settings(report_file="report")).ok()
+    # Only ranks that share a sampler get a verdict.
+    assert (result.out, result.messages, result.err[:4]) == ("", [], "\nJob" if before else "")
     assert sorted((end["rank"], end["ended"]) for end in ends_in_file(node, 3)) == [(rank, "exit") for rank in range(3)]
     assert len((node.directory / "report").read_text().splitlines()) == 6
 

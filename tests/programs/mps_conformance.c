@@ -96,7 +96,7 @@ int main(void)
         clients++;
     EXPECT(clients >= MOST_CLIENTS && result == 808);
 
-    /* NVIDIA's daemon at times never ends if a client arrives together with the quit. */
+    /* No client comes for a second: with one, NVIDIA's daemon at times outlived the quit. */
     EXPECT(shell("echo quit | " CONTROL " >/dev/null 2>&1 & sleep 1") == 0);
     for (int waited = 0; waited < PATIENCE_MS && (result = try_client(0)) != 805; waited += 100)
         usleep(100 * 1000);
