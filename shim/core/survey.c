@@ -74,7 +74,8 @@ static bool find_gpus(struct arena *arena, struct node *node, const struct surve
         driver_open(arena, &node->driver, diagnostics);
         node->set = gpu_set_discover(
             arena, survey->visible, &node->driver,
-            survey->nvml_extras | (settings_gpu_mib(settings) ? NVML_MEMORY : 0),
+            survey->nvml_extras | (settings_gpu_mib(settings) ? NVML_MEMORY : 0) |
+                (settings_want_report(settings) || survey->is_for_all_ranks ? NVML_VERSION : 0),
             !survey->ignores_mps && mps_daemon_answers(mps_directory()), diagnostics);
         if (gpu_set_has_unknown_order(&node->set) && !survey->ignores_mps)
             learn_order(arena, node, survey);
@@ -174,12 +175,14 @@ void survey_as_observer(struct arena *arena, struct node *node, const char *libr
     const char *list = arena_strdup(arena, getenv(VISIBLE_VARIABLE));
     bool under_mps = mps_daemon_answers(mps_directory());
     driver_open(arena, &node->driver, &ignored);
-    node->set = driver_is_started && !under_mps && (!list || text_is_digit(*list))
-                    ? gpu_set_build(arena, list, NULL, false, &ignored)
-                    : gpu_set_discover(arena, list, &node->driver, 0, under_mps, &ignored);
+    if (driver_is_started && !under_mps && (!list || text_is_digit(*list))) {
+        node->set = gpu_set_build(arena, list, NULL, false, &ignored);
+        DRIVER_CALL(&node->driver, cuDriverGetVersion, &node->set.cuda_version);
+    } else {
+        node->set = gpu_set_discover(arena, list, &node->driver, NVML_VERSION, under_mps, &ignored);
+    }
     if (driver_is_started && (under_mps || node->set.source == SET_DRIVER))
         gpu_set_ask_driver(arena, &node->set, &node->driver, &ignored);
-    DRIVER_CALL(&node->driver, cuDriverGetVersion, &node->set.cuda_version);
     node->locality.topology = NULL;
     if (!node->topology && environment_get("HWLOC_XMLFILE"))
         node->topology = topology_load(arena, library_directory, NULL, false, &ignored);

@@ -194,7 +194,8 @@ enum nvml_answer nvml_list(struct arena *arena, struct gpu_list *gpus, unsigned 
         nvml.lasting = memcpy(arena_alloc(arena, 1, sizeof nvml), &nvml, sizeof nvml);
     list_devices(&nvml, gpus);
     char version[NV_TEXT_SIZE];
-    if (CALL(&nvml, nvmlSystemGetDriverVersion, version, sizeof version) == NV_OK)
+    if (extras & NVML_VERSION &&
+        CALL(&nvml, nvmlSystemGetDriverVersion, version, sizeof version) == NV_OK)
         gpus->driver_version = arena_strndup(arena, version, sizeof version);
     if (extras & NVML_STAY_OPEN && nvml.nvmlShutdown) {
         shut_down = nvml.nvmlShutdown;

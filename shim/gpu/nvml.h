@@ -13,6 +13,7 @@ enum {
     /* Until nvml_close or exec. Without persistence mode, the kernel stops a GPU that nobody has
      * open, and cuInit would have to start it again. */
     NVML_STAY_OPEN = 4,
+    NVML_VERSION = 8,
 };
 
 enum nvml_answer {
