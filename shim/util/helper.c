@@ -73,7 +73,9 @@ void helper_close_others(const struct number_set *kept)
 
 int helper_move_descriptor(int descriptor)
 {
-    int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, HELPER_LOWEST_DESCRIPTOR);
+    /* Past 63 the kernel enlarges its table, which stops a process with threads for 10 ms. */
+    enum { LOWEST = 40 };
+    int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, LOWEST);
     if (moved < 0) /* ulimit -n is lower than that */
         moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     if (moved < 0)

@@ -43,6 +43,5 @@ void helper_close_others(const struct number_set *kept);
 
 /* The descriptor, moved to where neither a helper nor a shell script reuses its number. */
 int helper_move_descriptor(int descriptor);
-enum { HELPER_LOWEST_DESCRIPTOR = 100 };
 
 #endif

@@ -24,7 +24,7 @@ OBSERVE = settings(enable="observe", report="json", report_file="report.json")
 
 
 def ready():
-    for ranks, rounds in ((1, 21), (8, 9)):
+    for ranks, rounds in ((1, 61), (8, 11)):
         show(f"launch until ready, {ranks} ranks, against patched", "ms", *interleave(
             rounds, ready_time(ranks), ready_time(ranks, "-DPATCHED", LD_PRELOAD=None)))
 

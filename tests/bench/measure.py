@@ -36,6 +36,7 @@ def show(title, unit, ours, theirs, column=0, subtract=False):
     form = "+.1f" if subtract else ".3f"
     print(f"{title:52} {middle:{form}} ({low:{form}} to {high:{form}}, {len(pairs)} pairs)  "
           f"{statistics.median(ours):.1f} against {statistics.median(theirs):.1f} {unit}, "
+          f"the pairs {statistics.median(a - b for a, b in zip(ours, theirs)):+.1f} apart, "
           f"least {min(ours):.1f} against {min(theirs):.1f}", flush=True)
 
 

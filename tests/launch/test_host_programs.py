@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from harness import COMMAND, LIBRARY, TIMEOUT, as_rank, need, need_locality, only_for, runtime_flags, settings
@@ -92,3 +93,8 @@ def test_a_pipe_for_a_topology_and_a_huge_plan_come_to_an_end(node, build):
 def test_starting_a_helper_calls_no_function_that_others_wrap(node, build):
     tracer = build.library("interposer.c", "-DFILES")
     node.run(build.probe(), "work", LD_PRELOAD=f"{LIBRARY}:{tracer}", GPUAFFINITY_POLICY="first-free").silent()
+
+
+def test_a_rank_does_not_wait_for_the_kernel_to_enlarge_its_table_of_descriptors(node, build):
+    rank, = node.hold(1, build.probe(), "work", "hold", **as_rank(1), **settings(policy="first-free"))
+    assert "FDSize:\t64\n" in Path(f"/proc/{rank.pid}/status").read_text()
