@@ -149,7 +149,8 @@ struct record record_of(const struct reported *line)
         record.facts |= FACT_ALONE;
     }
     const struct record_end *end = record_end_of(&record);
-    if (end && !end->use_count && !end->status && record.gpu_count) {
+    if (end && !end->use_count && !end->status &&
+        (record.gpu_count || (record.facts & FACT_OBSERVED && record.node_gpus > 0))) {
         record.facts |= FACT_NEVER_WORKED;
         record.gpus += record.gpu_count; /* where the end lies */
         record.gpu_count = 0;

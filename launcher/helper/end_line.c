@@ -10,7 +10,8 @@ enum { SPANS_IN_TEXT = 8 };
 static bool was_used(const struct sampled_gpu *gpu)
 {
     double busy = mean_value(gpu->tally.busy);
-    return gpu->use == USE_SEEN || (gpu->use == USE_READY && (busy < 0 || busy >= 1)) ||
+    return gpu->use == USE_SEEN || gpu->has_had_child ||
+           (gpu->use == USE_READY && (busy < 0 || busy >= 1)) ||
            (gpu->use == USE_GIVEN && busy >= 1 && gpu->tally.peak_mib >= 0);
 }
 

@@ -11,6 +11,7 @@ struct sampled_gpu {
     struct gpu_meter *meter;
     struct usage_tally tally;
     enum sampled_use use; /* by the rank's last message */
+    bool has_had_child;   /* of the rank */
     bool came_at_end;     /* as when the first sampler was killed, so a reading would say nothing */
 };
 

@@ -62,8 +62,14 @@ static void sample(struct gpu_meter *meter, long long activity_age, long long en
     bool has_energy =
         clock_ms() - meter->energy_ms >= energy_age && gpu_meter_energy(meter, &energy);
     struct gpu_processes processes = gpu_meter_processes(meter);
-    for (int i = 0; i < processes.count; i++)
-        processes.items[i].pid = owner_of(processes.items[i].pid);
+    struct arena arena = {0};
+    struct number_set parents = {0};
+    for (int i = 0; i < processes.count; i++) {
+        int owner = owner_of(processes.items[i].pid);
+        if (owner != processes.items[i].pid)
+            number_set_add(&arena, &parents, processes.items[i].pid = owner);
+    }
+    number_set_sort(&parents);
     for (int i = 0; i < sampler.server.count; i++) {
         struct sampled_rank *rank = sampler.server.callers[i]->data;
         for (int j = 0; rank && j < rank->gpu_count; j++) {
@@ -75,8 +81,10 @@ static void sample(struct gpu_meter *meter, long long activity_age, long long en
             if (has_energy)
                 usage_tally_energy(&gpu->tally, energy);
             usage_tally_processes(&gpu->tally, processes, rank->pid);
+            gpu->has_had_child |= number_set_contains(&parents, rank->pid);
         }
     }
+    arena_free(&arena);
 }
 
 static void read_cpu_time(struct sampled_rank *rank)

@@ -29,7 +29,8 @@ struct report {
     enum progress progress;
     enum report_event event;
     bool is_observed, is_redirected;
-    bool can_fold; /* it has picked, and a mask could fold the numbers */
+    bool never_called_cuda; /* and is exiting */
+    bool can_fold;          /* it has picked, and a mask could fold the numbers */
     struct number_set affinity;
     int waited_ms; /* or UNKNOWN */
 };

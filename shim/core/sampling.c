@@ -58,11 +58,12 @@ static struct text message_for(struct arena *arena, const struct decision *decis
         const struct gpu *gpu = i < used.count ? used.gpus[i] : report.gpus.gpus[i - used.count];
         add_text(&message, gpu->uuid);
         add_text(&message, gpu_label(arena, gpu));
-        bool is_ready = i == used.count && report.progress == CONTEXT_CAME_FIRST;
-        add_text(&message, (char[]){i < used.count ? USE_SEEN
-                                    : is_ready     ? USE_READY
-                                                   : USE_GIVEN,
-                                    '\0'});
+        enum sampled_use use = i < used.count             ? USE_SEEN
+                               : report.never_called_cuda ? USE_NONE
+                               : i == used.count && report.progress == CONTEXT_CAME_FIRST
+                                   ? USE_READY
+                                   : USE_GIVEN;
+        add_text(&message, (char[]){(char)use, '\0'});
     }
     return message;
 }

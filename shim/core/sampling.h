@@ -28,7 +28,7 @@ enum sampling_text {
 
 /* What the rank knows of a GPU. Where it knows less, the readings decide. */
 enum sampled_use {
-    USE_NONE,
+    USE_NONE,        /* it has only visited it, or never called CUDA */
     USE_GIVEN = 'a', /* the rank was given it */
     USE_READY,       /* and has a context of ours there, in which no hook would see it work */
     USE_SEEN

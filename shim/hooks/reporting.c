@@ -118,6 +118,15 @@ static void note_exit_status(int status, void *unused)
     state->exit_status = (status & 0xff) + 1;
 }
 
+/* A user's verdict waits for all ranks of MPI, even for an observed one that never uses a GPU. */
+static bool is_sampled(const struct decision *decision)
+{
+    const struct value *usage = &decision->node.config.settings.of[KEY_USAGE];
+    return usage->word == USAGE_YES &&
+           (state->is_of_interest || decision->role.kind == ROLE_RANK ||
+            (usage->origin.layer > LAYER_SITE && state->progress != CONTEXT_NOT_YET));
+}
+
 static void update(enum occasion_kind occasion, int device)
 {
     const struct decision *decision = reporting_decision();
@@ -174,11 +183,11 @@ static void update(enum occasion_kind occasion, int device)
         state->has_written = true;
         state->is_of_interest = !had_no_gpu;
     }
-    if (decision->node.config.settings.of[KEY_USAGE].word == USAGE_YES &&
-        (state->is_of_interest || decision->role.kind == ROLE_RANK)) {
+    if (is_sampled(decision)) {
         struct report report = report_now(
             &arena, decision, node, &placement,
             state->has_written ? state->usage.named.group : placement.group, &diagnostics, &shown);
+        report.never_called_cuda = occasion == AT_EXIT && !process.has_started_cuda;
         sampling_ask(&arena, decision, &report, state->usage.used.group,
                      occasion == AT_EXIT ? SAMPLING_LAST : SAMPLING_UPDATE, state->sampler,
                      &diagnostics);

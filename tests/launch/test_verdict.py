@@ -82,7 +82,7 @@ def test_nothing_is_wrong_only_with_gpus_that_were_seen_to_work(node, build, mpi
 @only_system_mpich
 def test_a_rank_whose_child_works_has_used_its_gpu(node, build, mpi):
     result = node.launch(mpi, 2, build.probe(mpi), "init", f"system={build.probe()} work pause=1000",
-                         **settings(usage="yes", context="lazy"))
+                         **settings(usage="yes"))
     assert result.ok().err.endswith("Nothing is wrong.\n")
 
 
