@@ -88,13 +88,13 @@ struct record doctor_place_rank(struct doctor *doctor)
 }
 
 /* Only the live node shows GPUs outside the job's list, and other people's processes. */
-static void judge_gpus(struct doctor *doctor, struct records ranks, struct verdict *verdict)
+static void judge_gpus(struct doctor *doctor, struct records ranks, struct node_findings *judged)
 {
     const struct gpu_set *set = &doctor->node.set;
     bool has_hidden = false, has_busy = false;
     int free_gpus = 0;
     for (const struct gpu *gpu = set->node.items; gpu < set->node.items + set->node.count; gpu++) {
-        bool is_used = verdict_tally(verdict, record_identity(gpu->uuid, gpu->index));
+        bool is_used = rules_tally(judged, record_identity(gpu->uuid, gpu->index));
         bool is_in_set =
             !gpu->uuid || gpu_list_find_uuid(&set->usable, gpu->uuid, &(const struct gpu *){NULL});
         bool is_free = !gpu->busy && !gpu->in_mig_mode && !gpu->is_lost &&
@@ -104,16 +104,16 @@ static void judge_gpus(struct doctor *doctor, struct records ranks, struct verdi
         free_gpus += is_free && is_in_set;
     }
     bool is_scheduled = job_of_scheduler(doctor->arena).id;
-    bool can_avoid = free_gpus >= verdict->used_count;
-    if (has_hidden && verdict->is_shared)
-        findings_add(doctor->arena, &verdict->findings,
+    bool can_avoid = free_gpus >= judged->used_count;
+    if (has_hidden && judged->is_shared)
+        findings_add(doctor->arena, &judged->findings,
                      (struct found){FOUND_HIDDEN_GPUS,
                                     {.advice = is_scheduled ? "ask the scheduler for more GPUs"
                                                             : "unset " VISIBLE_VARIABLE},
                                     ranks.items});
-    if (has_busy && !(can_avoid && verdict->facts & FACT_CLAIMS))
+    if (has_busy && !(can_avoid && judged->facts & FACT_CLAIMS))
         findings_add(
-            doctor->arena, &verdict->findings,
+            doctor->arena, &judged->findings,
             (struct found){FOUND_BUSY_GPU,
                            {.settings = can_avoid ? "policy = first-free" : NULL,
                             .advice = is_scheduled ? "ask the scheduler for GPUs of your own"
@@ -122,7 +122,7 @@ static void judge_gpus(struct doctor *doctor, struct records ranks, struct verdi
                            ranks.items});
 }
 
-static void judge_threads(struct doctor *doctor, struct records ranks, struct verdict *verdict)
+static void judge_threads(struct doctor *doctor, struct records ranks, struct node_findings *judged)
 {
     const char *variable = environment_get("OMP_NUM_THREADS");
     long threads = variable ? strtol(variable, NULL, 10) : 1, fitting = threads;
@@ -138,7 +138,7 @@ static void judge_threads(struct doctor *doctor, struct records ranks, struct ve
     }
     if (fitting < threads)
         findings_add(
-            doctor->arena, &verdict->findings,
+            doctor->arena, &judged->findings,
             (struct found){FOUND_CROWDED_THREADS,
                            {.advice = arena_printf(
                                 doctor->arena,
@@ -148,11 +148,11 @@ static void judge_threads(struct doctor *doctor, struct records ranks, struct ve
 
 void doctor_judge_load(struct doctor *doctor, struct records ranks)
 {
-    struct verdict verdict = rules_judge(doctor->arena, ranks);
-    judge_gpus(doctor, ranks, &verdict);
-    judge_threads(doctor, ranks, &verdict);
-    if (ranks.count > 1 && !verdict.findings.count)
+    struct node_findings judged = rules_judge(doctor->arena, ranks);
+    judge_gpus(doctor, ranks, &judged);
+    judge_threads(doctor, ranks, &judged);
+    if (ranks.count > 1 && !judged.findings.count)
         doctor_say(doctor, FINE, "load", NULL, "nothing is wrong with how %zu ranks load the node",
                    ranks.count);
-    findings_show(&doctor->text, &verdict.findings);
+    findings_show(&doctor->text, &judged.findings);
 }

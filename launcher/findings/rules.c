@@ -20,7 +20,7 @@ static int by_identity(const void *a, const void *b)
     return (left->identity > right->identity) - (left->identity < right->identity);
 }
 
-static void tally_gpus(struct arena *arena, struct records node, struct verdict *verdict)
+static void tally_gpus(struct arena *arena, struct records node, struct node_findings *judged)
 {
     struct gpu_tally *all = NULL;
     int count = 0, offered = 0;
@@ -33,23 +33,23 @@ static void tally_gpus(struct arena *arena, struct records node, struct verdict 
         }
         int usable = rank->usable_gpus < 0 ? rank->node_gpus : rank->usable_gpus;
         offered = usable > offered ? usable : offered;
-        verdict->facts |=
+        judged->facts |=
             rank->gpu_count ? rank->facts : rank->facts & (FACT_OBSERVED | FACT_MASK | FACT_SELECT);
     }
-    verdict->used = all;
+    judged->used = all;
     if (count)
         qsort(all, count, sizeof *all, by_identity);
     for (int i = 0; i < count; i++) {
-        if (verdict->used_count && !by_identity(&all[verdict->used_count - 1], &all[i])) {
-            all[verdict->used_count - 1].ranks += all[i].ranks;
-            all[verdict->used_count - 1].ranks_without_mps += all[i].ranks_without_mps;
+        if (judged->used_count && !by_identity(&all[judged->used_count - 1], &all[i])) {
+            all[judged->used_count - 1].ranks += all[i].ranks;
+            all[judged->used_count - 1].ranks_without_mps += all[i].ranks_without_mps;
         } else {
-            all[verdict->used_count++] = all[i];
+            all[judged->used_count++] = all[i];
         }
     }
     if (count)
-        qsort(all, verdict->used_count, sizeof *all, by_gpu);
-    verdict->idle_count = offered > verdict->used_count ? offered - verdict->used_count : 0;
+        qsort(all, judged->used_count, sizeof *all, by_gpu);
+    judged->idle_count = offered > judged->used_count ? offered - judged->used_count : 0;
 }
 
 static bool is_within(const struct number_set *inner, const struct number_set *outer)
@@ -101,28 +101,28 @@ static const char *crowded_cpus(struct arena *arena, struct records node)
     return NULL;
 }
 
-const struct gpu_tally *verdict_tally(const struct verdict *verdict, unsigned identity)
+const struct gpu_tally *rules_tally(const struct node_findings *judged, unsigned identity)
 {
-    for (int i = 0; i < verdict->used_count; i++)
-        if (verdict->used[i].gpu.identity == identity)
-            return &verdict->used[i];
+    for (int i = 0; i < judged->used_count; i++)
+        if (judged->used[i].gpu.identity == identity)
+            return &judged->used[i];
     return NULL;
 }
 
-static bool is_on_shared_gpu(const struct verdict *verdict, const struct record *rank)
+static bool is_on_shared_gpu(const struct node_findings *judged, const struct record *rank)
 {
-    for (int i = 0; verdict->is_shared && i < rank->gpu_count; i++)
-        if (verdict_tally(verdict, rank->gpus[i].identity)->ranks > 1)
+    for (int i = 0; judged->is_shared && i < rank->gpu_count; i++)
+        if (rules_tally(judged, rank->gpus[i].identity)->ranks > 1)
             return true;
     return false;
 }
 
 /* Of the ranks that crowd a GPU, one that is where the default would put it is not at fault. */
-static bool is_out_of_place(const struct verdict *verdict, const struct record *rank)
+static bool is_out_of_place(const struct node_findings *judged, const struct record *rank)
 {
     return rank->facts & FACT_LEFT ||
-           (!(verdict->facts & FACT_LEFT) &&
-            rank->gpus->index != rank->local % (verdict->used_count + verdict->idle_count));
+           (!(judged->facts & FACT_LEFT) &&
+            rank->gpus->index != rank->local % (judged->used_count + judged->idle_count));
 }
 
 static struct circumstances circumstances_of(struct records node, const struct record *rank)
@@ -139,63 +139,63 @@ static struct circumstances circumstances_of(struct records node, const struct r
 }
 
 /* Once for each program. */
-static void blame(struct arena *arena, struct records node, struct verdict *verdict,
+static void blame(struct arena *arena, struct records node, struct node_findings *judged,
                   enum finding finding, const struct record *rank)
 {
-    for (int i = 0; i < verdict->findings.count; i++)
-        if (verdict->findings.items[i].finding == finding &&
-            text_same(verdict->findings.items[i].rank->program, rank->program))
+    for (int i = 0; i < judged->findings.count; i++)
+        if (judged->findings.items[i].finding == finding &&
+            text_same(judged->findings.items[i].rank->program, rank->program))
             return;
     findings_add(
-        arena, &verdict->findings,
+        arena, &judged->findings,
         (struct found){finding, cure_for(finding, rank, circumstances_of(node, rank)), rank});
 }
 
-static void judge_sharing(struct arena *arena, struct records node, struct verdict *verdict)
+static void judge_sharing(struct arena *arena, struct records node, struct node_findings *judged)
 {
     bool has_culprit = false;
     for (const struct record *rank = node.items; rank < node.items + node.count; rank++)
-        has_culprit |= verdict->idle_count && is_on_shared_gpu(verdict, rank) &&
-                       is_out_of_place(verdict, rank);
+        has_culprit |=
+            judged->idle_count && is_on_shared_gpu(judged, rank) && is_out_of_place(judged, rank);
     for (const struct record *rank = node.items; rank < node.items + node.count; rank++) {
-        if (!is_on_shared_gpu(verdict, rank) || (has_culprit && !is_out_of_place(verdict, rank)))
+        if (!is_on_shared_gpu(judged, rank) || (has_culprit && !is_out_of_place(judged, rank)))
             continue;
-        if (verdict->idle_count)
-            blame(arena, node, verdict, FOUND_IDLE_GPUS, rank);
+        if (judged->idle_count)
+            blame(arena, node, judged, FOUND_IDLE_GPUS, rank);
         if (rank->facts & FACT_MPS_OFF && !(rank->facts & FACT_KEEPS_MPS))
-            blame(arena, node, verdict, FOUND_SHARED_WITHOUT_MPS, rank);
+            blame(arena, node, judged, FOUND_SHARED_WITHOUT_MPS, rank);
     }
 }
 
-struct verdict rules_judge(struct arena *arena, struct records node)
+struct node_findings rules_judge(struct arena *arena, struct records node)
 {
-    struct verdict verdict = {0};
-    tally_gpus(arena, node, &verdict);
+    struct node_findings judged = {0};
+    tally_gpus(arena, node, &judged);
     /* Separate runs may have had their GPU and their cores one after another. */
     bool are_peers = !(node.items->facts & FACT_ALONE);
-    for (int i = 0; are_peers && i < verdict.used_count; i++)
-        verdict.is_shared |= verdict.used[i].ranks > 1;
-    judge_sharing(arena, node, &verdict);
+    for (int i = 0; are_peers && i < judged.used_count; i++)
+        judged.is_shared |= judged.used[i].ranks > 1;
+    judge_sharing(arena, node, &judged);
     const char *crowded = are_peers ? crowded_cpus(arena, node) : NULL;
     /* A node's only rank is meant to use what it likes. */
     bool has_peers = are_peers && (node.count > 1 || node.items->local_size > 1);
     for (const struct record *rank = node.items; rank < node.items + node.count; rank++) {
         fact_set facts = rank->facts;
         if (crowded && text_same(rank->affinity, crowded) && !(facts & FACT_KEEPS_CPUS))
-            blame(arena, node, &verdict, FOUND_SHARED_CORES, rank);
-        if (facts & FACT_NEVER_WORKED && verdict.idle_count && !verdict.is_shared &&
-            !(facts & FACT_ALONE && verdict.used_count))
-            blame(arena, node, &verdict, FOUND_UNUSED_GPUS, rank);
+            blame(arena, node, &judged, FOUND_SHARED_CORES, rank);
+        if (facts & FACT_NEVER_WORKED && judged.idle_count && !judged.is_shared &&
+            !(facts & FACT_ALONE && judged.used_count))
+            blame(arena, node, &judged, FOUND_UNUSED_GPUS, rank);
         if (!rank->gpu_count)
             continue;
         /* Where it has moved into a crowd, the cure of idle-gpus mends both. */
         if (facts & FACT_MOVED && has_peers && !(facts & FACT_LAZY) &&
-            !(verdict.idle_count && is_on_shared_gpu(&verdict, rank)))
-            blame(arena, node, &verdict, FOUND_MOVED, rank);
+            !(judged.idle_count && is_on_shared_gpu(&judged, rank)))
+            blame(arena, node, &judged, FOUND_MOVED, rank);
         if (facts & FACT_NO_CONTEXT && !(facts & FACT_LAZY))
-            blame(arena, node, &verdict, FOUND_NO_CONTEXT, rank);
+            blame(arena, node, &judged, FOUND_NO_CONTEXT, rank);
         if (facts & FACT_FAR && !(facts & FACT_KEEPS_CPUS))
-            blame(arena, node, &verdict, FOUND_FAR, rank);
+            blame(arena, node, &judged, FOUND_FAR, rank);
     }
-    return verdict;
+    return judged;
 }

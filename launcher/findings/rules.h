@@ -10,7 +10,7 @@ struct gpu_tally {
     int ranks, ranks_without_mps;
 };
 
-struct verdict {
+struct node_findings {
     struct gpu_tally *used; /* by index */
     int used_count, idle_count;
     bool is_shared; /* some GPU is, by ranks of one launch */
@@ -18,10 +18,10 @@ struct verdict {
     struct findings findings;
 };
 
-/* `node` holds one record at least, and must outlive the verdict. */
-struct verdict rules_judge(struct arena *arena, struct records node);
+/* `node` holds one record at least, and must outlive the result. */
+struct node_findings rules_judge(struct arena *arena, struct records node);
 
 /* The tally of this GPU, or NULL if no rank uses it. */
-const struct gpu_tally *verdict_tally(const struct verdict *verdict, unsigned identity);
+const struct gpu_tally *rules_tally(const struct node_findings *judged, unsigned identity);
 
 #endif

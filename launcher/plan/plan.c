@@ -203,7 +203,7 @@ static void judge(struct arena *arena, struct plan *plan, struct text *json)
         diagnostics_free(&diagnostics);
     }
     if (records.count)
-        plan->verdict = rules_judge(arena, records);
+        plan->judged = rules_judge(arena, records);
 }
 
 static void set_variables(const struct invocation *invocation)
@@ -295,7 +295,7 @@ int command_plan(const struct invocation *invocation)
     if (!as_json)
         plan_show(&text, &plan);
     struct text findings = text_new(arena);
-    findings_show(as_json ? &findings : &text, &plan.verdict.findings);
+    findings_show(as_json ? &findings : &text, &plan.judged.findings);
     command_print(invocation, &text);
     file_write(STDERR_FILENO, findings.data);
     return 0;

@@ -24,7 +24,7 @@ struct plan {
     struct planned_rank *ranks;
     int part_count, rank_count;
     bool is_separate_run; /* its one rank has no launcher, and stands for all runs of an ensemble */
-    struct verdict verdict; /* on the ranks that are placed */
+    struct node_findings judged; /* on the ranks that are placed */
 };
 
 static inline bool plan_leaves_alone(const struct plan_part *part)

@@ -89,7 +89,7 @@ void plan_show_loads(struct text *text, const struct plan *plan)
     bool takes_turns = false;
     for (const struct gpu *gpu = gpus->items; gpu < gpus->items + gpus->count; gpu++) {
         const struct gpu_tally *load =
-            verdict_tally(&plan->verdict, record_identity(gpu->uuid, gpu->index));
+            rules_tally(&plan->judged, record_identity(gpu->uuid, gpu->index));
         takes_turns |= load && load->ranks > 1 && load->ranks_without_mps;
         if (!load)
             text_join(&idle, ", ", gpu_label(arena, gpu));

@@ -88,11 +88,11 @@ int command_selftest(const struct invocation *invocation)
         reason = "the settings give no rank a GPU";
     struct record record = {.config = node.config.named_file,
                             .overrides = config_cure_place(arena, &node.config, NULL).overrides};
-    struct trial_verdict verdict = trial_judge(arena, &trial, &record);
+    struct trial_result result = trial_judge(arena, &trial, &record);
     struct text text = text_new(arena);
-    (invocation->options[OPTION_JSON] ? trial_show_json : trial_show_text)(
-        &text, node.names.host, &trial, &verdict, reason);
+    (invocation->options[OPTION_JSON] ? trial_show_json : trial_show_text)(&text, node.names.host,
+                                                                           &trial, &result, reason);
     command_print(invocation, &text);
     workers_stop(&trial);
-    return reason || verdict.findings.count;
+    return reason || result.findings.count;
 }

@@ -69,7 +69,7 @@ static void show_matrix(struct text *text, const struct trial *trial)
 }
 
 void trial_show_text(struct text *text, const char *host, const struct trial *trial,
-                     const struct trial_verdict *verdict, const char *reason)
+                     const struct trial_result *result, const char *reason)
 {
     text_printf(text, "gpuaffinity selftest on %s: ", host);
     if (reason) {
@@ -80,15 +80,15 @@ void trial_show_text(struct text *text, const char *host, const struct trial *tr
     show_ranks(text, trial);
     if (trial->count > 1)
         show_matrix(text, trial);
-    text_add(text, verdict->findings.count ? "" : "\nAll checks passed.\n");
-    for (int i = 0; i < verdict->findings.count; i++) {
-        const struct string_list *details = &verdict->details[verdict->findings.items[i].finding];
+    text_add(text, result->findings.count ? "" : "\nAll checks passed.\n");
+    for (int i = 0; i < result->findings.count; i++) {
+        const struct string_list *details = &result->details[result->findings.items[i].finding];
         struct text line = text_new(text->arena);
         for (int j = 0; j < details->count && j < MOST_DETAILS; j++)
             text_printf(&line, "%s%s", j ? ", " : " in ", details->items[j]);
         if (details->count > MOST_DETAILS)
             text_printf(&line, " and %d more", details->count - MOST_DETAILS);
-        found_show(text, &verdict->findings.items[i], line.data);
+        found_show(text, &result->findings.items[i], line.data);
     }
 }
 
@@ -119,10 +119,10 @@ static void add_rank(struct text *text, const struct trial *trial, const struct 
 }
 
 void trial_show_json(struct text *text, const char *host, const struct trial *trial,
-                     const struct trial_verdict *verdict, const char *reason)
+                     const struct trial_result *result, const char *reason)
 {
     add_string(text, "{\"host\":", host);
-    text_printf(text, ",\"passed\":%s", reason || verdict->findings.count ? "false" : "true");
+    text_printf(text, ",\"passed\":%s", reason || result->findings.count ? "false" : "true");
     add_string(text, ",\"reason\":", reason);
     text_add(text, ",\"ranks\":[");
     for (int i = 0; i < trial->count; i++) {
@@ -130,9 +130,9 @@ void trial_show_json(struct text *text, const char *host, const struct trial *tr
         add_rank(text, trial, &trial->ranks[i]);
     }
     text_add(text, "],\"findings\":[");
-    for (int i = 0; i < verdict->findings.count; i++) {
-        const struct found *found = &verdict->findings.items[i];
-        const struct string_list *details = &verdict->details[found->finding];
+    for (int i = 0; i < result->findings.count; i++) {
+        const struct found *found = &result->findings.items[i];
+        const struct string_list *details = &result->details[found->finding];
         text_printf(text, "%s{\"code\":\"%s\",\"where\":[", i ? "," : "",
                     finding_table[found->finding].code);
         for (int j = 0; j < details->count; j++)

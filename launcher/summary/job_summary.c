@@ -22,7 +22,7 @@ static void add_index(struct text *text, int index)
 
 /* The GPU of each rank, or for many ranks the loads, such as "16 on 0-3". */
 static const char *gpus_cell(struct arena *arena, struct records node,
-                             const struct verdict *verdict)
+                             const struct node_findings *judged)
 {
     struct text cell = text_new(arena);
     for (size_t i = 0; node.count <= MOST_LISTED_RANKS && i < node.count; i++) {
@@ -32,12 +32,12 @@ static const char *gpus_cell(struct arena *arena, struct records node,
             add_index(&cell, node.items[i].gpus[j].index);
         }
     }
-    for (int i = 0; node.count > MOST_LISTED_RANKS && i < verdict->used_count;) {
+    for (int i = 0; node.count > MOST_LISTED_RANKS && i < judged->used_count;) {
         struct number_set alike = {0};
-        int load = verdict->used[i].ranks;
-        for (; i < verdict->used_count && verdict->used[i].ranks == load; i++)
-            if (verdict->used[i].gpu.index >= 0)
-                number_set_add(arena, &alike, verdict->used[i].gpu.index);
+        int load = judged->used[i].ranks;
+        for (; i < judged->used_count && judged->used[i].ranks == load; i++)
+            if (judged->used[i].gpu.index >= 0)
+                number_set_add(arena, &alike, judged->used[i].gpu.index);
         number_set_sort(&alike);
         text_join(&cell, ", ",
                   arena_printf(arena, "%d on %s", load,
@@ -47,12 +47,12 @@ static const char *gpus_cell(struct arena *arena, struct records node,
 }
 
 static struct node_kind kind_of(struct arena *arena, struct records node,
-                                const struct verdict *verdict)
+                                const struct node_findings *judged)
 {
-    fact_set facts = verdict->facts;
+    fact_set facts = judged->facts;
     struct node_kind kind = {.cells = {arena_printf(arena, "%zu", node.count),
-                                       gpus_cell(arena, node, verdict),
-                                       arena_printf(arena, "%d", verdict->idle_count),
+                                       gpus_cell(arena, node, judged),
+                                       arena_printf(arena, "%d", judged->idle_count),
                                        facts & FACT_OBSERVED ? "observe"
                                        : facts & FACT_SELECT ? "select"
                                        : facts & FACT_MASK   ? "mask"
@@ -60,8 +60,8 @@ static struct node_kind kind_of(struct arena *arena, struct records node,
                                        facts & FACT_MPS_ON    ? "on"
                                        : facts & FACT_MPS_OFF ? "off"
                                                               : "-"}};
-    for (int i = 0; i < verdict->findings.count; i++)
-        kind.findings |= 1U << verdict->findings.items[i].finding;
+    for (int i = 0; i < judged->findings.count; i++)
+        kind.findings |= 1U << judged->findings.items[i].finding;
     return kind;
 }
 
@@ -140,15 +140,15 @@ static struct host_share add_node(struct arena *arena, struct job_summary *summa
                                   struct kinds *kinds, struct records node)
 {
     struct arena scratch = {0};
-    struct verdict verdict = rules_judge(&scratch, node);
-    add_to_kind(arena, kinds, kind_of(&scratch, node, &verdict), node.items->host);
-    for (int i = 0; i < verdict.findings.count; i++)
-        string_list_add(arena, hosts_with(arena, summary, verdict.findings.items[i]),
+    struct node_findings judged = rules_judge(&scratch, node);
+    add_to_kind(arena, kinds, kind_of(&scratch, node, &judged), node.items->host);
+    for (int i = 0; i < judged.findings.count; i++)
+        string_list_add(arena, hosts_with(arena, summary, judged.findings.items[i]),
                         node.items->host);
     arena_free(&scratch);
     return (struct host_share){node.items->host,
                                node.items->round && summary->job ? 0 : (int)node.count,
-                               verdict.used_count + verdict.idle_count, verdict.idle_count};
+                               judged.used_count + judged.idle_count, judged.idle_count};
 }
 
 /* Launches of one job have the same GPUs of a host, so it counts once, at its worst. */

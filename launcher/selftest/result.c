@@ -1,4 +1,4 @@
-#include "verdict.h"
+#include "result.h"
 
 #include "findings/cures.h"
 #include "rank/slurm.h"
@@ -13,7 +13,7 @@ struct judge {
     struct arena *arena;
     const struct record *record;
     struct circumstances node;
-    struct trial_verdict verdict;
+    struct trial_result result;
     struct named_link {
         struct link *link;
         const char *name;
@@ -24,9 +24,9 @@ struct judge {
 static void find(struct judge *judge, enum finding finding, const char *detail)
 {
     findings_add(
-        judge->arena, &judge->verdict.findings,
+        judge->arena, &judge->result.findings,
         (struct found){finding, cure_for(finding, judge->record, judge->node), judge->record});
-    string_list_add(judge->arena, &judge->verdict.details[finding], detail);
+    string_list_add(judge->arena, &judge->result.details[finding], detail);
 }
 
 static void judge_link(struct judge *judge, struct link *link, enum link_kind kind,
@@ -84,8 +84,8 @@ static void judge_rank(struct judge *judge, const struct trial *trial, struct te
     }
 }
 
-struct trial_verdict trial_judge(struct arena *arena, struct trial *trial,
-                                 const struct record *record)
+struct trial_result trial_judge(struct arena *arena, struct trial *trial,
+                                const struct record *record)
 {
     const char *list = environment_get(VISIBLE_VARIABLE);
     struct judge judge = {
@@ -101,5 +101,5 @@ struct trial_verdict trial_judge(struct arena *arena, struct trial *trial,
     for (enum link_kind kind = 0; kind < KIND_COUNT; kind++)
         if (judge.counts[kind])
             find_slow(&judge, judge.links[kind], judge.counts[kind]);
-    return judge.verdict;
+    return judge.result;
 }
