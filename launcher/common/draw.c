@@ -7,7 +7,7 @@
 enum { ANY = -1 };
 
 /* A NUMA node within a socket, a whole socket, or the whole machine. */
-struct place {
+struct region {
     int package, numa;
 };
 
@@ -17,45 +17,45 @@ struct picture {
     const struct gpu_list *gpus;
     const struct drawn_rank *ranks;
     int rank_count;
-    int *core_of_cpu; /* indexed by CPU number, up to highest_cpu; the core's place + 1 */
+    int *core_of_cpu; /* indexed by CPU number, up to highest_cpu; the core's position + 1 */
     int highest_cpu;
-    struct place *rank_places; /* the smallest that holds all of each rank's cores */
+    struct region *rank_regions; /* the smallest that holds all of each rank's cores */
 };
 
-static bool same_place(struct place a, struct place b)
+static bool same_region(struct region a, struct region b)
 {
     return a.package == b.package && a.numa == b.numa;
 }
 
-static struct place widened(struct place place, const struct core *core)
+static struct region widened(struct region region, const struct core *core)
 {
-    if (place.package != core->package)
-        return (struct place){ANY, ANY};
-    return (struct place){place.package, place.numa == core->numa ? place.numa : ANY};
+    if (region.package != core->package)
+        return (struct region){ANY, ANY};
+    return (struct region){region.package, region.numa == core->numa ? region.numa : ANY};
 }
 
-static struct place place_of_span(const struct topology *topology, struct span span)
+static struct region region_of_span(const struct topology *topology, struct span span)
 {
     const struct core *cores = topology->cores + span.first;
-    struct place place = {cores->package, cores->numa};
+    struct region region = {cores->package, cores->numa};
     for (int i = 1; i < span.count; i++)
-        place = widened(place, &cores[i]);
-    return place;
+        region = widened(region, &cores[i]);
+    return region;
 }
 
-static struct place place_of_cpus(const struct picture *picture, const struct number_set *cpus)
+static struct region region_of_cpus(const struct picture *picture, const struct number_set *cpus)
 {
-    struct place place = {ANY, ANY};
+    struct region region = {ANY, ANY};
     bool is_first = true;
     for (int i = 0; i < cpus->count && cpus->items[i] <= picture->highest_cpu; i++) {
         if (!picture->core_of_cpu[cpus->items[i]])
             continue;
         const struct core *core =
             &picture->topology->cores[picture->core_of_cpu[cpus->items[i]] - 1];
-        place = is_first ? (struct place){core->package, core->numa} : widened(place, core);
+        region = is_first ? (struct region){core->package, core->numa} : widened(region, core);
         is_first = false;
     }
-    return place;
+    return region;
 }
 
 /* The local ranks that have this GPU, or an instance of it. */
@@ -96,13 +96,13 @@ static void draw_gpu(const struct picture *picture, const char *indent, const st
     draw_line(picture, indent, line.data);
 }
 
-static void draw_contents(const struct picture *picture, struct place place, const char *indent)
+static void draw_contents(const struct picture *picture, struct region region, const char *indent)
 {
     struct arena *arena = picture->text->arena;
     const struct topology *topology = picture->topology;
     struct number_set ranks = {0};
     for (int rank = 0; rank < picture->rank_count; rank++)
-        if (picture->ranks[rank].cpus.count && same_place(picture->rank_places[rank], place))
+        if (picture->ranks[rank].cpus.count && same_region(picture->rank_regions[rank], region))
             number_set_add(arena, &ranks, rank);
     if (ranks.count)
         draw_line(picture, indent,
@@ -111,12 +111,12 @@ static void draw_contents(const struct picture *picture, struct place place, con
     for (int i = 0; i < picture->gpus->count; i++) {
         const struct gpu *gpu = &picture->gpus->items[i];
         struct span span = topology_span(topology, (struct gpu_group){&gpu, 1});
-        if (!gpu->is_instance && same_place(place_of_span(topology, span), place))
+        if (!gpu->is_instance && same_region(region_of_span(topology, span), region))
             draw_gpu(picture, indent, gpu);
     }
     for (int i = 0; i < topology->nic_count; i++) {
         const struct pci_device *nic = &topology->nics[i];
-        if (same_place(place_of_span(topology, nic->rings[0]), place))
+        if (same_region(region_of_span(topology, nic->rings[0]), region))
             draw_line(picture, indent,
                       arena_printf(arena, "card   %s  %s (%s%s)", nic->pci, nic->name,
                                    nic->is_infiniband ? "InfiniBand" : "Ethernet",
@@ -125,12 +125,12 @@ static void draw_contents(const struct picture *picture, struct place place, con
 }
 
 static struct number_set cores_at(struct arena *arena, const struct topology *topology,
-                                  struct place place)
+                                  struct region region)
 {
     struct number_set cores = {0};
     for (int i = 0; i < topology->core_count; i++)
-        if (topology->cores[i].package == place.package &&
-            (place.numa == ANY || topology->cores[i].numa == place.numa))
+        if (topology->cores[i].package == region.package &&
+            (region.numa == ANY || topology->cores[i].numa == region.numa))
             number_set_add(arena, &cores, i);
     return cores;
 }
@@ -139,7 +139,7 @@ static void draw_socket(const struct picture *picture, int package)
 {
     struct arena *arena = picture->text->arena;
     const struct topology *topology = picture->topology;
-    struct number_set own = cores_at(arena, topology, (struct place){package, ANY}), nodes = {0};
+    struct number_set own = cores_at(arena, topology, (struct region){package, ANY}), nodes = {0};
     for (int i = 0; i < own.count; i++)
         number_set_add(arena, &nodes, topology->cores[own.items[i]].numa);
     number_set_sort(&nodes);
@@ -147,16 +147,17 @@ static void draw_socket(const struct picture *picture, int package)
         return;
 
     text_printf(picture->text, "Socket %d\n", package);
-    draw_contents(picture, (struct place){package, ANY}, "|   ");
+    draw_contents(picture, (struct region){package, ANY}, "|   ");
     for (int i = 0; i < nodes.count; i++) {
-        struct place place = {package, nodes.items[i]};
-        struct number_set cores = cores_at(arena, topology, place);
+        struct region region = {package, nodes.items[i]};
+        struct number_set cores = cores_at(arena, topology, region);
         struct number_set cpus = topology_cpus_of(arena, topology, &cores);
         const char *indent = i + 1 < nodes.count ? "|     " : "      ";
         layout_wrap(picture->text, i + 1 < nodes.count ? "|-- " : "`-- ", indent,
-                    arena_printf(arena, "NUMA node %d: %d core%s, CPUs %s", place.numa, cores.count,
-                                 cores.count > 1 ? "s" : "", number_set_format(arena, &cpus)));
-        draw_contents(picture, place, indent);
+                    arena_printf(arena, "NUMA node %d: %d core%s, CPUs %s", region.numa,
+                                 cores.count, cores.count > 1 ? "s" : "",
+                                 number_set_format(arena, &cpus)));
+        draw_contents(picture, region, indent);
     }
 }
 
@@ -176,15 +177,15 @@ void draw_node(struct text *text, const struct topology *topology, const struct 
     for (int i = 0; i < topology->core_count; i++)
         for (int j = 0; j < topology->cores[i].cpus.count; j++)
             picture.core_of_cpu[topology->cores[i].cpus.items[j]] = i + 1;
-    picture.rank_places = arena_alloc(text->arena, rank_count, sizeof(struct place));
+    picture.rank_regions = arena_alloc(text->arena, rank_count, sizeof(struct region));
     for (int rank = 0; rank < rank_count; rank++)
-        picture.rank_places[rank] = place_of_cpus(&picture, &ranks[rank].cpus);
+        picture.rank_regions[rank] = region_of_cpus(&picture, &ranks[rank].cpus);
 
     for (int package = 0; package <= last_package; package++)
         draw_socket(&picture, package);
     struct text rest = text_new(text->arena);
     picture.text = &rest;
-    draw_contents(&picture, (struct place){ANY, ANY}, "      ");
+    draw_contents(&picture, (struct region){ANY, ANY}, "      ");
     if (rest.length)
         text_printf(text, "Across sockets\n%s", rest.data);
 }

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool is_separator(const struct launcher_line *line, int place)
+static bool is_separator(const struct launcher_line *line, int position)
 {
-    return strcmp(line->words.items[place], ":") == 0;
+    return strcmp(line->words.items[position], ":") == 0;
 }
 
 /* Slurm's flags nearly all take a value, so its switches are the shorter list. */
@@ -32,7 +32,7 @@ static bool is_slurm_value(const char *command, const char *flag)
 
 /* Whether the word belongs to the flag before it. MPI launchers have too many flags to know them
  * all, but only those that take a name can be mistaken for a program. */
-static bool is_value(const struct launcher_line *line, int place)
+static bool is_value(const struct launcher_line *line, int position)
 {
     static const char takes_a_name[] =
         "-x -*-by -*-to -*-b -host -H -hosts --host* -*file -f -J --job-name -p -*launcher* "
@@ -43,11 +43,11 @@ static bool is_value(const struct launcher_line *line, int place)
         "-q --queue --bank -*debugger";
     const char **words = line->words.items;
     if (text_matches_any("srun sbatch salloc", text_file_name(line->path)))
-        return *words[place - 1] == '-' &&
-               is_slurm_value(text_file_name(line->path), words[place - 1]);
-    return text_matches_any(takes_a_name, words[place - 1]) ||
-           (place > 2 && text_matches_any("-*mca -genv -env", words[place - 2]) &&
-            !strchr(words[place - 1], '='));
+        return *words[position - 1] == '-' &&
+               is_slurm_value(text_file_name(line->path), words[position - 1]);
+    return text_matches_any(takes_a_name, words[position - 1]) ||
+           (position > 2 && text_matches_any("-*mca -genv -env", words[position - 2]) &&
+            !strchr(words[position - 1], '='));
 }
 
 void launcher_line_split(struct launcher_line *line)
@@ -80,8 +80,8 @@ int launcher_line_find(const struct launcher_line *line, const char *patterns)
 
 const char *launcher_line_value(const struct launcher_line *line, const char *patterns)
 {
-    int place = launcher_line_find(line, patterns);
-    return place && place + 1 < line->words.count ? line->words.items[place + 1] : NULL;
+    int position = launcher_line_find(line, patterns);
+    return position && position + 1 < line->words.count ? line->words.items[position + 1] : NULL;
 }
 
 void launcher_line_insert(struct launcher_line *line, const struct string_list *extra,

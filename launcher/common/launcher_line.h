@@ -19,7 +19,7 @@ struct launcher_line {
  * nodes may start in another directory. */
 void launcher_line_split(struct launcher_line *line);
 
-/* The place of the launcher's last flag that matches one of the patterns, or 0. */
+/* The position of the launcher's last flag that matches one of the patterns, or 0. */
 int launcher_line_find(const struct launcher_line *line, const char *patterns);
 
 /* The word after that flag, or NULL. */

@@ -236,7 +236,7 @@ int command_doctor(const struct invocation *invocation)
     check_launcher(&doctor);
     check_gpus(&doctor);
     check_locality(&doctor);
-    struct record own = doctor_place_rank(&doctor);
+    struct record own = doctor_choose_for_rank(&doctor);
     if (argv[0])
         doctor_check_program(&doctor);
     doctor_check_mask(&doctor);

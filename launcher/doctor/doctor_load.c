@@ -67,7 +67,7 @@ static bool is_masked(const struct doctor *doctor, struct placement own)
     return own.method == METHOD_MASK && own.shown.count && own.shown.count < node->set.usable.count;
 }
 
-struct record doctor_place_rank(struct doctor *doctor)
+struct record doctor_choose_for_rank(struct doctor *doctor)
 {
     struct arena *arena = doctor->arena;
     const struct node *node = &doctor->node;

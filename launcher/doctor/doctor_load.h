@@ -9,7 +9,7 @@
 
 /* Once the node is surveyed: what this rank would get. Sets is_masked, and says what stands in
  * the way. */
-struct record doctor_place_rank(struct doctor *doctor);
+struct record doctor_choose_for_rank(struct doctor *doctor);
 
 /* Adds the findings on the node's ranks, which end the answer. */
 void doctor_judge_load(struct doctor *doctor, struct records ranks);

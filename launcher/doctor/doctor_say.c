@@ -25,8 +25,8 @@ bool doctor_relay(struct doctor *doctor, enum severity of_warnings, const char *
                   struct diagnostics *diagnostics)
 {
     const char *strict = settings_strict(doctor->arena, &doctor->node.config.settings);
-    struct cure_place place =
-        config_cure_place(doctor->arena, &doctor->node.config, doctor->node.names.program);
+    struct cure_target target =
+        config_cure_target(doctor->arena, &doctor->node.config, doctor->node.names.program);
     int count = diagnostics->count + diagnostics_failed(diagnostics);
     for (int i = 0; i < count; i++) {
         const struct diagnostic *item =
@@ -36,7 +36,7 @@ bool doctor_relay(struct doctor *doctor, enum severity of_warnings, const char *
                        ? BROKEN
                    : item->level == LEVEL_NOTE ? RISKY
                                                : of_warnings,
-                   topic, cure_sentence(doctor->arena, &item->cure, &place), "%s", item->cause);
+                   topic, cure_sentence(doctor->arena, &item->cure, &target), "%s", item->cause);
     }
     diagnostics_free(diagnostics);
     return !count;

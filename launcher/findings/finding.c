@@ -48,14 +48,14 @@ int found_compare(const struct found *a, const struct found *b)
 
 int findings_add(struct arena *arena, struct findings *findings, struct found found)
 {
-    int place = 0;
-    while (place < findings->count && found_compare(&findings->items[place], &found) < 0)
-        place++;
-    if (place < findings->count && found_compare(&findings->items[place], &found) == 0)
-        return place;
+    int position = 0;
+    while (position < findings->count && found_compare(&findings->items[position], &found) < 0)
+        position++;
+    if (position < findings->count && found_compare(&findings->items[position], &found) == 0)
+        return position;
     ARENA_PUSH(arena, findings->items, findings->count, found);
-    memmove(findings->items + place + 1, findings->items + place,
-            (findings->count - 1 - place) * sizeof found);
-    findings->items[place] = found;
-    return place;
+    memmove(findings->items + position + 1, findings->items + position,
+            (findings->count - 1 - position) * sizeof found);
+    findings->items[position] = found;
+    return position;
 }

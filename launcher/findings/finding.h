@@ -52,7 +52,7 @@ struct findings {
 /* Orders like strcmp, worst first. Equal ones have the same program and cure. */
 int found_compare(const struct found *a, const struct found *b);
 
-/* Keeps the list in that order, and each finding once. Returns its place. */
+/* Keeps the list in that order, and each finding once. Returns its position. */
 int findings_add(struct arena *arena, struct findings *findings, struct found found);
 
 #endif

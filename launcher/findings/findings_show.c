@@ -3,32 +3,32 @@
 #include "common/layout.h"
 #include "config/config.h"
 
-struct cure_place found_place(struct arena *arena, const struct found *found)
+struct cure_target found_target(struct arena *arena, const struct found *found)
 {
     const struct record *rank = found->rank;
-    return (struct cure_place){
+    return (struct cure_target){
         rank->program, rank->config ? rank->config : config_user_file_name(arena), rank->overrides};
 }
 
 void cure_show_lead(struct text *text, const char *title, const struct cure *cure,
-                    const struct cure_place *place)
+                    const struct cure_target *target)
 {
     struct text line = text_new(text->arena);
-    const char *obstacles = cure_obstacles(text->arena, cure, place);
+    const char *obstacles = cure_obstacles(text->arena, cure, target);
     text_printf(&line, "%s: %s", title, cure->advice ? cure->advice : "");
     if (cure->settings)
         text_printf(&line, "%sput these lines at the end of %s%s%s:",
                     !cure->advice      ? ""
                     : cure->needs_both ? ", and "
                                        : ", or ",
-                    place->file, obstacles ? ", and leave out " : "", obstacles ? obstacles : "");
+                    target->file, obstacles ? ", and leave out " : "", obstacles ? obstacles : "");
     layout_wrap(text, "", "  ", text_printable(text->arena, line.data));
 }
 
-void cure_show_lines(struct text *text, const struct cure *cure, const struct cure_place *place)
+void cure_show_lines(struct text *text, const struct cure *cure, const struct cure_target *target)
 {
     struct string_list lines =
-        cure->settings ? cure_lines(text->arena, cure, place) : (struct string_list){0};
+        cure->settings ? cure_lines(text->arena, cure, target) : (struct string_list){0};
     for (int i = 0; i < lines.count; i++)
         text_printf(text, "    %s\n", text_printable(text->arena, lines.items[i]));
 }
@@ -36,12 +36,12 @@ void cure_show_lines(struct text *text, const struct cure *cure, const struct cu
 void found_show(struct text *text, const struct found *found, const char *detail)
 {
     const struct finding_row *row = &finding_table[found->finding];
-    struct cure_place place = found_place(text->arena, found);
+    struct cure_target target = found_target(text->arena, found);
     text_add(text, "\n");
     layout_wrap(text, "", "  ",
                 arena_printf(text->arena, "%s%s: %s.", row->code, detail, row->meaning));
-    cure_show_lead(text, "Cure", &found->cure, &place);
-    cure_show_lines(text, &found->cure, &place);
+    cure_show_lead(text, "Cure", &found->cure, &target);
+    cure_show_lines(text, &found->cure, &target);
 }
 
 void findings_show(struct text *text, const struct findings *findings)

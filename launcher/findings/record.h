@@ -54,7 +54,7 @@ struct record {
     const char *job, *launch, *user, *program, *host, *affinity, *account;
     const char *platform[PLATFORM_COUNT];
     const char *month; /* in which its job ended; worked out later, if it is asked for */
-    const char *config, *overrides; /* as in struct cure_place; NULL for the user's own file */
+    const char *config, *overrides; /* as in struct cure_target; NULL for the user's own file */
     const struct record_gpu *gpus;  /* with FACT_ENDED, a struct record_end follows them */
     fact_set facts;
     unsigned long long id; /* the same in all lines of one process; 0 in reports before 0.5 */

@@ -118,7 +118,7 @@ static bool is_on_shared_gpu(const struct node_findings *judged, const struct re
 }
 
 /* Of the ranks that crowd a GPU, one that is where the default would put it is not at fault. */
-static bool is_out_of_place(const struct node_findings *judged, const struct record *rank)
+static bool is_misplaced(const struct node_findings *judged, const struct record *rank)
 {
     return rank->facts & FACT_LEFT ||
            (!(judged->facts & FACT_LEFT) &&
@@ -156,9 +156,9 @@ static void judge_sharing(struct arena *arena, struct records node, struct node_
     bool has_culprit = false;
     for (const struct record *rank = node.items; rank < node.items + node.count; rank++)
         has_culprit |=
-            judged->idle_count && is_on_shared_gpu(judged, rank) && is_out_of_place(judged, rank);
+            judged->idle_count && is_on_shared_gpu(judged, rank) && is_misplaced(judged, rank);
     for (const struct record *rank = node.items; rank < node.items + node.count; rank++) {
-        if (!is_on_shared_gpu(judged, rank) || (has_culprit && !is_out_of_place(judged, rank)))
+        if (!is_on_shared_gpu(judged, rank) || (has_culprit && !is_misplaced(judged, rank)))
             continue;
         if (judged->idle_count)
             blame(arena, node, judged, FOUND_IDLE_GPUS, rank);

@@ -20,9 +20,9 @@
 
 enum { PARENT_COUNT = 2, MOST_TRIES = 5, OPEN_DIRECTORIES = 8 };
 
-static const char *parent_at(struct arena *arena, int place)
+static const char *parent_at(struct arena *arena, int position)
 {
-    return !place && environment_get("TMPDIR")
+    return !position && environment_get("TMPDIR")
                ? file_absolute_path(arena, environment_get("TMPDIR"))
                : "/tmp";
 }
@@ -70,8 +70,8 @@ static const char *make_under(struct arena *arena, const char *parent)
 
 const char *mps_directory_make(struct arena *arena, struct diagnostics *diagnostics)
 {
-    for (int place = 0; place < PARENT_COUNT; place++) {
-        const char *directory = make_under(arena, parent_at(arena, place));
+    for (int position = 0; position < PARENT_COUNT; position++) {
+        const char *directory = make_under(arena, parent_at(arena, position));
         if (directory)
             return directory;
     }
@@ -86,8 +86,8 @@ struct string_list mps_directory_abandoned(struct arena *arena)
 {
     struct string_list found = {0};
     const char *prefix = name_prefix(arena);
-    for (int place = 0; place < PARENT_COUNT; place++) {
-        const char *parent = parent_at(arena, place);
+    for (int position = 0; position < PARENT_COUNT; position++) {
+        const char *parent = parent_at(arena, position);
         DIR *listing = opendir(parent);
         for (struct dirent *entry; listing && (entry = readdir(listing));)
             if (strncmp(entry->d_name, prefix, strlen(prefix)) == 0 &&
@@ -99,9 +99,9 @@ struct string_list mps_directory_abandoned(struct arena *arena)
     return found;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *position)
 {
-    (void)status, (void)kind, (void)place;
+    (void)status, (void)kind, (void)position;
     remove(path);
     return 0;
 }

@@ -122,10 +122,10 @@ static struct gpu_meter *meter_of(const char *uuid)
 static void add_gpu(struct arena *arena, struct sampled_rank *rank, const char *const *words)
 {
     const char *uuid = words[0], *label = words[1];
-    int place = 0;
-    while (place < rank->gpu_count && strcmp(rank->gpus[place].label, label) != 0)
-        place++;
-    if (place == rank->gpu_count) {
+    int position = 0;
+    while (position < rank->gpu_count && strcmp(rank->gpus[position].label, label) != 0)
+        position++;
+    if (position == rank->gpu_count) {
         struct gpu_meter *meter = meter_of(uuid);
         sample(meter, 0, 0); /* what came before is not this rank's */
         ARENA_PUSH(arena, rank->gpus, rank->gpu_count,
@@ -133,8 +133,8 @@ static void add_gpu(struct arena *arena, struct sampled_rank *rank, const char *
                                         meter, usage_tally_new(clock_ms()),
                                         .came_at_end = rank->header.verb == SAMPLING_LAST});
     }
-    if ((enum sampled_use) * words[2] > rank->gpus[place].use)
-        rank->gpus[place].use = (enum sampled_use) * words[2];
+    if ((enum sampled_use) * words[2] > rank->gpus[position].use)
+        rank->gpus[position].use = (enum sampled_use) * words[2];
 }
 
 static void drop_stand_in(unsigned long long run)

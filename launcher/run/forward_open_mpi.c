@@ -114,9 +114,9 @@ static void forward_by_list(struct launcher_line *line, const char *list)
 
 /* Version 4 ignores the command line's -x beside an application file, so it gets a copy of that
  * with the flags on every line. */
-static void forward_by_application_file(struct launcher_line *line, int place)
+static void forward_by_application_file(struct launcher_line *line, int position)
 {
-    struct string_list lines = lines_of(line->arena, line->words.items[place]);
+    struct string_list lines = lines_of(line->arena, line->words.items[position]);
     struct text copy = text_new(line->arena);
     for (int i = 0; i < lines.count; i++) {
         const char *start = text_skip_spaces(lines.items[i]);
@@ -126,7 +126,7 @@ static void forward_by_application_file(struct launcher_line *line, int place)
     }
     int descriptor = lines.count ? (int)syscall(SYS_memfd_create, "application", 0) : -1;
     if (descriptor >= 0 && !file_write(descriptor, copy.data))
-        line->words.items[place] = arena_printf(line->arena, "/proc/self/fd/%d", descriptor);
+        line->words.items[position] = arena_printf(line->arena, "/proc/self/fd/%d", descriptor);
     else
         launcher_line_give_up(line, "the application file cannot be read ahead of Open MPI");
 }

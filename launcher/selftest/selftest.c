@@ -87,7 +87,7 @@ int command_selftest(const struct invocation *invocation)
     if (!reason && !has_rank_for_gpu(&trial))
         reason = "the settings give no rank a GPU";
     struct record record = {.config = node.config.named_file,
-                            .overrides = config_cure_place(arena, &node.config, NULL).overrides};
+                            .overrides = config_cure_target(arena, &node.config, NULL).overrides};
     struct trial_result result = trial_judge(arena, &trial, &record);
     struct text text = text_new(arena);
     (invocation->options[OPTION_JSON] ? trial_show_json : trial_show_text)(&text, node.names.host,

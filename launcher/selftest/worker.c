@@ -116,9 +116,9 @@ static bool time_copies(struct worker *worker, enum direction direction, void *t
     return works;
 }
 
-static uint64_t word_at(uint64_t seed, size_t place)
+static uint64_t word_at(uint64_t seed, size_t position)
 {
-    return (seed + place) * 0x9e3779b97f4a7c15ULL;
+    return (seed + position) * 0x9e3779b97f4a7c15ULL;
 }
 
 static void compare(struct worker *worker, uint64_t seed)

@@ -49,7 +49,7 @@ struct reading {
     long long line, skip_count;
     struct {
         long long count;
-        struct text places;
+        struct text sources;
     } skipped[SKIP_COUNT];
 };
 
@@ -81,9 +81,9 @@ static void skip(struct reading *reading, enum skip why)
     reading->skip_count++;
     if (reading->skipped[why].count++ >= MOST_NAMED)
         return;
-    text_join(&reading->skipped[why].places, ", ", text_printable(storage, reading->path));
+    text_join(&reading->skipped[why].sources, ", ", text_printable(storage, reading->path));
     if (why < SKIP_UNREADABLE)
-        text_printf(&reading->skipped[why].places, ":%lld", reading->line);
+        text_printf(&reading->skipped[why].sources, ":%lld", reading->line);
 }
 
 /* An arena would keep every outgrown copy of this one large array. */
@@ -272,7 +272,7 @@ static void tell_of_skipped(const struct reading *reading, struct diagnostics *d
             diagnostics_warn(diagnostics, SCOPE_RANK, kinds[why].code,
                              arena_printf(storage, "skipped %lld %s (%s%s)", count,
                                           count == 1 ? kinds[why].one : kinds[why].many,
-                                          reading->skipped[why].places.data,
+                                          reading->skipped[why].sources.data,
                                           count > MOST_NAMED ? ", ..." : ""),
                              kinds[why].cure);
     }
@@ -284,7 +284,7 @@ struct intake intake_read(struct arena *arena, report_reader *reader, char *cons
     struct reading reading = {.reader = reader, .buffer = arena_alloc(arena, BUFFER_SIZE, 1)};
     storage = arena;
     for (enum skip why = 0; why < SKIP_COUNT; why++)
-        reading.skipped[why].places = text_new(arena);
+        reading.skipped[why].sources = text_new(arena);
     for (; *paths; paths++) {
         long long before = progress_of(&reading);
         bool is_input = strcmp(*paths, "-") == 0;

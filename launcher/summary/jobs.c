@@ -80,7 +80,7 @@ static int by_process_then_line(const void *left, const void *right)
     return 0;
 }
 
-/* Until rounds are numbered, `round` is the place in the input. */
+/* Until rounds are numbered, `round` is the position in the input. */
 static int by_age(const void *left, const void *right)
 {
     const struct record *a = left, *b = right;
@@ -153,10 +153,11 @@ static bool is_repeated(const struct record *line, const struct record *next)
                : apart == 0 && end->time == later->time;
 }
 
-static bool stands_for_a_process(struct records lines, size_t place)
+static bool stands_for_a_process(struct records lines, size_t position)
 {
-    return !(lines.items[place].facts & FACT_LATER_LINE) &&
-           (place + 1 == lines.count || !is_repeated(&lines.items[place], &lines.items[place + 1]));
+    return !(lines.items[position].facts & FACT_LATER_LINE) &&
+           (position + 1 == lines.count ||
+            !is_repeated(&lines.items[position], &lines.items[position + 1]));
 }
 
 static void keep_last(struct records lines, fact_set earlier_facts, struct records *kept)

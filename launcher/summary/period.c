@@ -78,13 +78,13 @@ void period_name_months(struct arena *arena, struct records all)
         char name[16];
         time_t end = end_of(job) + RECORD_EPOCH;
         strftime(name, sizeof name, "%Y-%m", localtime_r(&end, &parts));
-        int place = 0;
-        while (place < months.count && strcmp(months.items[place], name) != 0)
-            place++;
-        if (place == months.count)
+        int position = 0;
+        while (position < months.count && strcmp(months.items[position], name) != 0)
+            position++;
+        if (position == months.count)
             string_list_add(arena, &months, arena_strdup(arena, name));
         for (size_t i = 0; end != RECORD_EPOCH && i < job.count; i++)
-            job.items[i].month = months.items[place];
+            job.items[i].month = months.items[position];
     }
 }
 

@@ -168,7 +168,7 @@ static void add_json(struct text *text, const struct ranking *ranking, const str
     text_add(text, "]}\n");
 }
 
-/* Hours take the place of counts where any job has them, so that the table fits a screen. */
+/* Hours replace counts where any job has them, so that the table fits a screen. */
 static void add_table(struct text *text, const struct ranking *ranking)
 {
     struct arena *arena = text->arena;
@@ -237,13 +237,13 @@ static void add_cures(struct text *text, const struct ranking *ranking)
             continue;
         const struct record *rank = row->latest[worst].rank;
         struct cure cure = {.settings = row->latest[worst].cure.settings};
-        struct cure_place place = {row->sums.name, rank->config ? rank->config : ranking->site_file,
-                                   rank->overrides};
+        struct cure_target target = {
+            row->sums.name, rank->config ? rank->config : ranking->site_file, rank->overrides};
         struct text lead = text_new(text->arena);
-        cure_show_lead(&lead, "Cure", &cure, &place);
+        cure_show_lead(&lead, "Cure", &cure, &target);
         if (!text_same(lead.data, last_lead))
             text_printf(text, "\n%s", last_lead = lead.data);
-        cure_show_lines(text, &cure, &place);
+        cure_show_lines(text, &cure, &target);
         shown++;
     }
 }

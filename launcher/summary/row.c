@@ -102,14 +102,16 @@ static void add_label(struct text *labels, const char *label, const char *value)
 }
 
 /* Prometheus keeps the label `job` for itself, and refuses two samples with the same labels. */
-static const char *labels_of(struct arena *arena, const char *by, const struct row *row, int place)
+static const char *labels_of(struct arena *arena, const char *by, const struct row *row,
+                             int position)
 {
     struct text labels = text_new(arena);
     if (!text_same(by, "job")) {
         add_label(&labels, by, row->name);
         return labels.data;
     }
-    add_label(&labels, "job_id", row->name ? row->name : arena_printf(arena, "none-%d", place + 1));
+    add_label(&labels, "job_id",
+              row->name ? row->name : arena_printf(arena, "none-%d", position + 1));
     add_label(&labels, "user", row->user);
     add_label(&labels, "program", row->programs);
     return labels.data;

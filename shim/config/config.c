@@ -193,8 +193,8 @@ const char *config_user_file_name(struct arena *arena)
     return xdg && *xdg == '/' ? user_file(arena) : "~/.config/" FILE_NAME;
 }
 
-struct cure_place config_cure_place(struct arena *arena, const struct config *config,
-                                    const char *program)
+struct cure_target config_cure_target(struct arena *arena, const struct config *config,
+                                      const char *program)
 {
     struct text overrides = text_new(arena);
     const struct value *of = config->settings.of, *limit = settings_limit(&config->settings);
@@ -206,7 +206,7 @@ struct cure_place config_cure_place(struct arena *arena, const struct config *co
         if (of[key].origin.layer >= LAYER_VARIABLE && !is_implied)
             text_join(&overrides, " ", of[key].origin.name);
     }
-    return (struct cure_place){
+    return (struct cure_target){
         program, config->named_file ? config->named_file : config_user_file_name(arena),
         overrides.data};
 }

@@ -63,8 +63,8 @@ struct string_list config_site_files(struct arena *arena, const char *library_di
                                      struct diagnostics *diagnostics);
 
 /* Where a cure for this program must go. */
-struct cure_place config_cure_place(struct arena *arena, const struct config *config,
-                                    const char *program);
+struct cure_target config_cure_target(struct arena *arena, const struct config *config,
+                                      const char *program);
 
 /* Whether `enable = observe` is in force, whatever else is broken. `run` does not know which
  * section will apply to the real program, so there, with a mistake in the settings, any section

@@ -29,7 +29,7 @@ static bool is_shell(const char *path)
     return text_matches_any(SHELLS, text_file_name(path));
 }
 
-/* The place in `argv` of an interpreter's script or code, or NULL. */
+/* The position in `argv` of an interpreter's script or code, or NULL. */
 static const char *const *find_script(const char *const *argv)
 {
     const char *program = text_file_name(argv[0]);

@@ -334,16 +334,16 @@ void decision_deliver(struct decision *decision)
         return;
     struct arena *arena = &decision->arena;
     /* Where a `run` before a wrapper hid GPUs, the cure must reach the wrapper too. */
-    struct cure_place place =
-        config_cure_place(arena, &decision->node.config,
-                          decision->role.limit && !text_same(decision->inherited.program,
-                                                             decision->node.names.program)
-                              ? NULL
-                              : decision->node.names.program);
+    struct cure_target target =
+        config_cure_target(arena, &decision->node.config,
+                           decision->role.limit && !text_same(decision->inherited.program,
+                                                              decision->node.names.program)
+                               ? NULL
+                               : decision->node.names.program);
     struct print_options options = {
         report_speaker(arena, decision->node.names.host, &decision->placement.rank),
         settings_strict(arena, &decision->node.config.settings), is_ours_to_print, decision,
-        &place};
+        &target};
     if (diagnostics_print(&decision->diagnostics, &options))
         return;
     if (decision->peer_speaks)

@@ -124,8 +124,8 @@ static void add_settings(struct text *text, const struct config *config)
             lead = ",";
         }
     }
-    struct cure_place place = config_cure_place(text->arena, config, NULL);
-    string_member(text, "},\"overrides\":", *place.overrides ? place.overrides : NULL);
+    struct cure_target target = config_cure_target(text->arena, config, NULL);
+    string_member(text, "},\"overrides\":", *target.overrides ? target.overrides : NULL);
     string_member(text, ",\"config\":", config->named_file);
 }
 

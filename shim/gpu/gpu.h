@@ -8,7 +8,7 @@
 #include <string.h>
 
 struct gpu {
-    int index;         /* its place in PCI order among those reachable; an instance has its GPU's */
+    int index; /* its position in PCI order among those reachable; an instance has its GPU's */
     const char *entry; /* how to name it in CUDA_VISIBLE_DEVICES */
     int number_shift;  /* from its index to its number in a list, where the driver has another order
                         */

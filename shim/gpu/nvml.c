@@ -135,8 +135,8 @@ static void list_devices(struct nvml *nvml, struct gpu_list *gpus)
     if (!NEED(nvml, nvmlDeviceGetCount_v2, &count))
         return;
     struct device *devices = arena_alloc(nvml->arena, count, sizeof *devices);
-    bool *is_lost = arena_alloc(nvml->arena, count, sizeof *is_lost); /* by place */
-    int healthy = 0, places = 0;
+    bool *is_lost = arena_alloc(nvml->arena, count, sizeof *is_lost); /* by position */
+    int healthy = 0, positions = 0;
     for (unsigned i = 0; i < count; i++) {
         struct device *device = &devices[healthy];
         struct nv_pci pci = {0};
@@ -145,23 +145,23 @@ static void list_devices(struct nvml *nvml, struct gpu_list *gpus)
         if (result == NV_GPU_IS_LOST ||
             (result == NV_OK &&
              CALL(nvml, nvmlDeviceGetUUID, device->handle, uuid, sizeof uuid) == NV_GPU_IS_LOST)) {
-            is_lost[places++] = true;
+            is_lost[positions++] = true;
         } else if (result != NV_NO_PERMISSION &&
                    need(nvml, "nvmlDeviceGetHandleByIndex_v2", result)) {
             if (ASK(nvml, nvmlDeviceGetPciInfo_v3, device->handle, &pci))
                 device->pci = gpu_pci_address(nvml->arena, pci.bus_id);
             healthy++;
-            places++;
+            positions++;
         }
     }
-    if (places && !healthy) { /* more likely NVML's own failure; the driver will tell */
+    if (positions && !healthy) { /* more likely NVML's own failure; the driver will tell */
         int result = CALL(nvml, nvmlDeviceGetHandleByIndex_v2, 0, &devices->handle);
         need(nvml, result == NV_GPU_IS_LOST ? "nvmlDeviceGetHandleByIndex_v2" : "nvmlDeviceGetUUID",
              NV_GPU_IS_LOST);
         return;
     }
     qsort(devices, healthy, sizeof *devices, by_pci);
-    for (int index = 0; index < places; index++) {
+    for (int index = 0; index < positions; index++) {
         if (is_lost[index])
             add_lost_gpu(nvml, index, gpus);
         else

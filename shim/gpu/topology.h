@@ -71,11 +71,11 @@ const struct pci_device *topology_find(const struct topology *topology, const st
 /* The cores nearest to a group: all of them for an empty group or an unknown GPU. */
 struct span topology_span(const struct topology *topology, struct gpu_group group);
 
-/* The places of the cores that have one of the CPUs. */
+/* The positions of the cores that have one of the CPUs. */
 struct number_set topology_cores_of(struct arena *arena, const struct topology *topology,
                                     const struct number_set *cpus);
 
-/* All CPUs of the cores at these places. */
+/* All CPUs of the cores at these positions. */
 struct number_set topology_cpus_of(struct arena *arena, const struct topology *topology,
                                    const struct number_set *cores);
 

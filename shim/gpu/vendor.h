@@ -155,7 +155,7 @@ struct rt_copy_attributes {
 struct rt_batch_copy {
     struct {
         int type;
-        size_t place[3];
+        size_t position[3];
         struct rt_location hint;
     } sides[2];
     size_t rest[4];
@@ -173,7 +173,7 @@ struct rt_peer_copy {
 /* The driver's CUDA_MEMCPY3D_PEER. */
 struct cu_peer_copy {
     struct {
-        size_t place[8];
+        size_t position[8];
         void *context;
         size_t shape[2];
     } sides[2];

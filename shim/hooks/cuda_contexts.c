@@ -178,7 +178,7 @@ static void name_thread(const struct call *call, const void *asked)
         thread.name = name_of_own_context(call);
 }
 
-/* The program has made another context current than it last did. Puts the rank's in the place of
+/* The program has made another context current than it last did. Puts the rank's instead of
  * device 0's where that is due, and returns the call's result. */
 __attribute__((noinline)) static int change_context(const struct call *call, void *asked,
                                                     bool is_named)

@@ -85,7 +85,7 @@ int on_device(const struct call *call)
     return redirect_call(call, numbering_zero_for_state);
 }
 
-int on_place(const struct call *call)
+int on_locate(const struct call *call)
 {
     return redirect_call(call, numbering_zero_for_memory);
 }

@@ -10,8 +10,8 @@
 
 enum { NOT_IN_LIST = -2 };
 
-/* The started driver's number for the GPU at this place of the list; UNKNOWN if it is hidden. */
-static int device_in_list(const char *list, int place)
+/* The started driver's number for the GPU at this position of the list; UNKNOWN if it is hidden. */
+static int device_in_list(const char *list, int position)
 {
     const struct decision *decision = process_decision();
     const struct gpu_set *before = &decision->node.set;
@@ -21,8 +21,8 @@ static int device_in_list(const char *list, int place)
         gpu_set_build(&arena, list, before->node_is_known ? &before->node : NULL, false, &ignored)
             .usable;
     int device = !list ? UNKNOWN
-                 : place < asked.count
-                     ? placement_device_of(&decision->placement, &asked.items[place])
+                 : position < asked.count
+                     ? placement_device_of(&decision->placement, &asked.items[position])
                      : NOT_IN_LIST;
     diagnostics_free(&ignored);
     arena_free(&arena);

@@ -10,7 +10,7 @@
 #define HANDLERS(X) \
     X(mpi_start) X(look_up) X(export_table) X(init) X(count) X(device_get) X(retain) X(create) \
     X(set) X(push) X(pop) X(get_current) X(get_device) X(reset) X(pointer) X(pointers) \
-    X(enable_peer) X(disable_peer) X(identity) X(pair) X(device) X(place) X(runtime) \
+    X(enable_peer) X(disable_peer) X(identity) X(pair) X(device) X(locate) X(runtime) \
     X(properties)
 
 /* Fortran bindings call the PMPI_ names. */

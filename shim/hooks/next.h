@@ -9,7 +9,7 @@
 void *next_definition(const char *name, const char *version, const void *caller);
 
 /* Whether the function's library, or one that it needs, has the MPI profiling interface. The serial
- * stubs that some libraries bring in place of MPI do not. */
+ * stubs that some libraries bring instead of MPI do not. */
 bool is_in_real_mpi(const void *function);
 
 /* next_definition with a memory, for a wrapper that keeps `global` for the purpose. */

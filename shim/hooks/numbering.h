@@ -41,7 +41,7 @@ bool numbering_starts_at_0(void);
 int numbering_zero_for_identity(void);
 /* It refers to what the program has there, which is the rank's GPU once it has worked. */
 int numbering_zero_for_state(void);
-/* It places memory there. The same, but before any work this is a request. */
+/* It puts memory there. The same, but before any work this is a request. */
 int numbering_zero_for_memory(void);
 /* It asks for the device. The first time, this may wait for the other ranks. */
 int numbering_request_0(void);

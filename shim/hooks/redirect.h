@@ -8,7 +8,7 @@
 /* The device of any context, or UNKNOWN. */
 int redirect_device_of(void *context);
 
-/* The primary context of `device`, to put in place of device 0's. NULL, with a warning, if there
+/* The primary context of `device`, to put instead of device 0's. NULL, with a warning, if there
  * can be none. */
 void *redirect_primary(int device);
 

@@ -16,7 +16,7 @@ struct locality {
     int share_count;
     int group_count, shares_per_group; /* 0 where share N is local rank N */
     struct number_set *cores;
-    struct number_set *cards; /* places in topology->nics */
+    struct number_set *cards; /* positions in topology->nics */
     int gpu_groups;
     bool counts_cores; /* some setting needs the counts in struct binding */
 };
@@ -26,7 +26,7 @@ struct binding {
     struct number_set cpus, numa;
     struct string_list nics;
     const char *ucx_devices; /* the cards with their ports */
-    int share;               /* its place in locality->shares, or UNKNOWN */
+    int share;               /* its position in locality->shares, or UNKNOWN */
     /* threads.h fills these in. */
     int cores, threads; /* its share of the cores, and for OpenMP; 0 where nothing asks */
     bool binds_threads; /* to its cores, which no other rank has */

@@ -5,8 +5,8 @@
 
 #include "gpu/topology.h"
 
-/* For each rank that is expected: the places in topology->nics of its GPUs' cards, each once, with
- * the first GPU's first. */
+/* For each rank that is expected: the positions in topology->nics of its GPUs' cards, each once,
+ * with the first GPU's first. */
 struct number_set *cards_for_gpus(struct arena *arena, const struct topology *topology,
                                   const struct gpu_group *shares, int count);
 

@@ -67,8 +67,8 @@ static struct group_load *nearest_below(const struct claim_attempt *attempt, int
     return best;
 }
 
-/* With 6 ranks on 4 GPUs, each GPU's share is 1, and 2 GPUs may take one more. Those two spare
- * places are claimed like slots, so that loads end even in any order of arrival. */
+/* With 6 ranks on 4 GPUs, each GPU's quota is 1, and 2 GPUs may take one more. Those two spare
+ * ones are claimed like slots, so that loads end even in any order of arrival. */
 struct quota {
     int each, spares;
     const char *spare_name;

@@ -17,7 +17,7 @@ struct claim_store {
 };
 
 struct claim {
-    int group;     /* a place in groups->items */
+    int group;     /* a position in groups->items */
     int slot;      /* differs between the ranks that hold this group at one time */
     bool is_taken; /* an exclusive GPU that another process has: a context would fail */
 };

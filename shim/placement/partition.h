@@ -5,7 +5,7 @@
 
 #include "gpu/topology.h"
 
-/* For each share, the places of its cores: whole cores from topology_span, which no two shares
+/* For each share, the positions of its cores: whole cores from topology_span, which no two shares
  * share where those suffice. */
 struct number_set *partition_cores(struct arena *arena, const struct topology *topology,
                                    const struct gpu_group *shares, int count);

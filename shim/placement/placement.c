@@ -35,7 +35,7 @@ static struct claim pick_group(struct arena *arena, const struct node *node,
                       local == UNKNOWN ? getpid() : local, diagnostics);
 }
 
-/* The pool, with each rank's GPU at the place of its local rank, since that is the device that
+/* The pool, with each rank's GPU at the position of its local rank, since that is the device that
  * programs pick. Where ranks claim, only this rank's GPU is known. */
 static struct gpu_group order_by_local_rank(struct arena *arena, const struct gpu_groups *groups,
                                             const struct placement *placement)
@@ -55,18 +55,18 @@ static struct gpu_group order_by_local_rank(struct arena *arena, const struct gp
             is_placed[choice.candidates[0].group] = true;
         }
     }
-    for (int place = 0, next = 0; place < order.count; place++) {
-        while (!order.gpus[place] && is_placed[next])
+    for (int position = 0, next = 0; position < order.count; position++) {
+        while (!order.gpus[position] && is_placed[next])
             next++;
-        if (!order.gpus[place])
-            order.gpus[place] = groups->pool.gpus[next++];
+        if (!order.gpus[position])
+            order.gpus[position] = groups->pool.gpus[next++];
     }
     return order;
 }
 
-static int device_at(const struct placement *placement, int place)
+static int device_at(const struct placement *placement, int position)
 {
-    return placement->keeps_numbers ? placement->shown.gpus[place]->device : place;
+    return placement->keeps_numbers ? placement->shown.gpus[position]->device : position;
 }
 
 /* Whether the list that the rank inherits, or the lack of one, shows it these GPUs in this order.
@@ -93,11 +93,11 @@ static void make_visible(struct arena *arena, const struct node *node, struct pl
             placement->ordinals[i] = own.gpus[i]->device;
         return;
     }
-    bool has_place =
+    bool has_position =
         rank_is_alone(rank) || (rank->local != UNKNOWN && rank->local < groups->pool.count &&
                                 rank->local_size <= groups->pool.count);
     placement->shown = placement->method == METHOD_MASK ? own
-                       : groups->orders_by_local_rank && has_place
+                       : groups->orders_by_local_rank && has_position
                            ? order_by_local_rank(arena, groups, placement)
                            : groups->visible;
     placement->keeps_numbers =
@@ -107,10 +107,10 @@ static void make_visible(struct arena *arena, const struct node *node, struct pl
                          : placement->shown.gpus == groups->visible.gpus
                              ? groups->visible_list
                              : gpu_group_list(arena, placement->shown);
-    for (int i = 0, place = 0; i < own.count; i++, place = 0) {
-        while (placement->shown.gpus[place] != own.gpus[i])
-            place++;
-        placement->ordinals[i] = device_at(placement, place);
+    for (int i = 0, position = 0; i < own.count; i++, position = 0) {
+        while (placement->shown.gpus[position] != own.gpus[i])
+            position++;
+        placement->ordinals[i] = device_at(placement, position);
     }
 }
 

@@ -23,10 +23,10 @@ static void offer_all(struct arena *arena, const struct gpu_groups *groups, cons
         if (!groups->items[group].count)
             continue;
         struct candidate next = {group, distances ? distances[group] : 0};
-        int place = choice->count++;
-        for (; place && choice->candidates[place - 1].distance > next.distance; place--)
-            choice->candidates[place] = choice->candidates[place - 1];
-        choice->candidates[place] = next;
+        int position = choice->count++;
+        for (; position && choice->candidates[position - 1].distance > next.distance; position--)
+            choice->candidates[position] = choice->candidates[position - 1];
+        choice->candidates[position] = next;
     }
     choice->is_cpu_only = groups->count && !choice->count;
 }
@@ -42,7 +42,7 @@ struct policy_choice policy_apply(struct arena *arena, const struct gpu_groups *
         if (choice.gpu_ranks != UNKNOWN)
             choice.gpu_ranks -= cpu_ranks_among(groups, rank, first, rank->local_size);
     }
-    /* A local rank says nothing about a rank's place among those that share its list. */
+    /* A local rank says nothing about a rank's position among those that share its list. */
     if ((position == UNKNOWN || groups->sharing == SHARED_BY_SOME) &&
         !policy_needs_claim(choice.policy) && (position == UNKNOWN || groups->policy != POLICY_MAP))
         choice.policy = POLICY_FIRST_FREE;

@@ -6,7 +6,7 @@
 #include "gpu_groups.h"
 
 struct candidate {
-    int group;    /* a place in groups->items */
+    int group;    /* a position in groups->items */
     int distance; /* from the rank's cores; 0 for all but `nearest` */
 };
 

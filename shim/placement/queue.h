@@ -42,7 +42,7 @@ void queue_stay_awake(struct queue_ticket *ticket);
 bool queue_must_yield(struct arena *arena, const struct queue_ticket *ticket,
                       const struct string_list *names, gpu_bits gpu, const struct gpu_load *load);
 
-/* Keeps later waiters off these GPUs, in place of those that it saved up for before. */
+/* Keeps later waiters off these GPUs, instead of those that it saved up for before. */
 void queue_save_up(struct queue_ticket *ticket, gpu_bits gpus);
 
 void queue_leave(struct queue_ticket *ticket);

@@ -22,11 +22,11 @@ static const char *header_for(struct arena *arena, const char *program)
 }
 
 struct string_list cure_lines(struct arena *arena, const struct cure *cure,
-                              const struct cure_place *place)
+                              const struct cure_target *target)
 {
     struct text lines = text_new(arena);
     if (cure->settings)
-        text_printf(&lines, "%s\n%s", header_for(arena, place->program), cure->settings);
+        text_printf(&lines, "%s\n%s", header_for(arena, target->program), cure->settings);
     return string_list_split(arena, lines.data, "\n");
 }
 
@@ -46,10 +46,10 @@ static bool sets(const char *line, const char *key)
 }
 
 const char *cure_obstacles(struct arena *arena, const struct cure *cure,
-                           const struct cure_place *place)
+                           const struct cure_target *target)
 {
-    struct string_list overrides = string_list_split(arena, place->overrides, " "),
-                       lines = cure_lines(arena, cure, place), found = {0};
+    struct string_list overrides = string_list_split(arena, target->overrides, " "),
+                       lines = cure_lines(arena, cure, target), found = {0};
     for (int i = 0; i < overrides.count; i++) {
         const char *name = overrides.items[i], *underscore = strchr(name, '_');
         const char *key = underscore ? underscore + 1 : name + strspn(name, "-");
@@ -64,21 +64,21 @@ const char *cure_obstacles(struct arena *arena, const struct cure *cure,
 }
 
 const char *cure_sentence(struct arena *arena, const struct cure *cure,
-                          const struct cure_place *place)
+                          const struct cure_target *target)
 {
     if (!cure->settings)
         return cure->advice;
     struct text text = text_new(arena);
     if (cure->advice)
         text_printf(&text, "%s, %s ", cure->advice, cure->needs_both ? "and" : "or");
-    if (!place) {
+    if (!target) {
         text_printf(&text, "set %s",
                     listed(arena, string_list_split(arena, cure->settings, "\n"), ""));
         return text.data;
     }
-    const char *obstacles = cure_obstacles(arena, cure, place);
+    const char *obstacles = cure_obstacles(arena, cure, target);
     text_printf(&text, "put the lines %s at the end of %s%s%s",
-                listed(arena, cure_lines(arena, cure, place), "'"), place->file,
+                listed(arena, cure_lines(arena, cure, target), "'"), target->file,
                 obstacles ? ", and leave out " : "", obstacles ? obstacles : "");
     return text.data;
 }

@@ -10,12 +10,12 @@
 /* Any text may be NULL. */
 struct cure {
     const char *settings; /* lines for a config file */
-    const char *advice;   /* what to do where no setting helps, or in place of them */
+    const char *advice;   /* what to do where no setting helps, or instead of them */
     bool needs_both;      /* the advice goes with the settings */
 };
 
 /* Where settings must go to win over those in force. */
-struct cure_place {
+struct cure_target {
     const char *program;   /* NULL for every program */
     const char *file;      /* the last that is read */
     const char *overrides; /* the flags and variables in force, separated by spaces; or NULL */
@@ -25,14 +25,14 @@ struct cure cure_copy(struct arena *arena, struct cure cure);
 
 /* The lines to paste, with their section's header, so that no earlier section captures them. */
 struct string_list cure_lines(struct arena *arena, const struct cure *cure,
-                              const struct cure_place *place);
+                              const struct cure_target *target);
 
 /* The flags and variables that would override those lines, as "A and B"; or NULL. */
 const char *cure_obstacles(struct arena *arena, const struct cure *cure,
-                           const struct cure_place *place);
+                           const struct cure_target *target);
 
-/* The cure on one line, or NULL if there is none. With a NULL place it only names the settings. */
+/* The cure on one line, or NULL if there is none. With a NULL target it only names the settings. */
 const char *cure_sentence(struct arena *arena, const struct cure *cure,
-                          const struct cure_place *place);
+                          const struct cure_target *target);
 
 #endif

@@ -83,9 +83,9 @@ void diagnostics_free(struct diagnostics *diagnostics)
 }
 
 static const char *text_at(struct arena *arena, const struct diagnostic *diagnostic,
-                           const struct cure_place *place)
+                           const struct cure_target *target)
 {
-    const char *cure = cure_sentence(arena, &diagnostic->cure, place);
+    const char *cure = cure_sentence(arena, &diagnostic->cure, target);
     return cure ? arena_printf(arena, "%s; %s", diagnostic->cause, cure) : diagnostic->cause;
 }
 
@@ -113,7 +113,7 @@ const char *diagnostic_line(struct arena *arena, const struct diagnostic *diagno
 {
     return arena_printf(arena, "%s: %s: %s\n", options->speaker,
                         diagnostic->level == LEVEL_ERROR ? "error" : "warning",
-                        text_at(arena, diagnostic, options->place));
+                        text_at(arena, diagnostic, options->target));
 }
 
 static void print_one(struct diagnostic *diagnostic, const struct print_options *options)
@@ -137,7 +137,7 @@ bool diagnostics_print(struct diagnostics *diagnostics, const struct print_optio
             diagnostics_fail(
                 diagnostics, item->code, item->cause,
                 arena_printf(&diagnostics->storage, "%s (an error because of %s)",
-                             cure_sentence(&diagnostics->storage, &item->cure, options->place),
+                             cure_sentence(&diagnostics->storage, &item->cure, options->target),
                              options->strict));
         else
             print_one(item, options);

@@ -84,7 +84,7 @@ struct print_options {
     /* False for a message that another process prints. NULL prints all. */
     bool (*is_ours)(const struct diagnostic *diagnostic, void *data);
     void *data;
-    const struct cure_place *place; /* may be NULL */
+    const struct cure_target *target; /* may be NULL */
 };
 
 /* The line that is printed for it. */

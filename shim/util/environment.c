@@ -23,7 +23,7 @@ void env_changes_set(struct env_changes *changes, const char *name, const char *
     env_changes_put(changes, value ? arena_printf(changes->arena, "%s=%s", name, value) : name);
 }
 
-/* Both comparisons take pointers to places in changes->entries. */
+/* Both comparisons take pointers to positions in changes->entries. */
 static int by_name(const void *a, const void *b)
 {
     const char *left = **(const char **const *)a, *right = **(const char **const *)b;

@@ -34,9 +34,10 @@ struct launch {
 
 const char *helper_find(struct arena *arena, const char *library_directory)
 {
-    const char *places[] = {".", BINDIR_FROM_LIBDIR};
-    for (int i = 0; library_directory && i < COUNT_OF(places); i++) {
-        const char *path = arena_printf(arena, "%s/%s/gpuaffinity", library_directory, places[i]);
+    const char *directories[] = {".", BINDIR_FROM_LIBDIR};
+    for (int i = 0; library_directory && i < COUNT_OF(directories); i++) {
+        const char *path =
+            arena_printf(arena, "%s/%s/gpuaffinity", library_directory, directories[i]);
         if (file_is_program(path))
             return path;
     }

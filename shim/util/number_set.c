@@ -41,8 +41,8 @@ int number_set_count_below(const struct number_set *numbers, long long limit)
 
 bool number_set_contains(const struct number_set *numbers, int number)
 {
-    int place = number_set_count_below(numbers, number);
-    return place < numbers->count && numbers->items[place] == number;
+    int position = number_set_count_below(numbers, number);
+    return position < numbers->count && numbers->items[position] == number;
 }
 
 const char *number_set_format(struct arena *arena, const struct number_set *numbers)

@@ -30,7 +30,8 @@ void text_json_number(struct text *text, long long number);
 /* Users' text for a message: in quotes, on one line, and cut short if it is long. */
 const char *text_quote(struct arena *arena, const char *string);
 
-/* Replaces %X by values[place of X in letters], and %% by %. NULL if a value it needs is NULL. */
+/* Replaces %X by values[position of X in letters], and %% by %. NULL if a value it needs is NULL.
+ */
 const char *text_expand(struct arena *arena, const char *pattern, const char *letters,
                         const char *const *values);
 
