@@ -46,9 +46,9 @@ static const char *why_unusable(const struct node *node, const struct gpu *gpu)
         return "only through its instances";
     if (gpu->compute_mode == COMPUTE_PROHIBITED)
         return "prohibited";
-    if (!gpu_list_find_uuid(&node->set.usable, gpu_identity(gpu), &member))
+    if (!gpu_list_find_uuid(&node->set.granted, gpu_identity(gpu), &member))
         return "outside " VISIBLE_VARIABLE;
-    return gpu_group_holds(node->groups.pool, member) ? NULL : "outside 'devices'";
+    return gpu_group_holds(node->groups.usable, member) ? NULL : "outside 'devices'";
 }
 
 static void add_json(struct listing *listing)
@@ -70,7 +70,7 @@ static void add_json(struct listing *listing)
         text_printf(text, ",\"usable\":%s}", why_unusable(node, gpu) ? "false" : "true");
     }
     text_add(text, "],\"reason\":");
-    text_json(text, node->set.usable.count ? NULL : gpu_set_why_empty(&node->set, &node->driver));
+    text_json(text, node->set.granted.count ? NULL : gpu_set_why_empty(&node->set, &node->driver));
     text_add(text, "}\n");
 }
 
@@ -93,10 +93,10 @@ static void add_text(struct listing *listing)
     struct text *text = &listing->text;
     const struct node *node = &listing->node;
     layout_wrap(text, "", "  ",
-                node->set.usable.count
+                node->set.granted.count
                     ? arena_printf(text->arena, "%s: the job may use %d CUDA device%s",
-                                   node->names.host, node->groups.pool.count,
-                                   node->groups.pool.count > 1 ? "s" : "")
+                                   node->names.host, node->groups.usable.count,
+                                   node->groups.usable.count > 1 ? "s" : "")
                     : arena_printf(text->arena, "%s has no CUDA device%s: %s", node->names.host,
                                    node->set.node.count ? " for this job" : "",
                                    gpu_set_why_empty(&node->set, &node->driver)));

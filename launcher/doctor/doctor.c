@@ -156,15 +156,15 @@ static void check_gpus(struct doctor *doctor)
     doctor_relay(doctor, BROKEN, "GPUs", &diagnostics);
     if (node->set.node_is_known)
         doctor_say(doctor, FINE, "NVML", NULL,
-                   "it answers; the job may use %d of the node's GPUs%s", node->set.usable.count,
+                   "it answers; the job may use %d of the node's GPUs%s", node->set.granted.count,
                    node->set.under_mps ? ", under MPS" : "");
     else
         doctor_say(doctor, RISKY, "NVML", "install libnvidia-ml.so.1, or set " VISIBLE_VARIABLE,
                    "it is absent or does not answer, so CUDA must be started to count the GPUs");
     if (list)
         check_inherited_list(doctor, list);
-    if (node->set.usable.count && node->set.source != SET_DRIVER && uses_mpich(doctor) &&
-        !text_is_digit(*text_skip_spaces(node->set.usable.items[0].entry)))
+    if (node->set.granted.count && node->set.source != SET_DRIVER && uses_mpich(doctor) &&
+        !text_is_digit(*text_skip_spaces(node->set.granted.items[0].entry)))
         doctor_say(doctor, RISKY, "list",
                    "if GPU transfers fail, set " VISIBLE_VARIABLE " to numbers",
                    "GPUs are named by UUID, and MPICH reads every UUID as GPU 0");

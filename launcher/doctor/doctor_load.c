@@ -59,12 +59,13 @@ static bool is_masked(const struct doctor *doctor, struct placement own)
     const struct node *node = &doctor->node;
     struct diagnostics repeated = {0};
     int count = node->groups.count;
-    if (!node->set.usable.count) /* as on a login node */
+    if (!node->set.granted.count) /* as on a login node */
         return node->config.settings.of[KEY_METHOD].word == METHOD_MASK;
     if (!doctor->rank.launcher)
         own = choose_for(doctor, RANK(NULL, 0, count, 0, count), &repeated);
     diagnostics_free(&repeated);
-    return own.method == METHOD_MASK && own.shown.count && own.shown.count < node->set.usable.count;
+    return own.method == METHOD_MASK && own.shown.count &&
+           own.shown.count < node->set.granted.count;
 }
 
 struct record doctor_choose_for_rank(struct doctor *doctor)
@@ -82,7 +83,7 @@ struct record doctor_choose_for_rank(struct doctor *doctor)
             diagnostics_add(&others, diagnostics.items[i]);
     others.error = diagnostics.error;
     doctor_relay(doctor, RISKY, "placement", &others);
-    if (node->set.usable.count)
+    if (node->set.granted.count)
         check_mps(doctor);
     return record;
 }
@@ -96,7 +97,7 @@ static void judge_gpus(struct doctor *doctor, struct records ranks, struct node_
     for (const struct gpu *gpu = set->node.items; gpu < set->node.items + set->node.count; gpu++) {
         bool is_used = rules_tally(judged, record_identity(gpu->uuid, gpu->index));
         bool is_in_set =
-            !gpu->uuid || gpu_list_find_uuid(&set->usable, gpu->uuid, &(const struct gpu *){NULL});
+            !gpu->uuid || gpu_list_find_uuid(&set->granted, gpu->uuid, &(const struct gpu *){NULL});
         bool is_free = !gpu->busy && !gpu->in_mig_mode && !gpu->is_lost &&
                        gpu->compute_mode != COMPUTE_PROHIBITED;
         has_hidden |= is_free && !is_used && !is_in_set;

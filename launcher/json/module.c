@@ -10,21 +10,21 @@
 #include <time.h>
 
 /* A line's values all die together, so handing them out in a row saves a quarter of the time. */
-static _Alignas(max_align_t) char pool[256 * 1024];
-static size_t pool_used;
+static _Alignas(max_align_t) char arena[256 * 1024];
+static size_t arena_used;
 
 static void *allocate(size_t size)
 {
     size_t rounded = (size / _Alignof(max_align_t) + 1) * _Alignof(max_align_t);
-    if (rounded > sizeof pool - pool_used)
+    if (rounded > sizeof arena - arena_used)
         return malloc(size);
-    pool_used += rounded;
-    return pool + pool_used - rounded;
+    arena_used += rounded;
+    return arena + arena_used - rounded;
 }
 
 static void release(void *memory)
 {
-    if ((size_t)memory - (size_t)pool >= sizeof pool)
+    if ((size_t)memory - (size_t)arena >= sizeof arena)
         free(memory);
 }
 
@@ -215,7 +215,7 @@ enum reading_result REPORT_READER(const char *text, size_t *length, struct repor
     static json_t *report; /* which the last line points into */
     json_set_alloc_funcs(allocate, release);
     json_decref(report);
-    pool_used = 0;
+    arena_used = 0;
     is_altered = false;
     json_error_t stop;
     report = json_loadb(text, *length, JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, &stop);

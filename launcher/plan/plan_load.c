@@ -84,7 +84,7 @@ static void show_cores(struct text *text, const struct plan *plan)
 void plan_show_loads(struct text *text, const struct plan *plan)
 {
     struct arena *arena = text->arena;
-    const struct gpu_list *gpus = &plan->parts->node.set.usable;
+    const struct gpu_list *gpus = &plan->parts->node.set.granted;
     struct text idle = text_new(arena), shared = text_new(arena);
     bool takes_turns = false;
     for (const struct gpu *gpu = gpus->items; gpu < gpus->items + gpus->count; gpu++) {

@@ -32,7 +32,7 @@ static const char *why_not_in_force(struct arena *arena, const struct plan_part 
             return why_skipped(&sample->diagnostics.items[i], key);
     if ((key == KEY_POLICY || key == KEY_GPUS_PER_RANK) && node->groups.policy == POLICY_MAP)
         return "the map overrides it";
-    if (key == KEY_DEVICES && node->set.source == SET_INHERITED && node->set.usable.count == 1)
+    if (key == KEY_DEVICES && node->set.source == SET_INHERITED && node->set.granted.count == 1)
         return "the job has one GPU";
     if (key >= KEY_CPUS && key <= KEY_THREADS && settings->of[key].word != LOCALITY_KEEP &&
         !node->locality.topology)
@@ -53,7 +53,7 @@ static long long count_places(const struct node *node)
 {
     int cap = settings_cap(&node->config.settings), mib = settings_gpu_mib(&node->config.settings);
     long long places = 0;
-    for (int i = 0; node->set.usable.count && i < node->groups.count; i++) {
+    for (int i = 0; node->set.granted.count && i < node->groups.count; i++) {
         struct gpu_group group = node->groups.items[i];
         long long fitting =
             mib && group.count ? (long long)(group.gpus[0]->memory >> 20) / mib : cap;
@@ -211,7 +211,7 @@ void plan_show(struct text *text, const struct plan *plan)
     for (int i = 0; i < plan->rank_count; i++)
         drawn[i] =
             (struct drawn_rank){plan->ranks[i].placement.group, plan_cpus_of(&plan->ranks[i])};
-    int gpus = plan->part_count > 1 ? node->set.usable.count : node->groups.pool.count;
+    int gpus = plan->part_count > 1 ? node->set.granted.count : node->groups.usable.count;
     text_printf(text, "%s: %s on %d GPU%s\n", node->names.host,
                 plan->is_separate_run ? "the first of the separate runs"
                                       : arena_printf(text->arena, "%d rank%s", plan->rank_count,

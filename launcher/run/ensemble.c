@@ -41,8 +41,8 @@ bool ensemble_start(const struct invocation *invocation, const struct process_na
                                       ? job_ensemble_key(arena)
                                       : job_launch_key(arena, &rank),
                                   .ticket = {getpid(), 0, INT_MAX}};
-    for (int i = 0; i < node.set.usable.count; i++)
-        gpu_group_add(arena, &request.gpus, &node.set.usable.items[i]);
+    for (int i = 0; i < node.set.granted.count; i++)
+        gpu_group_add(arena, &request.gpus, &node.set.granted.items[i]);
     const char *pipes = request.gpus.count ? mps_request(arena, &request, &failure) : NULL;
     if (pipes) {
         setenv(MPS_PIPE_VARIABLE, pipes, 1);

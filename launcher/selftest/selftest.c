@@ -38,14 +38,14 @@ static int count_workers(const struct invocation *invocation, struct node *node,
                 &diagnostics);
     if (diagnostics_failed(&diagnostics)) /* the workers give the warnings */
         command_deliver(invocation, &diagnostics, NULL);
-    bool has_no_place = node->set.usable.count && is_full(arena, node);
+    bool has_no_place = node->set.granted.count && is_full(arena, node);
     nvml_close(&diagnostics);
     if (has_no_place) {
         *reason = arena_printf(arena, "the node is full: no GPU has %s",
                                admission_need(arena, &node->config.settings));
         return 0;
     }
-    if (node->set.usable.count)
+    if (node->set.granted.count)
         return asked ? asked : node->groups.count < MOST_RANKS ? node->groups.count : MOST_RANKS;
     *reason = gpu_set_why_empty(&node->set, &node->driver);
     return 0;

@@ -104,7 +104,7 @@ static struct record record_now(struct arena *arena, const struct snapshot *snap
  */
 static bool strays(const struct snapshot *snapshot, const struct seen_process *process)
 {
-    const struct gpu_list *usable = &process->node->set.usable;
+    const struct gpu_list *usable = &process->node->set.granted;
     const struct seen_gpu *home = home_of(snapshot, process);
     for (const struct seen_gpu *gpu = snapshot->gpus; gpu < snapshot->gpus + snapshot->count;
          gpu++) {

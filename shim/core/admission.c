@@ -155,7 +155,7 @@ static struct held_claim find_place(struct decision *decision, bool may_wait)
     const struct node *node = &decision->node;
     struct policy_choice choice =
         placement_candidates(&decision->arena, node, &decision->placement.rank, &decision->cpus);
-    if (!node->set.usable.count || !choice.count || !policy_needs_claim(choice.policy))
+    if (!node->set.granted.count || !choice.count || !policy_needs_claim(choice.policy))
         return (struct held_claim){0};
     struct wait wait = {decision, search_begin(node, choice), .start_ms = clock_ms()};
     wait.search.seeker.family = family_of(decision);

@@ -111,7 +111,7 @@ static void fill_state(struct decision *decision)
     state->original = decision->role.visible;
     state->written = placement->visible ? placement->visible : decision->role.visible;
     state->hides_gpus = !text_same(state->written, state->original) &&
-                        placement->shown.count < decision->node.set.usable.count;
+                        placement->shown.count < decision->node.set.granted.count;
     if (!placement->group.count)
         return;
     state->view =

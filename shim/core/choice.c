@@ -40,7 +40,7 @@ static int count_sharers(struct arena *arena, const struct choice_input *input,
     bool is_nodes_only =
         node->set.node.count == 1 &&
         !(text_same(rank->launcher, "slurm") && slurm_gpu_binding(arena, 0, 1, 1) != SLURM_UNBOUND);
-    if (count == 1 || node->set.usable.count != 1 || is_nodes_only)
+    if (count == 1 || node->set.granted.count != 1 || is_nodes_only)
         return count;
     enum list_sharing sharing = list_sharing_of_one_gpu(arena, rank, input->list);
     return sharing == SHARED_BY_NONE ? 1 : sharing == SHARED_BY_ALL ? count : UNKNOWN;

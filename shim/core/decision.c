@@ -125,7 +125,7 @@ static void survey_for_rank(struct decision *decision, const struct sources *sou
                             : NVML_STAY_OPEN)};
     node->limit = decision->role.limit;
     survey_node(&decision->arena, node, &survey, &decision->diagnostics);
-    if (node->set.source == SET_DRIVER && node->set.usable.count)
+    if (node->set.source == SET_DRIVER && node->set.granted.count)
         decision->role.visible =
             current_list(&decision->arena); /* the driver has read it for good */
     if (node->topology)
@@ -149,7 +149,7 @@ static bool ranks_outnumber_gpus(const struct decision *decision)
              ? list_sharing_of_one_gpu(&arena, &placement->rank, decision->state.original)
              : decision->node.groups.sharing) == SHARED_BY_ALL;
     arena_free(&arena);
-    return is_shared && ranks > set->usable.count;
+    return is_shared && ranks > set->granted.count;
 }
 
 enum context_time decision_context_time(const struct decision *decision)

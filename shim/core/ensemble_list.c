@@ -24,7 +24,7 @@ void ensemble_keep_list(struct env_changes *changes)
     struct diagnostics ignored = {0};
     struct gpu_list node = {0}, named = {0};
     if (nvml_list(arena, &node, 0, &ignored) == NVML_LISTED)
-        named = gpu_set_build(arena, list, &node, false, &ignored).usable;
+        named = gpu_set_build(arena, list, &node, false, &ignored).granted;
     diagnostics_free(&ignored);
 
     struct text uuids = text_new(arena);

@@ -8,8 +8,8 @@ static const struct gpu *expected_gpu(const struct node *node, const struct plac
     static const struct gpu unknown = {.index = UNKNOWN};
     if (placement_gpu_at(placement, device))
         return placement_gpu_at(placement, device);
-    return !placement->shown.count && device < node->set.usable.count
-               ? &node->set.usable.items[device]
+    return !placement->shown.count && device < node->set.granted.count
+               ? &node->set.granted.items[device]
                : &unknown;
 }
 

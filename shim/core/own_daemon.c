@@ -33,8 +33,8 @@ bool own_daemon_start(void *data, const struct placement *placement, int most_cl
     /* One daemon for all that they may claim, or runs with other groups would take turns. */
     if (sharing_is_separate_run(&decision->node.config.settings, rank)) {
         request.launch = job_ensemble_key(arena);
-        if (gpu_set_can_show(&decision->node.set, decision->node.groups.pool))
-            request.gpus = decision->node.groups.pool;
+        if (gpu_set_can_show(&decision->node.set, decision->node.groups.usable))
+            request.gpus = decision->node.groups.usable;
     }
     decision->mps_directory = mps_request(arena, &request, failure);
     return decision->mps_directory;

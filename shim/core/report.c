@@ -84,7 +84,7 @@ static void add_circumstances(struct text *text, const struct report *report)
     string_member(text, ",\"program\":", node->names.program);
     string_member(text, ",\"enable\":", report_words(report).enable);
     number_member(text, ",\"world_size\":", report->placement->rank.world_size);
-    number_member(text, ",\"node_gpus\":", node->set.usable.count);
+    number_member(text, ",\"node_gpus\":", node->set.granted.count);
     number_member(text, ",\"node_cpus\":", is_real ? affinity_count_on_node(text->arena) : UNKNOWN);
     text_printf(text, ",\"context_ready\":%s",
                 report->progress == CONTEXT_MISSED_MPI   ? "false"
@@ -132,9 +132,9 @@ static void add_settings(struct text *text, const struct config *config)
 int report_usable_gpus(const struct report *report)
 {
     const struct node *node = report->node;
-    return node->groups.pool.count && report->placement->method != METHOD_NONE
-               ? node->groups.pool.count
-               : node->set.usable.count;
+    return node->groups.usable.count && report->placement->method != METHOD_NONE
+               ? node->groups.usable.count
+               : node->set.granted.count;
 }
 
 void report_json_gpu(struct text *text, const struct gpu *gpu)

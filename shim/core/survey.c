@@ -13,10 +13,10 @@
 static bool keep_served_gpus(struct arena *arena, struct node *node, const struct survey *survey)
 {
     const char *command = helper_find(arena, survey->library_directory), *list = survey->visible;
-    for (int i = 0; i < node->set.usable.count; i++)
-        if (node->set.usable.items[i].is_instance) /* which the driver names by their GPU */
+    for (int i = 0; i < node->set.granted.count; i++)
+        if (node->set.granted.items[i].is_instance) /* which the driver names by their GPU */
             return false;
-    if (!node->set.usable.count && node->set.source != SET_DRIVER)
+    if (!node->set.granted.count && node->set.source != SET_DRIVER)
         return false;
     struct string_list served = mps_served_gpus(arena, command, list);
     if (!served.count && list && !survey->keeps_whole_list) /* it counts on the node's numbers */
@@ -44,7 +44,7 @@ static bool leaves_the_list_to_mps(struct arena *arena, const struct node *node,
                                    const struct rank *rank, struct diagnostics *diagnostics)
 {
     const struct settings *settings = &node->config.settings;
-    return node->set.source == SET_NODE && node->set.under_mps && node->set.usable.count &&
+    return node->set.source == SET_NODE && node->set.under_mps && node->set.granted.count &&
            !node->set.served_is_known && node->groups.policy != POLICY_MAP &&
            settings->of[KEY_DEVICES].word == WORD_DEFAULT &&
            policy_method(arena, settings, &node->set, &node->groups, rank, diagnostics) ==
@@ -82,11 +82,12 @@ static bool find_gpus(struct arena *arena, struct node *node, const struct surve
         node->set.daemon_is_ours = ensemble_is_around();
         node->set.served_is_known = node->set.under_mps && keep_served_gpus(arena, node, survey);
     }
-    enum list_sharing sharing = survey->keeps_whole_list ? SHARED_BY_NONE
-                                : node->set.source != SET_INHERITED
-                                    ? SHARED_BY_ALL
-                                    : list_sharing_of(arena, survey->rank, survey->visible,
-                                                      node->set.usable.count, node->set.node.count);
+    enum list_sharing sharing =
+        survey->keeps_whole_list ? SHARED_BY_NONE
+        : node->set.source != SET_INHERITED
+            ? SHARED_BY_ALL
+            : list_sharing_of(arena, survey->rank, survey->visible, node->set.granted.count,
+                              node->set.node.count);
     bool fits = gpu_groups_build(arena, &node->groups, settings, &node->set, survey->rank, sharing,
                                  diagnostics);
     if ((!fits && !survey->only_lists) || !must_ask_driver(arena, node, survey, diagnostics))
@@ -106,7 +107,7 @@ static const struct topology *find_topology(struct arena *arena, const struct no
                              "use --topology");
         return survey->other_topology;
     }
-    if (!node->set.usable.count && !(survey->only_lists && node->set.node.count))
+    if (!node->set.granted.count && !(survey->only_lists && node->set.node.count))
         return NULL;
     if (node->set.source == SET_INHERITED && !node->set.node_is_known) {
         diagnostics_fail(failure, "no-locality", "without NVML a GPU's PCI address is unknown",
@@ -143,11 +144,11 @@ void survey_node(struct arena *arena, struct node *node, const struct survey *su
     const struct settings *settings = &node->config.settings;
     if (!find_gpus(arena, node, survey, diagnostics) && !survey->only_lists)
         return;
-    if (!survey->only_lists && node->set.usable.count)
+    if (!survey->only_lists && node->set.granted.count)
         check_gpu_memory(arena, node, diagnostics);
     gpu_groups_add_cpu_ranks(arena, &node->groups, survey->cpu_peers);
     /* A site's `strict` is meant for its GPU nodes. */
-    if (!node->set.usable.count && settings->of[KEY_STRICT].origin.layer == LAYER_SITE)
+    if (!node->set.granted.count && settings->of[KEY_STRICT].origin.layer == LAYER_SITE)
         node->config.settings.of[KEY_STRICT] = (struct value){0};
     enum key needed_by =
         survey->only_lists ? KEY_COUNT : locality_needed_by(settings, &node->groups);
@@ -164,7 +165,7 @@ void survey_node(struct arena *arena, struct node *node, const struct survey *su
                               failure.error.cure);
     diagnostics_free(&failure);
     if (!survey->only_lists)
-        locality_build(arena, &node->locality, node->set.usable.count ? node->topology : NULL,
+        locality_build(arena, &node->locality, node->set.granted.count ? node->topology : NULL,
                        settings, &node->groups, survey->rank, diagnostics);
 }
 

@@ -15,7 +15,7 @@ static void add(struct arena *arena, struct gpu_set *set, struct gpu gpu, const 
     gpu.device = set->device_count++;
     set->needs_new_list |= gpu.is_lost;
     if (gpu.compute_mode != COMPUTE_PROHIBITED && !gpu.is_lost)
-        ARENA_PUSH(arena, set->usable.items, set->usable.count, gpu);
+        ARENA_PUSH(arena, set->granted.items, set->granted.count, gpu);
 }
 
 static void add_whole_node(struct arena *arena, struct gpu_set *set)
@@ -69,8 +69,8 @@ static bool find_uuid(struct arena *arena, const struct gpu_set *set, const char
 
 static bool is_listed(const struct gpu_set *set, const struct gpu *gpu, const char *entry)
 {
-    for (int i = 0; i < set->usable.count; i++) {
-        const struct gpu *other = &set->usable.items[i];
+    for (int i = 0; i < set->granted.count; i++) {
+        const struct gpu *other = &set->granted.items[i];
         if (gpu->index >= 0 && !gpu->is_instance
                 ? gpu->index == other->index
                 : text_alike(gpu->uuid ? gpu->uuid : entry, gpu_identity(other)))
@@ -175,13 +175,13 @@ void gpu_set_renumber(struct arena *arena, struct gpu_set *set, const char *inhe
             if (text_same(gpu->uuid, uuids->items[number]))
                 gpu->number_shift = number - gpu->index;
     struct diagnostics repeated = {0};
-    set->usable = gpu_set_build(arena, inherited, &set->node, false, &repeated).usable;
+    set->granted = gpu_set_build(arena, inherited, &set->node, false, &repeated).granted;
     set->is_renumbered = true;
     diagnostics_free(&repeated);
-    for (int i = 0; !inherited && i < set->usable.count; i++)
-        set->usable.items[i].device += set->usable.items[i].number_shift;
-    if (follows_driver && set->usable.count)
-        qsort(set->usable.items, set->usable.count, sizeof *set->usable.items, by_device);
+    for (int i = 0; !inherited && i < set->granted.count; i++)
+        set->granted.items[i].device += set->granted.items[i].number_shift;
+    if (follows_driver && set->granted.count)
+        qsort(set->granted.items, set->granted.count, sizeof *set->granted.items, by_device);
 }
 
 void gpu_set_ask_driver(struct arena *arena, struct gpu_set *set, const struct driver *driver,
@@ -189,7 +189,7 @@ void gpu_set_ask_driver(struct arena *arena, struct gpu_set *set, const struct d
 {
     struct gpu_list seen = driver_list(arena, driver, diagnostics);
     set->source = SET_DRIVER;
-    set->usable = (struct gpu_list){0};
+    set->granted = (struct gpu_list){0};
     set->device_count = 0;
     for (int i = 0; i < seen.count; i++) {
         const struct gpu *known = NULL;
@@ -205,7 +205,7 @@ void gpu_set_keep_served(struct arena *arena, struct gpu_set *set, const struct 
                          const char *entries)
 {
     struct string_list names = string_list_split(arena, entries, ",");
-    set->usable = (struct gpu_list){0};
+    set->granted = (struct gpu_list){0};
     set->device_count = 0;
     set->needs_new_list = set->source == SET_INHERITED && !entries;
     for (int i = 0; i < uuids->count; i++) {
@@ -214,7 +214,7 @@ void gpu_set_keep_served(struct arena *arena, struct gpu_set *set, const struct 
         add(arena, set, *known, i < names.count ? names.items[i] : uuids->items[i]);
     }
     if (set->source != SET_INHERITED)
-        set->source = set->usable.count == 1 && set->node.count != 1 ? SET_INHERITED : SET_NODE;
+        set->source = set->granted.count == 1 && set->node.count != 1 ? SET_INHERITED : SET_NODE;
 }
 
 bool gpu_set_can_show(const struct gpu_set *set, struct gpu_group group)

@@ -17,11 +17,11 @@ enum gpu_set_source {
 
 struct gpu_set {
     enum gpu_set_source source;
-    struct gpu_list usable; /* each with its entry; no prohibited GPU, and none in MIG mode */
-    struct gpu_list node;   /* all reachable GPUs, if they are known */
+    struct gpu_list granted; /* each with its entry; no prohibited GPU, and none in MIG mode */
+    struct gpu_list node;    /* all reachable GPUs, if they are known */
     bool node_is_known;
     int device_count;    /* what the program would have counted */
-    bool needs_new_list; /* without one, the driver would not show `usable` as it stands */
+    bool needs_new_list; /* without one, the driver would not show `granted` as it stands */
     bool is_renumbered;  /* the GPUs differ in model, and the driver has said how it counts them */
     bool under_mps, served_is_known;
     bool daemon_is_ours;    /* so nobody has chosen it for a method */

@@ -19,7 +19,7 @@ static int device_in_list(const char *list, int position)
     struct diagnostics ignored = {0};
     struct gpu_list asked =
         gpu_set_build(&arena, list, before->node_is_known ? &before->node : NULL, false, &ignored)
-            .usable;
+            .granted;
     int device = !list ? UNKNOWN
                  : position < asked.count
                      ? placement_device_of(&decision->placement, &asked.items[position])

@@ -169,7 +169,7 @@ static void update(enum occasion_kind occasion, int device)
     if (state->has_written ? is_news : is_time_for_first_line(decision, occasion)) {
         bool is_ours = state->has_written || decision_take_report_turn(decision);
         bool had_no_gpu = decision->role.kind == ROLE_OBSERVED && !state->usage.used.count &&
-                          !node->set.usable.count;
+                          !node->set.granted.count;
         struct gpu_group gpus = gpu_usage_name(&state->usage, &placement);
         if (is_ours && !had_no_gpu) {
             struct report report =

@@ -24,7 +24,7 @@ int mps_most_clients(const struct gpu *gpu, int cuda_version)
     const char *asked = environment_get("CUDA_DEVICE_MAX_CONNECTIONS");
     if (gpu->slices && gpu->slices < gpu->all_slices)
         most = most * gpu->slices / gpu->all_slices;
-    /* Each client keeps its connections out of the server's one pool. */
+    /* Each client keeps its connections out of the server's total. */
     if (asked && text_to_number(asked, &connections) && connections > USUAL_CONNECTIONS)
         most = most * USUAL_CONNECTIONS /
                (connections < MOST_CONNECTIONS ? connections : MOST_CONNECTIONS);

@@ -36,8 +36,8 @@ static struct misfit check_instances(const struct builder *builder, struct gpu_g
 static bool is_already_chosen(const struct builder *builder)
 {
     const struct gpu_set *set = builder->set;
-    return !set->usable.count || builder->groups->sharing == SHARED_BY_NONE ||
-           (set->source == SET_INHERITED && set->usable.count == 1);
+    return !set->granted.count || builder->groups->sharing == SHARED_BY_NONE ||
+           (set->source == SET_INHERITED && set->granted.count == 1);
 }
 
 /* For a list of GPUs, where is_already_chosen. A file or a variable may be meant for other jobs. */
@@ -47,10 +47,10 @@ static void drop(const struct builder *builder, enum key key, const struct list 
     bool names_another = false;
     for (int i = 0; i < list->item_count; i++)
         names_another |= list->items[i].name
-                             ? !gpu_list_find_uuid(&builder->set->usable, list->items[i].name,
+                             ? !gpu_list_find_uuid(&builder->set->granted, list->items[i].name,
                                                    &(const struct gpu *){NULL})
                              : list->items[i].number;
-    if (names_another && builder->set->usable.count && value->origin.layer == LAYER_FLAG)
+    if (names_another && builder->set->granted.count && value->origin.layer == LAYER_FLAG)
         diagnostics_advise(
             builder->diagnostics, SCOPE_SOME_RANKS, "flag-dropped",
             arena_printf(builder->arena,
@@ -68,7 +68,7 @@ static struct misfit resolve(const struct builder *builder, struct list_item ite
     struct arena *arena = builder->arena;
     const struct gpu *gpu = NULL;
     if (item.name) {
-        int matches = gpu_list_find_uuid(&builder->set->usable, item.name, &gpu);
+        int matches = gpu_list_find_uuid(&builder->set->granted, item.name, &gpu);
         if (matches != 1)
             return (struct misfit){
                 arena_printf(arena, "%s of the job's GPUs has a UUID that starts with %s",
@@ -94,21 +94,21 @@ static struct misfit resolve(const struct builder *builder, struct list_item ite
 static bool fit_devices(const struct builder *builder)
 {
     struct arena *arena = builder->arena;
-    struct gpu_group *pool = &builder->groups->pool, narrowed = {0};
-    for (int i = 0; i < builder->set->usable.count; i++)
-        gpu_group_add(arena, pool, &builder->set->usable.items[i]);
+    struct gpu_group *usable = &builder->groups->usable, narrowed = {0};
+    for (int i = 0; i < builder->set->granted.count; i++)
+        gpu_group_add(arena, usable, &builder->set->granted.items[i]);
     struct list devices = settings_list(arena, builder->settings, KEY_DEVICES);
     if (is_already_chosen(builder)) {
         drop(builder, KEY_DEVICES, &devices);
         return true;
     }
     for (int i = 0; i < devices.item_count; i++) {
-        struct misfit misfit = resolve(builder, devices.items[i], *pool, &narrowed);
+        struct misfit misfit = resolve(builder, devices.items[i], *usable, &narrowed);
         if (misfit.cause)
             return skip_or_fail(builder, KEY_DEVICES, misfit);
     }
     if (narrowed.count)
-        *pool = narrowed;
+        *usable = narrowed;
     return true;
 }
 
@@ -124,11 +124,11 @@ static bool fit_map(const struct builder *builder)
         struct list_entry entry = map.entries[i];
         if (entry.count && is_already_chosen(builder)) {
             static const struct gpu *none;
-            entries[i] = groups->pool.count ? groups->pool : (struct gpu_group){&none, 1};
+            entries[i] = groups->usable.count ? groups->usable : (struct gpu_group){&none, 1};
             continue;
         }
         for (int j = entry.first; j < entry.first + entry.count; j++) {
-            struct misfit misfit = resolve(builder, map.items[j], groups->pool, &entries[i]);
+            struct misfit misfit = resolve(builder, map.items[j], groups->usable, &entries[i]);
             misfit = misfit.cause ? misfit : check_instances(builder, entries[i]);
             if (misfit.cause)
                 return skip_or_fail(builder, KEY_MAP, misfit);
@@ -142,27 +142,27 @@ static bool fit_map(const struct builder *builder)
     return true;
 }
 
-static bool cut_pool(const struct builder *builder)
+static bool cut_into_groups(const struct builder *builder)
 {
     struct gpu_groups *groups = builder->groups;
-    int size = groups->sharing == SHARED_BY_NONE && groups->pool.count
-                   ? groups->pool.count
+    int size = groups->sharing == SHARED_BY_NONE && groups->usable.count
+                   ? groups->usable.count
                    : settings_count(builder->settings, KEY_GPUS_PER_RANK);
     struct misfit misfit = {0};
-    if (groups->pool.count && size > groups->pool.count)
+    if (groups->usable.count && size > groups->usable.count)
         misfit =
             (struct misfit){arena_printf(builder->arena, "the job may use only %d on this node",
-                                         groups->pool.count),
+                                         groups->usable.count),
                             "ask the scheduler for more GPUs, or lower the number"};
-    for (int first = 0; !misfit.cause && size <= groups->pool.count - first; first += size)
-        misfit = check_instances(builder, (struct gpu_group){groups->pool.gpus + first, size});
+    for (int first = 0; !misfit.cause && size <= groups->usable.count - first; first += size)
+        misfit = check_instances(builder, (struct gpu_group){groups->usable.gpus + first, size});
     if (misfit.cause && !skip_or_fail(builder, KEY_GPUS_PER_RANK, misfit))
         return false;
     size = misfit.cause ? 1 : size;
-    groups->count = groups->pool.count / size;
+    groups->count = groups->usable.count / size;
     groups->items = arena_alloc(builder->arena, groups->count, sizeof(struct gpu_group));
     for (int i = 0; i < groups->count; i++)
-        groups->items[i] = (struct gpu_group){groups->pool.gpus + (size_t)i * size, size};
+        groups->items[i] = (struct gpu_group){groups->usable.gpus + (size_t)i * size, size};
     return true;
 }
 
@@ -198,13 +198,14 @@ static void order_for_select(const struct builder *builder)
         for (int j = 0; j < groups->items[i].count; j++)
             if (!gpu_group_holds(groups->visible, groups->items[i].gpus[j]))
                 gpu_group_add(builder->arena, &groups->visible, groups->items[i].gpus[j]);
-    for (int i = 0; i < groups->pool.count; i++)
-        if (groups->policy != POLICY_MAP || !gpu_group_holds(groups->visible, groups->pool.gpus[i]))
-            gpu_group_add(builder->arena, &groups->visible, groups->pool.gpus[i]);
+    for (int i = 0; i < groups->usable.count; i++)
+        if (groups->policy != POLICY_MAP ||
+            !gpu_group_holds(groups->visible, groups->usable.gpus[i]))
+            gpu_group_add(builder->arena, &groups->visible, groups->usable.gpus[i]);
     groups->visible_list = gpu_group_list(builder->arena, groups->visible);
     /* A built-in rule sets cpu-ranks for a program that numbers its GPU ranks from 0 itself. */
     groups->orders_by_local_rank =
-        groups->policy != POLICY_MAP && groups->count == groups->pool.count &&
+        groups->policy != POLICY_MAP && groups->count == groups->usable.count &&
         (groups->policy != POLICY_LOCAL_RANK || groups->cpu_ranks.count ||
          groups->last_cpu_ranks) &&
         builder->settings->of[KEY_CPU_RANKS].origin.layer != LAYER_BUILT_IN;
@@ -225,9 +226,9 @@ bool gpu_groups_build(struct arena *arena, struct gpu_groups *groups,
     };
     struct builder builder = {arena, groups, settings, set, diagnostics};
     if (!fit_devices(&builder) || !fit_map(&builder) ||
-        (groups->policy != POLICY_MAP && !cut_pool(&builder)))
+        (groups->policy != POLICY_MAP && !cut_into_groups(&builder)))
         return false;
-    if (!set->usable.count)
+    if (!set->granted.count)
         return true;
     order_for_select(&builder);
     return check_launcher(&builder, rank);

@@ -10,15 +10,16 @@
 
 struct gpu_groups {
     enum policy policy;
-    struct gpu_group pool;   /* the set, narrowed by `devices` */
-    struct gpu_group *items; /* the map's entries, where `none` is empty; or the pool, cut up */
+    struct gpu_group usable; /* the set, narrowed by `devices` */
+    struct gpu_group
+        *items; /* the map's entries, where `none` is empty; or the usable GPUs, cut up */
     int count;
     struct number_set cpu_ranks;
     int last_cpu_ranks;
     bool all_are_cpu_ranks;
     enum list_sharing sharing;
     struct gpu_group
-        visible; /* the pool as `select` shows it: in the map's order, if there is one */
+        visible; /* the usable GPUs as `select` shows them: in the map's order, if there is one */
     const char *visible_list;  /* the same for CUDA_VISIBLE_DEVICES */
     bool orders_by_local_rank; /* `select` may reorder that to put a rank's GPU at its local rank */
 };

@@ -35,14 +35,14 @@ static struct claim pick_group(struct arena *arena, const struct node *node,
                       local == UNKNOWN ? getpid() : local, diagnostics);
 }
 
-/* The pool, with each rank's GPU at the position of its local rank, since that is the device that
- * programs pick. Where ranks claim, only this rank's GPU is known. */
+/* The usable GPUs, with each rank's GPU at the position of its local rank, since that is the device
+ * that programs pick. Where ranks claim, only this rank's GPU is known. */
 static struct gpu_group order_by_local_rank(struct arena *arena, const struct gpu_groups *groups,
                                             const struct placement *placement)
 {
     const struct rank *rank = &placement->rank;
-    struct gpu_group order = {arena_alloc(arena, groups->pool.count, sizeof *order.gpus),
-                              groups->pool.count};
+    struct gpu_group order = {arena_alloc(arena, groups->usable.count, sizeof *order.gpus),
+                              groups->usable.count};
     bool *is_placed = arena_alloc(arena, order.count, sizeof *is_placed);
     order.gpus[rank_is_alone(rank) ? 0 : rank->local] = placement->group.gpus[0];
     is_placed[placement->claim.group] = true;
@@ -51,7 +51,7 @@ static struct gpu_group order_by_local_rank(struct arena *arena, const struct gp
         struct rank peer = rank_peer(rank, local);
         struct policy_choice choice = policy_apply(arena, groups, &peer, NULL);
         if (choice.count && !is_placed[choice.candidates[0].group]) {
-            order.gpus[local] = groups->pool.gpus[choice.candidates[0].group];
+            order.gpus[local] = groups->usable.gpus[choice.candidates[0].group];
             is_placed[choice.candidates[0].group] = true;
         }
     }
@@ -59,7 +59,7 @@ static struct gpu_group order_by_local_rank(struct arena *arena, const struct gp
         while (!order.gpus[position] && is_placed[next])
             next++;
         if (!order.gpus[position])
-            order.gpus[position] = groups->pool.gpus[next++];
+            order.gpus[position] = groups->usable.gpus[next++];
     }
     return order;
 }
@@ -76,7 +76,7 @@ static bool shows_the_same(const struct gpu_set *set, struct gpu_group shown)
     for (int i = 1; i < shown.count; i++)
         if (shown.gpus[i]->device < shown.gpus[i - 1]->device)
             return false;
-    return shown.count == set->usable.count && !set->needs_new_list;
+    return shown.count == set->granted.count && !set->needs_new_list;
 }
 
 static void make_visible(struct arena *arena, const struct node *node, struct placement *placement)
@@ -86,16 +86,16 @@ static void make_visible(struct arena *arena, const struct node *node, struct pl
     struct gpu_group own = placement->group;
     placement->ordinals = arena_alloc(arena, own.count, sizeof(int));
     if (node->set.source == SET_DRIVER) {
-        for (int i = 0; i < node->set.usable.count; i++)
-            gpu_group_add(arena, &placement->shown, &node->set.usable.items[i]);
+        for (int i = 0; i < node->set.granted.count; i++)
+            gpu_group_add(arena, &placement->shown, &node->set.granted.items[i]);
         placement->keeps_numbers = true;
         for (int i = 0; i < own.count; i++)
             placement->ordinals[i] = own.gpus[i]->device;
         return;
     }
     bool has_position =
-        rank_is_alone(rank) || (rank->local != UNKNOWN && rank->local < groups->pool.count &&
-                                rank->local_size <= groups->pool.count);
+        rank_is_alone(rank) || (rank->local != UNKNOWN && rank->local < groups->usable.count &&
+                                rank->local_size <= groups->usable.count);
     placement->shown = placement->method == METHOD_MASK ? own
                        : groups->orders_by_local_rank && has_position
                            ? order_by_local_rank(arena, groups, placement)
@@ -123,13 +123,13 @@ static void keep_within_limit(struct arena *arena, const struct node *node,
     struct gpu_list allowed =
         gpu_set_build(arena, node->limit, node->set.node_is_known ? &node->set.node : NULL, false,
                       &repeated)
-            .usable;
+            .granted;
     struct gpu_group within = {0}, own = {0};
     int shown_within = 0;
     diagnostics_free(&repeated);
     for (const struct gpu *entry = allowed.items; entry < allowed.items + allowed.count; entry++) {
-        for (int i = 0; i < node->set.usable.count; i++) {
-            const struct gpu *gpu = &node->set.usable.items[i];
+        for (int i = 0; i < node->set.granted.count; i++) {
+            const struct gpu *gpu = &node->set.granted.items[i];
             if (!text_same(gpu->entry, entry->entry) &&
                 !(gpu->uuid && text_same(gpu->uuid, entry->uuid)))
                 continue;
@@ -152,8 +152,8 @@ struct placement placement_of_own_list(struct arena *arena, const struct node *n
 {
     struct placement placement = {.rank = *rank,
                                   .choice.policy = node->groups.policy,
-                                  .group = node->groups.pool,
-                                  .shown = node->groups.pool,
+                                  .group = node->groups.usable,
+                                  .shown = node->groups.usable,
                                   .method = METHOD_NONE};
     placement.ordinals = arena_alloc(arena, placement.group.count, sizeof(int));
     for (int i = 0; i < placement.group.count; i++)
@@ -175,7 +175,7 @@ struct placement placement_decide(struct arena *arena, const struct node *node,
     placement.choice = placement_candidates(&scratch, node, rank, cpus);
     if (placement.choice.is_cpu_only) {
         placement.visible = "-1";
-    } else if (node->set.usable.count) {
+    } else if (node->set.granted.count) {
         placement.claim = pick_group(&scratch, node, &placement, store, held, diagnostics);
         placement.group = node->groups.items[placement.claim.group];
         placement.method = policy_method(arena, &node->config.settings, &node->set, &node->groups,
@@ -189,7 +189,7 @@ struct placement placement_decide(struct arena *arena, const struct node *node,
     bool has_node_to_itself =
         placement.method == METHOD_SELECT && (rank->is_singleton || rank->local_size == 1);
     placement.binding = locality_bind(arena, &node->locality, rank, placement.group,
-                                      has_node_to_itself ? node->groups.pool : placement.group,
+                                      has_node_to_itself ? node->groups.usable : placement.group,
                                       placement.claim, cpus, diagnostics);
     threads_count(&node->locality, rank, cpus, &placement.binding);
     return placement;
@@ -231,7 +231,7 @@ const char *placement_reason(struct arena *arena, const struct node *node,
         return "the program's own " VISIBLE_VARIABLE;
     if (!choice->is_cpu_only && !placement->group.count)
         return gpu_set_why_empty(&node->set, &node->driver);
-    if (!choice->is_cpu_only && node->set.source == SET_INHERITED && node->set.usable.count == 1)
+    if (!choice->is_cpu_only && node->set.source == SET_INHERITED && node->set.granted.count == 1)
         return "the only GPU in " VISIBLE_VARIABLE;
     if (!choice->is_cpu_only && node->groups.sharing != SHARED_BY_ALL)
         return node->groups.sharing == SHARED_BY_NONE ? "this rank's own " VISIBLE_VARIABLE

@@ -113,7 +113,7 @@ enum method policy_method(struct arena *arena, const struct settings *settings,
     }
     if (groups->sharing == SHARED_BY_NONE)
         return METHOD_MASK; /* of the whole list, which hides nothing */
-    if (!gpu_set_can_show(set, groups->pool)) {
+    if (!gpu_set_can_show(set, groups->usable)) {
         if (asked == METHOD_SELECT && settings->of[KEY_METHOD].origin.layer > LAYER_SITE)
             diagnostics_prescribe(
                 diagnostics, SCOPE_NODE, "cannot-select",

@@ -41,7 +41,7 @@ int sharing_fair_share(const struct node *node, const struct placement *placemen
 {
     const struct rank *rank = &placement->rank;
     if (!rank_has_peers(rank) || placement->shown.count < 2 ||
-        !gpu_group_holds(node->groups.pool, placement_gpu_at(placement, 0)))
+        !gpu_group_holds(node->groups.usable, placement_gpu_at(placement, 0)))
         return 0;
     /* Where the launcher does not say, this rank's number is all that is known. */
     int ranks = placement->choice.gpu_ranks > 0 ? placement->choice.gpu_ranks : rank->local + 1;

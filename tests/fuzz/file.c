@@ -22,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct gpu_groups groups;
     if (gpu_groups_build(&arena, &groups, &settings, &set, &rank, SHARED_BY_ALL, &diagnostics)) {
         struct policy_choice choice = policy_apply(&arena, &groups, &rank, NULL);
-        if (!choice.count != choice.is_cpu_only || groups.visible.count != groups.pool.count)
+        if (!choice.count != choice.is_cpu_only || groups.visible.count != groups.usable.count)
             abort();
     }
     const char *error =

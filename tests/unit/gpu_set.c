@@ -29,8 +29,8 @@ static const struct {
 static const char *entries(struct gpu_set set)
 {
     struct text text = text_new(arena);
-    for (int i = 0; i < set.usable.count; i++)
-        text_join(&text, "|", set.usable.items[i].entry);
+    for (int i = 0; i < set.granted.count; i++)
+        text_join(&text, "|", set.granted.items[i].entry);
     return text.data;
 }
 

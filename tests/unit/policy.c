@@ -129,7 +129,7 @@ UNIT_EACH(ranks_stay_in_the_set_with_even_loads, 300)
     int groups = node->groups.count, least = (ranks - left_out) / groups;
     ck_assert_int_eq(groups, pool_size / per_rank);
     for (int i = 0; i < pool_size; i++) {
-        int load = loads[node->groups.pool.gpus[i]->index];
+        int load = loads[node->groups.usable.gpus[i]->index];
         ck_assert(i < groups * per_rank ? load == least || load == least + 1 : load == 0);
     }
 }
