@@ -22,21 +22,21 @@ struct record_use {
 };
 
 /* A rank's part of what the GPUs of its host did. All but the joules are GPU-seconds. */
-enum share {
-    SHARE_USED,
-    SHARE_UNUSED, /* held by its job, and used by nobody */
-    SHARE_BUSY,
-    SHARE_SMS,
-    SHARE_JOULES,
-    SHARE_BUSY_KNOWN, /* the time for which each of those was measured */
-    SHARE_SMS_KNOWN,
-    SHARE_JOULES_KNOWN,
-    SHARE_COUNT
+enum seconds_kind {
+    SECONDS_USED,
+    SECONDS_UNUSED, /* held by its job, and used by nobody */
+    SECONDS_BUSY,
+    SECONDS_SMS,
+    WATT_SECONDS,
+    SECONDS_BUSY_KNOWN, /* the time for which each of those was measured */
+    SECONDS_SMS_KNOWN,
+    SECONDS_WATTS_KNOWN,
+    SECONDS_KINDS
 };
 
 struct record_end {
-    double time;               /* since RECORD_EPOCH */
-    float shares[SHARE_COUNT]; /* worked out later */
+    double time;                      /* since RECORD_EPOCH */
+    float gpu_seconds[SECONDS_KINDS]; /* worked out later */
     float seconds;
     short use_count;
     short status; /* of its exit, or RECORD_KILLED; 0 where that is not known */

@@ -67,7 +67,7 @@ struct findings usage_judge(struct arena *arena, struct record_list ranks, struc
         if (!record_end_of(rank))
             continue;
         facts |= rank->facts;
-        unused_seconds += record_end_of(rank)->shares[SHARE_UNUSED];
+        unused_seconds += record_end_of(rank)->gpu_seconds[SECONDS_UNUSED];
         holder = !holder && rank->node_gpus > used ? rank : holder;
     }
     struct interval extent = stays_extent(ranks);

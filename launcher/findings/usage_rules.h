@@ -1,5 +1,5 @@
 /* Judges one job's ranks on one host by their `end` lines, over all of its launches. Their
- * shares must have been worked out. Pure. */
+ * GPU-seconds must have been worked out. Pure. */
 #ifndef GPUAFFINITY_USAGE_RULES_H
 #define GPUAFFINITY_USAGE_RULES_H
 

@@ -58,19 +58,20 @@ static void show_cores(struct text *text, const struct plan *plan)
     struct arena *arena = text->arena;
     const struct node *node = &plan->parts->node;
     struct number_set *cores = arena_alloc(arena, plan->rank_count, sizeof *cores);
-    struct gpu_group *shares = arena_alloc(arena, plan->rank_count, sizeof *shares);
+    struct gpu_group *rank_groups = arena_alloc(arena, plan->rank_count, sizeof *rank_groups);
     for (int i = 0; i < plan->rank_count; i++) {
         struct number_set cpus = plan_cpus_of(&plan->ranks[i]);
         if (!node->topology || !cpus.count) /* it may run anywhere */
             return;
         cores[i] = topology_cores_of(arena, node->topology, &cpus);
-        shares[i] = plan->ranks[i].placement.group;
+        rank_groups[i] = plan->ranks[i].placement.group;
     }
     struct core_use use = use_of(arena, node->topology, cores, plan->rank_count), filled = use;
     if (use.idle && node->config.settings.of[KEY_CPUS].word != CPUS_FILL)
-        filled = use_of(arena, node->topology,
-                        partition_cores_filling(arena, node->topology, shares, plan->rank_count),
-                        plan->rank_count);
+        filled =
+            use_of(arena, node->topology,
+                   partition_cores_filling(arena, node->topology, rank_groups, plan->rank_count),
+                   plan->rank_count);
     show_line(
         text, "Cores:",
         arena_printf(arena, "%d idle and %d shared, of %d%s", use.idle, use.shared,

@@ -9,8 +9,8 @@ struct mark gpu_history_at(struct gpu_history history, double time)
         *(history.marks[(low + high) / 2].time <= time ? &low : &high) = (low + high) / 2;
     struct mark before = history.marks[low], after = history.marks[high];
     double part = time < after.time ? (time - before.time) / (after.time - before.time) : 1;
-    for (enum share share = 0; share < SHARE_COUNT; share++)
-        before.sums[share] += part * (after.sums[share] - before.sums[share]);
+    for (enum seconds_kind kind = 0; kind < SECONDS_KINDS; kind++)
+        before.sums[kind] += part * (after.sums[kind] - before.sums[kind]);
     before.time = time;
     return before;
 }
@@ -25,21 +25,21 @@ static struct mark mark_after(struct gpu_history history, const struct stay *sta
     double seconds = stay->to - next.time, sampled = stay->to - stay->from - use->unsampled_seconds;
     sampled = sampled > 0 ? sampled : 0;
     const struct {
-        enum share amount, known;
+        enum seconds_kind amount, known;
         float figure;
         double sum;
-    } told[] = {{SHARE_BUSY, SHARE_BUSY_KNOWN, use->busy, sampled * use->busy / 100},
-                {SHARE_SMS, SHARE_SMS_KNOWN, use->sms, sampled * use->sms / 100},
-                {SHARE_JOULES, SHARE_JOULES_KNOWN, use->joules, use->joules}};
+    } told[] = {{SECONDS_BUSY, SECONDS_BUSY_KNOWN, use->busy, sampled * use->busy / 100},
+                {SECONDS_SMS, SECONDS_SMS_KNOWN, use->sms, sampled * use->sms / 100},
+                {WATT_SECONDS, SECONDS_WATTS_KNOWN, use->joules, use->joules}};
     for (int i = 0; i < COUNT_OF(told); i++) {
-        enum share amount = told[i].amount;
+        enum seconds_kind amount = told[i].amount;
         double rest = told[i].sum - (next.sums[amount] - start.sums[amount]);
         next.sums[amount] += rest < 0                                   ? 0
-                             : amount != SHARE_JOULES && rest > seconds ? seconds
+                             : amount != WATT_SECONDS && rest > seconds ? seconds
                                                                         : rest;
         next.sums[told[i].known] += told[i].figure >= 0 ? seconds : 0;
     }
-    next.sums[SHARE_USED] += seconds;
+    next.sums[SECONDS_USED] += seconds;
     next.time = stay->to;
     return next;
 }

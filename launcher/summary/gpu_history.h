@@ -6,7 +6,7 @@
 
 /* Sums up to a moment. Between two marks they grow evenly. */
 struct mark {
-    double time, sums[SHARE_COUNT];
+    double time, sums[SECONDS_KINDS];
 };
 
 struct gpu_history {
@@ -14,7 +14,7 @@ struct gpu_history {
     size_t count;
 };
 
-/* From the stays on one GPU, in the order of stays_of. SHARE_UNUSED stays 0. */
+/* From the stays on one GPU, in the order of stays_of. SECONDS_UNUSED stays 0. */
 struct gpu_history gpu_history_of(struct arena *arena, struct stays stays);
 
 /* The sums at any moment. */

@@ -1,4 +1,4 @@
-/* Adds the ranks' shares up, which shares_work_out must have filled in. Pure. */
+/* Adds the ranks' GPU-seconds up, which gpu_seconds_work_out must have filled in. Pure. */
 #ifndef GPUAFFINITY_HOURS_H
 #define GPUAFFINITY_HOURS_H
 

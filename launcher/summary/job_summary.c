@@ -136,8 +136,8 @@ static void add_to_kind(struct arena *arena, struct kinds *kinds, struct node_ki
     string_list_add(arena, &(*found)->hosts, host);
 }
 
-static struct host_share add_node(struct arena *arena, struct job_summary *summary,
-                                  struct kinds *kinds, struct records node)
+static struct host_part add_node(struct arena *arena, struct job_summary *summary,
+                                 struct kinds *kinds, struct records node)
 {
     struct arena scratch = {0};
     struct node_findings judged = rules_judge(&scratch, node);
@@ -146,25 +146,25 @@ static struct host_share add_node(struct arena *arena, struct job_summary *summa
         string_list_add(arena, hosts_with(arena, summary, judged.findings.items[i]),
                         node.items->host);
     arena_free(&scratch);
-    return (struct host_share){node.items->host,
-                               node.items->round && summary->job ? 0 : (int)node.count,
-                               judged.used_count + judged.idle_count, judged.idle_count};
+    return (struct host_part){node.items->host,
+                              node.items->round && summary->job ? 0 : (int)node.count,
+                              judged.used_count + judged.idle_count, judged.idle_count};
 }
 
 /* Launches of one job have the same GPUs of a host, so it counts once, at its worst. */
-static void count_gpus(struct job_summary *summary, struct host_share *shares, int count)
+static void count_gpus(struct job_summary *summary, struct host_part *parts, int count)
 {
     if (count)
-        qsort(shares, count, sizeof *shares, by_host);
+        qsort(parts, count, sizeof *parts, by_host);
     for (int i = 0; i < count; summary->nodes++) {
-        struct host_share most = {.host = shares[i].host};
-        for (; i < count && shares[i].host == most.host; i++) {
-            most.ranks += shares[i].ranks;
-            most.gpus = shares[i].gpus > most.gpus ? shares[i].gpus : most.gpus;
+        struct host_part most = {.host = parts[i].host};
+        for (; i < count && parts[i].host == most.host; i++) {
+            most.ranks += parts[i].ranks;
+            most.gpus = parts[i].gpus > most.gpus ? parts[i].gpus : most.gpus;
             most.idle_gpus =
-                shares[i].idle_gpus > most.idle_gpus ? shares[i].idle_gpus : most.idle_gpus;
+                parts[i].idle_gpus > most.idle_gpus ? parts[i].idle_gpus : most.idle_gpus;
         }
-        shares[summary->nodes] = most;
+        parts[summary->nodes] = most;
         summary->gpus += most.gpus;
         summary->idle_gpus += most.idle_gpus;
     }
@@ -333,14 +333,14 @@ struct job_summary job_summary_of(struct arena *arena, struct records job)
     struct job_summary summary = {
         .job = job.items->job, .user = job.items->user, .first = job.items};
     struct kinds kinds = {0};
-    struct host_share *shares = NULL;
-    int share_count = 0;
+    struct host_part *parts = NULL;
+    int part_count = 0;
     cures_share_habits(job);
     for (struct records rest = job, node; (node = jobs_next_node(&rest)).count;)
-        ARENA_PUSH(arena, shares, share_count, add_node(arena, &summary, &kinds, node));
+        ARENA_PUSH(arena, parts, part_count, add_node(arena, &summary, &kinds, node));
     tdestroy(kinds.tree, keep_it);
-    count_gpus(&summary, shares, share_count);
-    summary.hosts = shares;
+    count_gpus(&summary, parts, part_count);
+    summary.hosts = parts;
     add_usage(arena, &summary, job);
     for (enum platform part = 0; part < PLATFORM_COUNT; part++)
         summary.platform[part] = platform_of(arena, job, part);

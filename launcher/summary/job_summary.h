@@ -28,7 +28,7 @@ struct job_program {
 };
 
 /* What a job, or one of its launches, had of a host. */
-struct host_share {
+struct host_part {
     const char *host;
     int ranks, gpus, idle_gpus;
 };
@@ -39,7 +39,7 @@ struct job_summary {
     struct job_program *programs;
     int runs; /* those of the ranks that were separate runs */
     int ranks, missing_ranks, unconfirmed_ranks, nodes, gpus, idle_gpus;
-    struct host_share *hosts;                    /* one for each node */
+    struct host_part *hosts;                     /* one for each node */
     struct string_list platform[PLATFORM_COUNT]; /* the values that its ranks have, sorted */
     struct usage_figures usage;
     enum work_seen work;

@@ -96,7 +96,7 @@ static bool is_own(const struct ranking *ranking, const char *name,
     return takes_whole_jobs(ranking) || finding->found.rank->program == name;
 }
 
-static void add_under(struct ranking *ranking, const char *name, struct host_share share,
+static void add_under(struct ranking *ranking, const char *name, struct host_part part,
                       const struct job_summary *job)
 {
     struct ranked *row = row_for(ranking, name);
@@ -104,7 +104,7 @@ static void add_under(struct ranking *ranking, const char *name, struct host_sha
     for (int i = 0; i < job->finding_count; i++) {
         const struct found *each = &job->findings[i].found;
         if (!is_own(ranking, name, &job->findings[i])) {
-            is_others_fault |= each->finding == FOUND_IDLE_GPUS && !share.host;
+            is_others_fault |= each->finding == FOUND_IDLE_GPUS && !part.host;
             continue;
         }
         row->sums.jobs_with[each->finding] += !is_counted[each->finding];
@@ -112,20 +112,19 @@ static void add_under(struct ranking *ranking, const char *name, struct host_sha
         row->latest[each->finding] = *each;
     }
     row->sums.jobs += is_new_job(row, job->first);
-    row->sums.ranks += share.ranks;
-    row->sums.gpus += share.gpus;
-    row->sums.idle_gpus += is_others_fault && !is_counted[FOUND_IDLE_GPUS] ? 0 : share.idle_gpus;
+    row->sums.ranks += part.ranks;
+    row->sums.gpus += part.gpus;
+    row->sums.idle_gpus += is_others_fault && !is_counted[FOUND_IDLE_GPUS] ? 0 : part.idle_gpus;
 }
 
 void ranking_add(struct ranking *ranking, const struct job_summary *job)
 {
     if (takes_whole_jobs(ranking))
         add_under(ranking, record_text_at(job->first, grouping_of(ranking)->offset),
-                  (struct host_share){NULL, job->ranks, job->gpus, job->idle_gpus}, job);
+                  (struct host_part){NULL, job->ranks, job->gpus, job->idle_gpus}, job);
     for (int i = 0; text_same(ranking->by, "program") && i < job->program_count; i++)
         add_under(ranking, job->programs[i].name,
-                  (struct host_share){NULL, job->programs[i].ranks, job->gpus, job->idle_gpus},
-                  job);
+                  (struct host_part){NULL, job->programs[i].ranks, job->gpus, job->idle_gpus}, job);
     for (int i = 0; text_same(ranking->by, "host") && i < job->nodes; i++)
         add_under(ranking, job->hosts[i].host, job->hosts[i], job);
 }

@@ -1,10 +1,10 @@
 #include "summary.h"
 
 #include "findings/cures.h"
+#include "gpu_seconds.h"
 #include "job_show.h"
 #include "period.h"
 #include "ranking.h"
-#include "shares.h"
 #include "util/loader.h"
 
 #include <dlfcn.h>
@@ -103,7 +103,7 @@ int command_summary(const struct invocation *invocation)
     struct diagnostics diagnostics = {0};
     struct records read =
         jobs_sort(intake_read(arena, load_reader(invocation), invocation->arguments, &diagnostics));
-    shares_work_out(read);
+    gpu_seconds_work_out(read);
     struct records all = period_keep_jobs(period, read);
 
     struct string_list site =

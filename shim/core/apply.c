@@ -114,11 +114,10 @@ static void fill_state(struct decision *decision)
                         placement->shown.count < decision->node.set.granted.count;
     if (!placement->group.count)
         return;
-    state->view =
-        (struct device_view){.gpu_count = placement->group.count,
-                             .ordinal = placement->ordinals[0],
-                             .selects = placement->method == METHOD_SELECT,
-                             .fair_share = sharing_fair_share(&decision->node, placement)};
+    state->view = (struct device_view){.gpu_count = placement->group.count,
+                                       .ordinal = placement->ordinals[0],
+                                       .selects = placement->method == METHOD_SELECT,
+                                       .fair_load = sharing_fair_load(&decision->node, placement)};
     state->gpu.index = placement->group.gpus[0]->index;
     state->gpu.pci = placement->group.gpus[0]->pci;
     state->gpu.uuid = placement->group.gpus[0]->uuid;

@@ -208,7 +208,7 @@ enum nvml_answer nvml_list(struct arena *arena, struct gpu_list *gpus, unsigned 
 
 struct memory_use nvml_memory_use(struct arena *arena, const struct gpu *gpu)
 {
-    enum { MOST_PROCESSES = 1024, MIB = 20, RESERVED_SHARE = 32 };
+    enum { MOST_PROCESSES = 1024, MIB = 20, RESERVED_PART = 32 };
     struct memory_use use = {0};
     struct nv_memory memory = {0};
     if (!gpu->nvml || CALL(gpu->nvml, nvmlDeviceGetMemoryInfo, gpu->handle, &memory) != NV_OK)
@@ -226,7 +226,7 @@ struct memory_use nvml_memory_use(struct arena *arena, const struct gpu *gpu)
         unlisted -= (long long)listed[i].memory;
     }
     /* The driver keeps a little for itself, even on an empty GPU. */
-    if (unlisted > 1LL << 30 && unlisted > (long long)(memory.total / RESERVED_SHARE))
+    if (unlisted > 1LL << 30 && unlisted > (long long)(memory.total / RESERVED_PART))
         use.unlisted_mib = (int)(unlisted >> MIB);
     return use;
 }

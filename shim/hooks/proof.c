@@ -15,14 +15,14 @@
 #define ASKING "rank/%d"    /* local rank: it has asked for 0, so that it counts once */
 #define GOT "got/%d/%d"     /* local rank; the device that it got */
 #define ASKED "asked/%d"    /* SLOT: so many ranks have asked, and one more */
-#define STAYS "stays/%d"    /* SLOT: one of the fair share of ranks on the real device 0 */
+#define STAYS "stays/%d"    /* SLOT: one of the fair load of ranks on the real device 0 */
 #define LEFT "left/%d/%llx" /* that SLOT; the hash of the GPU that this rank has left empty */
 #define FILLED "filled/%d"  /* that SLOT: that GPU is no longer empty */
 #define SLOW "slow"         /* see proof_begin_slow_call */
 #define PROVEN "proven"     /* the job is crowded */
 #define MOVED "moved"       /* some rank's device 0 is not the real one */
 #define PICKS "picks/%d/%d" /* a device; a SLOT among the ranks that have picked it */
-#define CROWDED "crowded"   /* more have than its fair share */
+#define CROWDED "crowded"   /* more have than its fair load */
 #define ENDED "ended/%d"    /* 1 for a moved rank that ended on 0, and 0 for one that picked */
 
 enum { VISIT_MS = 500, PATIENCE_MS = 3000, LONGEST_SLOW_CALL_MS = 30000, PAUSE_MS = 4 };
@@ -34,9 +34,9 @@ struct signs {
     int saved_errno;
 };
 
-static int fair_share(void)
+static int fair_load(void)
 {
-    return process_view()->fair_share;
+    return process_view()->fair_load;
 }
 
 static const char *name_of(struct arena *arena, const char *sign)
@@ -88,10 +88,10 @@ static int device_count(void)
     return count;
 }
 
-/* False if the real device 0 has its share of ranks already. */
+/* False if the real device 0 has its fair load already. */
 static bool stay_on_0(struct signs *signs, int own)
 {
-    for (int slot = 0; slot < fair_share(); slot++) {
+    for (int slot = 0; slot < fair_load(); slot++) {
         if (!show(signs, SIGN(signs, STAYS, slot)))
             continue;
         if (own)
@@ -105,7 +105,7 @@ static bool stay_on_0(struct signs *signs, int own)
 /* A GPU that was left empty by a rank on device 0, or else 0. */
 static int find_empty_gpu(struct signs *signs, bool fills_it)
 {
-    for (int slot = 0, count = device_count(); slot < fair_share(); slot++)
+    for (int slot = 0, count = device_count(); slot < fair_load(); slot++)
         for (int device = 1; device < count; device++)
             if (is_shown(SIGN(signs, LEFT, slot, gpu_hash(&signs->arena, device))) &&
                 (fills_it ? show(signs, SIGN(signs, FILLED, slot))
@@ -130,14 +130,14 @@ static bool may_move_unproven(bool is_named)
 /* For the first of a rank's threads and processes that asks. */
 static int await_peers(struct signs *signs, int own, bool is_named)
 {
-    for (int slot = 0; slot <= fair_share() && !show(signs, SIGN(signs, ASKED, slot)); slot++)
+    for (int slot = 0; slot <= fair_load() && !show(signs, SIGN(signs, ASKED, slot)); slot++)
         continue;
     if (!own && (stay_on_0(signs, 0) || process.numbering.has_worked))
         return 0;
     /* The rank that took its slot shows what it has left a moment later. */
     if (!own && (poll(NULL, 0, PAUSE_MS), !find_empty_gpu(signs, false)))
         return 0;
-    const char *too_many = SIGN(signs, ASKED, fair_share()), *one_stays = SIGN(signs, STAYS, 0);
+    const char *too_many = SIGN(signs, ASKED, fair_load()), *one_stays = SIGN(signs, STAYS, 0);
     long long start = clock_ms(), quiet_since = start;
     while (!has_own_order()) {
         long long now = clock_ms();
@@ -202,7 +202,7 @@ static void show_move(struct signs *signs)
 
 int proof_await(int own, bool is_named)
 {
-    if (!fair_share())
+    if (!fair_load())
         return own;
     struct signs signs = {.saved_errno = errno};
     int device = decide(&signs, own, is_named);
@@ -215,9 +215,9 @@ int proof_await(int own, bool is_named)
 void proof_show_pick(bool was_on_0)
 {
     struct signs signs = {.saved_errno = errno};
-    if (fair_share())
+    if (fair_load())
         show(&signs, was_on_0 ? VISITED : PICKED);
-    if (fair_share() && process.numbering.has_worked && process.numbering.zero > slot_of(0))
+    if (fair_load() && process.numbering.has_worked && process.numbering.zero > slot_of(0))
         show_move(&signs);
     keep_up(&signs);
 }
@@ -235,9 +235,9 @@ void proof_count_pick(int device)
 {
     struct signs signs = {.saved_errno = errno};
     int slot = 0;
-    while (slot < fair_share() && show_for_now(SIGN(&signs, PICKS, device, slot)) < 0)
+    while (slot < fair_load() && show_for_now(SIGN(&signs, PICKS, device, slot)) < 0)
         slot++;
-    if (slot && slot == fair_share())
+    if (slot && slot == fair_load())
         show(&signs, CROWDED);
     keep_up(&signs);
 }
@@ -279,7 +279,7 @@ void proof_end_slow_call(int sign)
 
 bool proof_was_mistaken(bool ends_on_0)
 {
-    if (!fair_share() || (ends_on_0 && !process.proof.was_moved) || !is_shown(MOVED) ||
+    if (!fair_load() || (ends_on_0 && !process.proof.was_moved) || !is_shown(MOVED) ||
         !(is_shown(PICKED) || is_shown(VISITED)))
         return false;
     struct signs signs = {.saved_errno = errno};

@@ -14,7 +14,7 @@ int proof_await(int own, bool is_named);
 void proof_show_pick(bool was_on_0);
 
 /* Its first pick was `device`, after MPI had taken a context. The second tells whether more ranks
- * did so than one GPU's fair share. */
+ * did so than one GPU's fair load. */
 void proof_count_pick(int device);
 bool proof_picks_are_crowded(void);
 

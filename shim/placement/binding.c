@@ -76,9 +76,9 @@ static bool check_cards(struct arena *arena, struct locality *locality,
     return true;
 }
 
-/* Where the policy and the local size fix every rank's GPU, each rank has a share. Otherwise each
- * group gets as many as its share can be, and the CPU-only ranks follow. */
-static void lay_out_shares(struct arena *arena, struct locality *locality,
+/* Where the policy and the local size fix every rank's GPU, each rank has an entry. Otherwise each
+ * group gets as many as its fair load, and the CPU-only ranks follow. */
+static void lay_out_groups(struct arena *arena, struct locality *locality,
                            const struct gpu_groups *groups, const struct rank *rank)
 {
     struct policy_choice own = policy_apply(arena, groups, rank, NULL);
@@ -86,28 +86,28 @@ static void lay_out_shares(struct arena *arena, struct locality *locality,
         for (int local = 0; local < rank->local_size; local++) {
             struct rank peer = rank_peer(rank, local);
             struct policy_choice choice = policy_apply(arena, groups, &peer, NULL);
-            ARENA_PUSH(arena, locality->shares, locality->share_count,
+            ARENA_PUSH(arena, locality->rank_groups, locality->rank_count,
                        choice.count ? groups->items[choice.candidates[0].group]
                                     : (struct gpu_group){0});
         }
         return;
     }
     locality->group_count = groups->count;
-    locality->shares_per_group = own.gpu_ranks > 0 ? (own.gpu_ranks - 1) / groups->count + 1 : 1;
-    for (int i = 0; i < groups->count * locality->shares_per_group; i++)
-        ARENA_PUSH(arena, locality->shares, locality->share_count,
+    locality->ranks_per_group = own.gpu_ranks > 0 ? (own.gpu_ranks - 1) / groups->count + 1 : 1;
+    for (int i = 0; i < groups->count * locality->ranks_per_group; i++)
+        ARENA_PUSH(arena, locality->rank_groups, locality->rank_count,
                    groups->items[i % groups->count]);
     if (own.gpu_ranks < rank->local_size)
-        ARENA_PUSH(arena, locality->shares, locality->share_count, (struct gpu_group){0});
+        ARENA_PUSH(arena, locality->rank_groups, locality->rank_count, (struct gpu_group){0});
 }
 
 static struct number_set *cores_for(struct arena *arena, const struct locality *locality,
-                                    const struct gpu_group *shares, int count)
+                                    const struct gpu_group *rank_groups, int count)
 {
     int word = locality->settings->of[KEY_CPUS].word;
     return (word == CPUS_NUMA   ? partition_numa_nodes
             : word == CPUS_FILL ? partition_cores_filling
-                                : partition_cores)(arena, locality->topology, shares, count);
+                                : partition_cores)(arena, locality->topology, rank_groups, count);
 }
 
 bool locality_build(struct arena *arena, struct locality *locality, const struct topology *topology,
@@ -136,11 +136,12 @@ bool locality_build(struct arena *arena, struct locality *locality, const struct
     bool near_cpus = settings->of[KEY_CPUS].word >= LOCALITY_NEAR;
     bool near_nic = settings->of[KEY_NIC].word == LOCALITY_NEAR;
     if (near_cpus || near_nic)
-        lay_out_shares(arena, locality, groups, rank);
+        lay_out_groups(arena, locality, groups, rank);
     if (near_cpus)
-        locality->cores = cores_for(arena, locality, locality->shares, locality->share_count);
+        locality->cores = cores_for(arena, locality, locality->rank_groups, locality->rank_count);
     if (near_nic)
-        locality->cards = cards_for_gpus(arena, topology, locality->shares, locality->share_count);
+        locality->cards =
+            cards_for_gpus(arena, topology, locality->rank_groups, locality->rank_count);
     return true;
 }
 
@@ -156,14 +157,15 @@ const int *locality_distances(struct arena *arena, const struct locality *locali
     return distances;
 }
 
-static int share_of(const struct locality *locality, const struct rank *rank,
+static int index_of(const struct locality *locality, const struct rank *rank,
                     struct gpu_group group, struct claim claim)
 {
-    if (!locality->shares_per_group)
+    if (!locality->ranks_per_group)
         return rank->local;
     if (group.count)
-        return claim.slot % locality->shares_per_group * locality->group_count + claim.group;
-    return locality->shares[locality->share_count - 1].count ? UNKNOWN : locality->share_count - 1;
+        return claim.slot % locality->ranks_per_group * locality->group_count + claim.group;
+    return locality->rank_groups[locality->rank_count - 1].count ? UNKNOWN
+                                                                 : locality->rank_count - 1;
 }
 
 /* The rank's entry in a list with one per local rank. Empty if there is no such list. */
@@ -240,12 +242,12 @@ struct binding locality_bind(struct arena *arena, const struct locality *localit
     struct binding binding = {0};
     if (!topology)
         return binding;
-    int share = share_of(locality, rank, group, claim);
+    int rank_index = index_of(locality, rank, group, claim);
 
     struct number_set cores = {0};
-    if (locality->cores && share != UNKNOWN) {
+    if (locality->cores && rank_index != UNKNOWN) {
         cores = reach.count > group.count ? *cores_for(arena, locality, &reach, 1)
-                                          : locality->cores[share];
+                                          : locality->cores[rank_index];
         binding.cpus = topology_cpus_of(arena, topology, &cores);
     } else {
         binding.cpus =
@@ -276,8 +278,9 @@ struct binding locality_bind(struct arena *arena, const struct locality *localit
             : NULL;
     if (card)
         add_card(arena, &binding, card);
-    for (int i = 0; locality->cards && share != UNKNOWN && i < locality->cards[share].count; i++)
-        add_card(arena, &binding, &topology->nics[locality->cards[share].items[i]]);
-    binding.share = share;
+    for (int i = 0;
+         locality->cards && rank_index != UNKNOWN && i < locality->cards[rank_index].count; i++)
+        add_card(arena, &binding, &topology->nics[locality->cards[rank_index].items[i]]);
+    binding.rank_index = rank_index;
     return binding;
 }

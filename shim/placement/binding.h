@@ -12,9 +12,9 @@ struct locality {
     const struct settings *settings;
     struct list cpus, memory, nics;
     /* The GPUs of each rank that is expected on the node; `cores` and `cards` have what it gets. */
-    struct gpu_group *shares;
-    int share_count;
-    int group_count, shares_per_group; /* 0 where share N is local rank N */
+    struct gpu_group *rank_groups;
+    int rank_count;
+    int group_count, ranks_per_group; /* 0 where entry N is local rank N */
     struct number_set *cores;
     struct number_set *cards; /* positions in topology->nics */
     int gpu_groups;
@@ -26,9 +26,9 @@ struct binding {
     struct number_set cpus, numa;
     struct string_list nics;
     const char *ucx_devices; /* the cards with their ports */
-    int share;               /* its position in locality->shares, or UNKNOWN */
+    int rank_index;          /* its position in locality->rank_groups, or UNKNOWN */
     /* threads.h fills these in. */
-    int cores, threads; /* its share of the cores, and for OpenMP; 0 where nothing asks */
+    int cores, threads; /* its part of the cores, and for OpenMP; 0 where nothing asks */
     bool binds_threads; /* to its cores, which no other rank has */
 };
 

@@ -62,20 +62,21 @@ const struct pci_device *cards_for_cores(struct arena *arena, const struct topol
 }
 
 struct number_set *cards_for_gpus(struct arena *arena, const struct topology *topology,
-                                  const struct gpu_group *shares, int count)
+                                  const struct gpu_group *rank_groups, int count)
 {
     struct seeker {
-        int share, card;
+        int rank_index, card;
         struct number_set equals;
     } *gpus = NULL;
     int gpu_count = 0, *loads = arena_alloc(arena, topology->nic_count, sizeof *loads);
-    for (int share = 0; share < count; share++)
-        for (int i = 0; topology->nic_count && i < shares[share].count; i++)
+    for (int rank_index = 0; rank_index < count; rank_index++)
+        for (int i = 0; topology->nic_count && i < rank_groups[rank_index].count; i++)
             ARENA_PUSH(
                 arena, gpus, gpu_count,
-                (struct seeker){share, 0,
+                (struct seeker){rank_index, 0,
                                 best_nics(arena, topology,
-                                          topology_find(topology, shares[share].gpus[i]), NULL)});
+                                          topology_find(topology, rank_groups[rank_index].gpus[i]),
+                                          NULL)});
     /* GPUs with fewer cards to choose from go first, so that the others can even the loads out. */
     for (int choices = 1; choices <= topology->nic_count; choices++) {
         for (int gpu = 0; gpu < gpu_count; gpu++) {
@@ -90,7 +91,7 @@ struct number_set *cards_for_gpus(struct arena *arena, const struct topology *to
     }
     struct number_set *cards = arena_alloc(arena, count, sizeof *cards);
     for (int gpu = 0; gpu < gpu_count; gpu++) {
-        struct number_set *own = &cards[gpus[gpu].share];
+        struct number_set *own = &cards[gpus[gpu].rank_index];
         int i = 0;
         while (i < own->count && own->items[i] != gpus[gpu].card)
             i++;

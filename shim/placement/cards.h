@@ -8,7 +8,7 @@
 /* For each rank that is expected: the positions in topology->nics of its GPUs' cards, each once,
  * with the first GPU's first. */
 struct number_set *cards_for_gpus(struct arena *arena, const struct topology *topology,
-                                  const struct gpu_group *shares, int count);
+                                  const struct gpu_group *rank_groups, int count);
 
 /* For a rank with no GPU, on these cores. `turn` spreads such ranks over equal cards. */
 const struct pci_device *cards_for_cores(struct arena *arena, const struct topology *topology,

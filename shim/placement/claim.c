@@ -68,15 +68,15 @@ static struct group_load *nearest_below(const struct claim_attempt *attempt, int
 }
 
 /* With 6 ranks on 4 GPUs, each GPU's quota is 1, and 2 GPUs may take one more. Those two spare
- * ones are claimed like slots, so that loads end even in any order of arrival. */
+ * slots are claimed like slots, so that loads end even in any order of arrival. */
 struct quota {
     int each, spares;
     const char *spare_name;
     bool holds_spare;
 };
 
-static struct quota fair_share(struct arena *arena, const struct claim_attempt *attempt,
-                               int gpu_ranks)
+static struct quota fair_load(struct arena *arena, const struct claim_attempt *attempt,
+                              int gpu_ranks)
 {
     int held = 0, ranks = gpu_ranks > 0 ? gpu_ranks : attempt->count;
     const char *lowest = gpu_identity(attempt->loads[0].group.gpus[0]);
@@ -90,7 +90,7 @@ static struct quota fair_share(struct arena *arena, const struct claim_attempt *
                           arena_printf(arena, SOCKET_SPARE, total, lowest), false};
 }
 
-static struct group_load *within_share(const struct claim_attempt *attempt, struct quota *quota)
+static struct group_load *within_quota(const struct claim_attempt *attempt, struct quota *quota)
 {
     struct group_load *best = nearest_below(attempt, quota->each + 1);
     if (!best || best->load < quota->each)
@@ -133,13 +133,13 @@ struct claim claim_best(struct arena *arena, struct claim_store *store,
                         bool under_mps, int fallback, struct diagnostics *diagnostics)
 {
     struct claim_attempt attempt = measure_all(arena, store, groups, choice, under_mps);
-    struct quota quota = fair_share(arena, &attempt, choice->gpu_ranks);
+    struct quota quota = fair_load(arena, &attempt, choice->gpu_ranks);
 
     /* All contenders go for a GPU's lowest free slot, so winning it proves the count was fresh. */
     enum slot_result result = SLOT_IN_USE;
     for (int tries = 0; tries < MOST_TRIES && result == SLOT_IN_USE; tries++) {
         struct group_load *best =
-            choice->policy == POLICY_NEAREST ? within_share(&attempt, &quota) : NULL;
+            choice->policy == POLICY_NEAREST ? within_quota(&attempt, &quota) : NULL;
         best = best ? best : lightest(&attempt);
         result = store->take(store, gpu_identity(best->group.gpus[0]), best->free_slot);
         if (result == SLOT_IN_USE)

@@ -6,7 +6,7 @@
 enum { NOBODY = -1 };
 
 struct member {
-    int share;
+    int rank_index;
     struct span span; /* of its GPU */
     int held, wanted; /* numbers of cores */
 };
@@ -15,7 +15,7 @@ struct socket {
     struct span cores;
     struct member *members; /* in the order of their spans */
     int count;
-    int *holders; /* for every core of the node: a share, or NOBODY */
+    int *holders; /* for every core of the node: a rank, or NOBODY */
 };
 
 static int by_span(const void *a, const void *b)
@@ -24,7 +24,7 @@ static int by_span(const void *a, const void *b)
     return left->span.count != right->span.count && left->span.first == right->span.first
                ? left->span.count - right->span.count
            : left->span.first != right->span.first ? left->span.first - right->span.first
-                                                   : left->share - right->share;
+                                                   : left->rank_index - right->rank_index;
 }
 
 static struct member *extreme(const struct socket *socket, int sign)
@@ -56,7 +56,7 @@ static void take_from(const struct socket *socket, struct member *member, struct
          core++) {
         if (socket->holders[core] == NOBODY && core >= span.first &&
             core < span.first + span.count) {
-            socket->holders[core] = member->share;
+            socket->holders[core] = member->rank_index;
             member->held++;
         }
     }
@@ -70,7 +70,7 @@ static void fill_socket(const struct socket *socket)
          member++) {
         for (int core = socket->cores.first + socket->cores.count - 1;
              member->held > member->wanted; core--) {
-            if (socket->holders[core] == member->share) {
+            if (socket->holders[core] == member->rank_index) {
                 socket->holders[core] = NOBODY;
                 member->held--;
             }
@@ -94,33 +94,34 @@ static struct span socket_from(const struct topology *topology, int first)
 }
 
 struct number_set *partition_cores_filling(struct arena *arena, const struct topology *topology,
-                                           const struct gpu_group *shares, int count)
+                                           const struct gpu_group *rank_groups, int count)
 {
-    struct number_set *near = partition_cores(arena, topology, shares, count),
+    struct number_set *near = partition_cores(arena, topology, rank_groups, count),
                       *result = arena_alloc(arena, count, sizeof *result);
     struct socket socket = {.members = arena_alloc(arena, count, sizeof(struct member)),
                             .holders = arena_alloc(arena, topology->core_count, sizeof(int))};
     for (int core = 0; core < topology->core_count; core++)
         socket.holders[core] = NOBODY;
     for (int pass = 0; pass < 2; pass++) /* of those that share a core, one with a GPU keeps it */
-        for (int share = count - 1; share >= 0; share--)
-            for (int i = 0; !shares[share].count == !pass && i < near[share].count; i++)
-                socket.holders[near[share].items[i]] = share;
+        for (int rank_index = count - 1; rank_index >= 0; rank_index--)
+            for (int i = 0; !rank_groups[rank_index].count == !pass && i < near[rank_index].count;
+                 i++)
+                socket.holders[near[rank_index].items[i]] = rank_index;
 
     for (int first = 0; first < topology->core_count; first += socket.cores.count) {
         socket.cores = socket_from(topology, first);
         socket.count = 0;
-        for (int share = 0; share < count; share++) {
+        for (int rank_index = 0; rank_index < count; rank_index++) {
             int held = 0, here = 0;
-            for (int i = 0; i < near[share].count; i++) {
-                int core = near[share].items[i];
+            for (int i = 0; i < near[rank_index].count; i++) {
+                int core = near[rank_index].items[i];
                 here += core >= first && core < first + socket.cores.count;
                 held += core >= first && core < first + socket.cores.count &&
-                        socket.holders[core] == share;
+                        socket.holders[core] == rank_index;
             }
             if (here)
-                socket.members[socket.count++] =
-                    (struct member){share, topology_span(topology, shares[share]), held, held};
+                socket.members[socket.count++] = (struct member){
+                    rank_index, topology_span(topology, rank_groups[rank_index]), held, held};
         }
         if (socket.count)
             fill_socket(&socket);
@@ -131,16 +132,16 @@ struct number_set *partition_cores_filling(struct arena *arena, const struct top
             number_set_add(arena, &result[socket.holders[core]], core);
     /* Where ranks outnumber the cores, the rest double up evenly on their socket. */
     int *loads = arena_alloc(arena, topology->core_count, sizeof *loads);
-    for (int share = 0; share < count; share++) {
-        if (result[share].count)
+    for (int rank_index = 0; rank_index < count; rank_index++) {
+        if (result[rank_index].count)
             continue;
-        int best = near[share].items[0];
+        int best = near[rank_index].items[0];
         for (int core = 0; core < topology->core_count; core++)
             if (topology->cores[core].package == topology->cores[best].package &&
                 loads[core] < loads[best])
                 best = core;
         loads[best]++;
-        number_set_add(arena, &result[share], best);
+        number_set_add(arena, &result[rank_index], best);
     }
     return result;
 }

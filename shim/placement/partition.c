@@ -3,10 +3,10 @@
 #include <limits.h>
 #include <stdlib.h>
 
-/* The shares that are nearest to the same cores. */
+/* The ranks that are nearest to the same cores. */
 struct domain {
     struct span span;
-    struct number_set shares;
+    struct number_set ranks;
 };
 
 struct domains {
@@ -26,24 +26,24 @@ static int narrowest_first(const void *a, const void *b)
 }
 
 static struct domains find_domains(struct arena *arena, const struct topology *topology,
-                                   const struct gpu_group *shares, int count)
+                                   const struct gpu_group *rank_groups, int count)
 {
     struct domains domains = {0};
-    for (int share = 0; share < count; share++) {
-        struct domain wanted = {.span = topology_span(topology, shares[share])};
+    for (int rank_index = 0; rank_index < count; rank_index++) {
+        struct domain wanted = {.span = topology_span(topology, rank_groups[rank_index])};
         int i = 0;
         while (i < domains.count && narrowest_first(&domains.items[i], &wanted) != 0)
             i++;
         if (i == domains.count)
             ARENA_PUSH(arena, domains.items, domains.count, wanted);
-        number_set_add(arena, &domains.items[i].shares, share);
+        number_set_add(arena, &domains.items[i].ranks, rank_index);
     }
     if (domains.count)
         qsort(domains.items, domains.count, sizeof(struct domain), narrowest_first);
     return domains;
 }
 
-/* The most cores a share here may take and still leave as many for each share of a wider domain. */
+/* The most cores a rank here may take and still leave as many for each rank of a wider domain. */
 static int quota(const struct domains *domains, const struct domain *domain)
 {
     int most = domain->span.count;
@@ -51,20 +51,20 @@ static int quota(const struct domains *domains, const struct domain *domain)
          wider++) {
         if (!encloses(wider->span, domain->span))
             continue;
-        int shares = wider->shares.count;
+        int ranks = wider->ranks.count;
         for (const struct domain *inner = domains->items; inner < wider; inner++)
-            shares += encloses(wider->span, inner->span) ? inner->shares.count : 0;
-        most = wider->span.count / shares < most ? wider->span.count / shares : most;
+            ranks += encloses(wider->span, inner->span) ? inner->ranks.count : 0;
+        most = wider->span.count / ranks < most ? wider->span.count / ranks : most;
     }
     return most ? most : 1;
 }
 
 struct number_set *partition_cores(struct arena *arena, const struct topology *topology,
-                                   const struct gpu_group *shares, int count)
+                                   const struct gpu_group *rank_groups, int count)
 {
     struct number_set *result = arena_alloc(arena, count, sizeof *result);
     bool *taken = arena_alloc(arena, topology->core_count, sizeof *taken);
-    struct domains domains = find_domains(arena, topology, shares, count);
+    struct domains domains = find_domains(arena, topology, rank_groups, count);
     for (int d = 0; d < domains.count; d++) {
         const struct domain *domain = &domains.items[d];
         int *cores =
@@ -73,12 +73,12 @@ struct number_set *partition_cores(struct arena *arena, const struct topology *t
         for (int core = domain->span.first; core < domain->span.first + domain->span.count; core++)
             cores[taken[core] ? --back : free_count++] = core;
 
-        long long gpu_ranks = domain->shares.count, used = quota(&domains, domain) * gpu_ranks;
+        long long gpu_ranks = domain->ranks.count, used = quota(&domains, domain) * gpu_ranks;
         used = used < free_count ? used : free_count;
         for (int i = 0; i < gpu_ranks; i++) {
             int first = (int)(used < gpu_ranks ? i % domain->span.count : i * used / gpu_ranks);
             int end = used < gpu_ranks ? first + 1 : (int)((i + 1) * used / gpu_ranks);
-            result[domain->shares.items[i]] = (struct number_set){cores + first, end - first};
+            result[domain->ranks.items[i]] = (struct number_set){cores + first, end - first};
             for (int j = first; j < end; j++)
                 taken[cores[j]] = true;
         }
@@ -104,16 +104,17 @@ static struct number_set whole_nodes_near(struct arena *arena, const struct topo
 }
 
 struct number_set *partition_numa_nodes(struct arena *arena, const struct topology *topology,
-                                        const struct gpu_group *shares, int count)
+                                        const struct gpu_group *rank_groups, int count)
 {
     struct number_set *cores = arena_alloc(arena, count, sizeof *cores), with_gpu = {0};
-    for (int share = 0; share < count; share++)
-        if (shares[share].count)
-            number_set_add(arena, &with_gpu, share);
-    for (int share = 0, turn = 0; share < count; share++) {
-        bool joins = !shares[share].count && with_gpu.count;
-        cores[share] = whole_nodes_near(
-            arena, topology, shares[joins ? with_gpu.items[turn++ % with_gpu.count] : share]);
+    for (int rank_index = 0; rank_index < count; rank_index++)
+        if (rank_groups[rank_index].count)
+            number_set_add(arena, &with_gpu, rank_index);
+    for (int rank_index = 0, turn = 0; rank_index < count; rank_index++) {
+        bool joins = !rank_groups[rank_index].count && with_gpu.count;
+        cores[rank_index] = whole_nodes_near(
+            arena, topology,
+            rank_groups[joins ? with_gpu.items[turn++ % with_gpu.count] : rank_index]);
     }
     return cores;
 }

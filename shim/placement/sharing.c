@@ -37,7 +37,7 @@ int sharing_count(struct arena *arena, const struct node *node, const struct pla
     return most;
 }
 
-int sharing_fair_share(const struct node *node, const struct placement *placement)
+int sharing_fair_load(const struct node *node, const struct placement *placement)
 {
     const struct rank *rank = &placement->rank;
     if (!rank_has_peers(rank) || placement->shown.count < 2 ||

@@ -11,7 +11,7 @@ int sharing_count(struct arena *arena, const struct node *node, const struct pla
 
 /* How many of the node's ranks one GPU gets when they are spread evenly. 0 if the rank has no peers
  * or sees one GPU, or if its device 0 is none of those that the job is to use. */
-int sharing_fair_share(const struct node *node, const struct placement *placement);
+int sharing_fair_load(const struct node *node, const struct placement *placement);
 
 /* Whether this is one of the separate runs that claim GPUs, which make an ensemble. */
 bool sharing_is_separate_run(const struct settings *settings, const struct rank *rank);

@@ -26,8 +26,8 @@ static int count_sharers(struct arena *arena, const struct locality *locality,
     int ranks = has_unseen_peers       ? per_gpu * locality->gpu_groups
                 : rank->local_size > 0 ? rank->local_size
                                        : 1;
-    if (binding->cpus.count && locality->cores && binding->share != UNKNOWN) {
-        for (int i = 0; i < locality->share_count; i++)
+    if (binding->cpus.count && locality->cores && binding->rank_index != UNKNOWN) {
+        for (int i = 0; i < locality->rank_count; i++)
             sharers += overlap(cores, &locality->cores[i]) ? per_gpu : 0;
         return sharers < ranks ? sharers : ranks;
     }

@@ -47,7 +47,7 @@ static const struct field {
     FIELD("ordinal", view.ordinal),
     FIELD("selects", view.selects),
     FIELD("fold-below", view.fold_below),
-    FIELD("fair-share", view.fair_share),
+    FIELD("fair-share", view.fair_load),
     FIELD("fold-local", view.fold_local),
     FIELD("index", gpu.index),
     FIELD("pci", gpu.pci),

@@ -28,7 +28,7 @@ struct device_view {
     int ordinal;    /* the CUDA device number of the first */
     int selects;    /* whether the method is select */
     int fold_below; /* under a mask, the device numbers that were valid before it */
-    int fair_share; /* of ranks for one GPU; 0 where moving device 0 needs no proof */
+    int fair_load;  /* of ranks for one GPU; 0 where moving device 0 needs no proof */
     int fold_local; /* the local rank of one that someone else gave a single GPU, or else 0 */
 };
 

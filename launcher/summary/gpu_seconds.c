@@ -1,4 +1,4 @@
-#include "shares.h"
+#include "gpu_seconds.h"
 
 #include "gpu_history.h"
 #include "holdings.h"
@@ -21,7 +21,7 @@ struct party {
     enum presence presence;
     struct record_end *end;        /* if it uses the GPU */
     struct allocation *allocation; /* if it holds it */
-    double at_arrival[SHARE_COUNT];
+    double at_arrival[SECONDS_KINDS];
 };
 
 struct event {
@@ -89,27 +89,28 @@ static int by_time(const void *a, const void *b)
 static void settle(const struct party *party, const double *each)
 {
     if (party->allocation)
-        party->allocation->unused_seconds += each[SHARE_UNUSED] - party->at_arrival[SHARE_UNUSED];
-    for (enum share share = 0; party->end && share < SHARE_COUNT; share++)
-        if (share != SHARE_UNUSED)
-            party->end->shares[share] += (float)(each[share] - party->at_arrival[share]);
+        party->allocation->unused_seconds +=
+            each[SECONDS_UNUSED] - party->at_arrival[SECONDS_UNUSED];
+    for (enum seconds_kind kind = 0; party->end && kind < SECONDS_KINDS; kind++)
+        if (kind != SECONDS_UNUSED)
+            party->end->gpu_seconds[kind] += (float)(each[kind] - party->at_arrival[kind]);
 }
 
 /* `each` is what a party would have got that had been there from the start. */
 static void deal_out(struct events events, struct gpu_history history)
 {
-    double each[SHARE_COUNT] = {0};
+    double each[SECONDS_KINDS] = {0};
     int present[PRESENCE_UNENDED + 1] = {0};
     struct mark last = {0};
     if (events.count)
         qsort(events.items, events.count, sizeof *events.items, by_time);
     for (const struct event *event = events.items; event < events.items + events.count; event++) {
         struct mark now = gpu_history_at(history, event->time);
-        for (enum share share = 0; present[PRESENCE_USES] && share < SHARE_COUNT; share++)
-            each[share] += (now.sums[share] - last.sums[share]) / present[PRESENCE_USES];
+        for (enum seconds_kind kind = 0; present[PRESENCE_USES] && kind < SECONDS_KINDS; kind++)
+            each[kind] += (now.sums[kind] - last.sums[kind]) / present[PRESENCE_USES];
         if (present[PRESENCE_HOLDS] && !present[PRESENCE_USES] && !present[PRESENCE_UNMEASURED] &&
             !present[PRESENCE_UNENDED])
-            each[SHARE_UNUSED] += (now.time - last.time) / present[PRESENCE_HOLDS];
+            each[SECONDS_UNUSED] += (now.time - last.time) / present[PRESENCE_HOLDS];
         last = now;
 
         struct party *party = event->party;
@@ -123,21 +124,21 @@ static void deal_out(struct events events, struct gpu_history history)
     }
 }
 
-/* A job's programs and steps share its unused time by how much they used. */
-static void share_unused(const struct allocation *allocation)
+/* A job's programs and steps divide its unused time by how much they used. */
+static void divide_unused(const struct allocation *allocation)
 {
     double used = 0, ended = 0;
     for (size_t i = 0; i < allocation->ranks.count; i++) {
         const struct record_end *end = record_end_of(allocation->ranks.items[i]);
-        used += end ? end->shares[SHARE_USED] : 0;
+        used += end ? end->gpu_seconds[SECONDS_USED] : 0;
         ended += end != NULL;
     }
     for (size_t i = 0; i < allocation->ranks.count; i++) {
         struct record_end *end = record_end_of(allocation->ranks.items[i]);
         if (end)
-            end->shares[SHARE_UNUSED] =
+            end->gpu_seconds[SECONDS_UNUSED] =
                 (float)(allocation->unused_seconds *
-                        (used > 0 ? end->shares[SHARE_USED] / used : 1 / ended));
+                        (used > 0 ? end->gpu_seconds[SECONDS_USED] / used : 1 / ended));
     }
 }
 
@@ -167,11 +168,11 @@ static void work_out_host(struct record_list host)
         arena_free(&scratch);
     }
     for (size_t i = 0; i < holdings.allocation_count; i++)
-        share_unused(&holdings.allocations[i]);
+        divide_unused(&holdings.allocations[i]);
     arena_free(&arena);
 }
 
-void shares_work_out(struct records all)
+void gpu_seconds_work_out(struct records all)
 {
     struct arena arena = {0};
     for (struct record_list rest = record_list_by_host_if_ended(&arena, all), host;
