@@ -10,7 +10,7 @@
  * launcher's quoting. A text that is unset is left out, and so is a number that is UNKNOWN. */
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
-/* The last field, which shows that the record is whole. */
+/* The last field, which shows that the text is whole. */
 #define END "format=6"
 
 #define FIELD(key, member)                                   \
@@ -75,35 +75,35 @@ const char *default_variable_name(enum default_variable variable)
     return names[variable];
 }
 
-static void add_field(struct text *record, const char *key, const char *value)
+static void add_field(struct text *entries, const char *key, const char *value)
 {
     if (!value)
         return;
-    text_printf(record, "%s=", key);
+    text_printf(entries, "%s=", key);
     for (; *value; value++)
-        text_printf(record, strchr(PLAIN, *value) ? "%c" : "%%%02x", (unsigned char)*value);
-    text_add(record, ":");
+        text_printf(entries, strchr(PLAIN, *value) ? "%c" : "%%%02x", (unsigned char)*value);
+    text_add(entries, ":");
 }
 
 const char *inherited_state_encode(struct arena *arena, struct inherited_state state)
 {
-    struct text record = text_new(arena);
+    struct text entries = text_new(arena);
     for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++) {
         const void *member = (const char *)&state + field->offset;
         if (!field->is_number)
-            add_field(&record, field->key, *(const char *const *)member);
+            add_field(&entries, field->key, *(const char *const *)member);
         else if (*(const int *)member >= 0)
-            add_field(&record, field->key, arena_printf(arena, "%d", *(const int *)member));
+            add_field(&entries, field->key, arena_printf(arena, "%d", *(const int *)member));
     }
     for (enum default_variable variable = 0; variable < DEFAULT_COUNT; variable++)
-        add_field(&record, default_variable_name(variable), state.defaults[variable]);
-    text_add(&record, END);
-    return record.data;
+        add_field(&entries, default_variable_name(variable), state.defaults[variable]);
+    text_add(&entries, END);
+    return entries.data;
 }
 
-static const char *value_of(struct arena *arena, const struct string_list *record, const char *key)
+static const char *value_of(struct arena *arena, const struct string_list *entries, const char *key)
 {
-    char *value = arena_strdup(arena, procfs_variable(record, key)), *kept = value;
+    char *value = arena_strdup(arena, procfs_variable(entries, key)), *kept = value;
     for (const char *at = value; at && *at; at++) {
         bool is_escape = at[0] == '%' && at[1] && at[2];
         *kept++ = (char)(is_escape ? strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : *at);
@@ -116,11 +116,11 @@ static const char *value_of(struct arena *arena, const struct string_list *recor
 
 bool inherited_state_decode(struct arena *arena, const char *text, struct inherited_state *state)
 {
-    struct string_list record = string_list_split(arena, text, ":");
-    bool is_whole = record.count && text_same(record.items[record.count - 1], END);
+    struct string_list entries = string_list_split(arena, text, ":");
+    bool is_whole = entries.count && text_same(entries.items[entries.count - 1], END);
     for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++) {
         void *member = (char *)state + field->offset;
-        const char *value = value_of(arena, &record, field->key);
+        const char *value = value_of(arena, &entries, field->key);
         if (field->is_number) {
             *(int *)member = UNKNOWN;
             is_whole &= !value || text_to_number(value, member);
@@ -129,7 +129,7 @@ bool inherited_state_decode(struct arena *arena, const char *text, struct inheri
         }
     }
     for (enum default_variable variable = 0; variable < DEFAULT_COUNT; variable++)
-        state->defaults[variable] = value_of(arena, &record, default_variable_name(variable));
+        state->defaults[variable] = value_of(arena, &entries, default_variable_name(variable));
     is_whole &= state->slot >= 0 && state->view.gpu_count >= 0 && state->view.ordinal >= 0;
     if (!is_whole)
         *state = (struct inherited_state){0};

@@ -1,6 +1,6 @@
-/* What a rank records in the variable GPUAFFINITY_STATE: who it is, which GPU it got, and what the
+/* What a rank keeps in the variable GPUAFFINITY_STATE: who it is, which GPU it got, and what the
  * variables held before. Its children, the ranks of a launcher inside it, and the library after
- * `run` read it. It is a record of key=value fields. Damaged text decodes as no state. */
+ * `run` read it. It is a list of key=value fields. Damaged text decodes as no state. */
 #ifndef GPUAFFINITY_INHERITED_STATE_H
 #define GPUAFFINITY_INHERITED_STATE_H
 
