@@ -13,7 +13,7 @@
 
 static bool is_first_to_say(const struct diagnostic *diagnostic, void *rank)
 {
-    return diagnostic->level != LEVEL_ERROR || job_signal(rank, diagnostic->cause);
+    return diagnostic->level != LEVEL_ERROR || job_show_marker(rank, diagnostic->cause);
 }
 
 /* Prints, and exits with `status` if the diagnostics are fatal. */

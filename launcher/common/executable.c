@@ -142,12 +142,12 @@ const char *executable_find_symbol(const struct executable *executable, const ch
 
 bool executable_may_trigger(const struct executable *executable)
 {
-    static const char *const signs[] = {"libmpi", "MPI_",  "libcuda", "dlopen",     "libpython",
-                                        "execv",  "execl", "libgomp", "posix_spawn"};
+    static const char *const traces[] = {"libmpi", "MPI_",  "libcuda", "dlopen",     "libpython",
+                                         "execv",  "execl", "libgomp", "posix_spawn"};
     if (executable->kind != EXECUTABLE_DYNAMIC || executable->is_privileged)
         return executable->kind == EXECUTABLE_SCRIPT;
-    for (int i = 0; i < COUNT_OF(signs); i++)
-        if (memmem(executable->bytes, executable->head_size, signs[i], strlen(signs[i])))
+    for (int i = 0; i < COUNT_OF(traces); i++)
+        if (memmem(executable->bytes, executable->head_size, traces[i], strlen(traces[i])))
             return true;
     return false;
 }

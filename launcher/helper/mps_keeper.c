@@ -115,12 +115,12 @@ static void admit(struct caller *caller, const char *message, size_t length, int
 }
 
 /* A GPU in exclusive mode takes one daemon, so one that is leaving shows it, and the next waits. */
-static struct string_list leaving_signs(struct arena *arena)
+static struct string_list leaving_markers(struct arena *arena)
 {
-    struct string_list signs = string_list_split(arena, getenv(VISIBLE_VARIABLE), ",");
-    for (int i = 0; i < signs.count; i++)
-        signs.items[i] = arena_printf(arena, SOCKET_MPS_LEAVING, signs.items[i]);
-    return signs;
+    struct string_list markers = string_list_split(arena, getenv(VISIBLE_VARIABLE), ",");
+    for (int i = 0; i < markers.count; i++)
+        markers.items[i] = arena_printf(arena, SOCKET_MPS_LEAVING, markers.items[i]);
+    return markers;
 }
 
 int mps_keeper_run(int listener, bool is_exclusive, const char *control)
@@ -128,19 +128,19 @@ int mps_keeper_run(int listener, bool is_exclusive, const char *control)
     keeper.server = (struct server){listener, -1, .take = admit};
     keeper.daemon.control = control;
     fcntl(listener, F_SETFD, FD_CLOEXEC);
-    struct string_list signs =
-        is_exclusive ? leaving_signs(&keeper.arena) : (struct string_list){0};
+    struct string_list markers =
+        is_exclusive ? leaving_markers(&keeper.arena) : (struct string_list){0};
     long long deadline = clock_ms() + MPS_HAND_OVER_MS;
-    for (int i = 0; i < signs.count; i++)
-        while (node_socket_is_held(signs.items[i]) && clock_pause(1, deadline))
+    for (int i = 0; i < markers.count; i++)
+        while (node_socket_is_held(markers.items[i]) && clock_pause(1, deadline))
             continue;
     start();
     while (server_serve(&keeper.server))
         server_wait(&keeper.server, 0);
     if (!keeper.daemon.directory)
         return 1;
-    for (int i = 0; i < signs.count; i++)
-        node_socket_bind(signs.items[i], SOCK_DGRAM);
+    for (int i = 0; i < markers.count; i++)
+        node_socket_bind(markers.items[i], SOCK_DGRAM);
     /* Ranks that come now wait for the name to be free, and then start the next keeper. */
     mps_control_quit(&keeper.arena, &keeper.daemon);
     close(keeper.server.listener);

@@ -302,7 +302,7 @@ void decision_let_peer_speak(void)
 
 static bool is_first_to_meet(struct decision *decision, const char *code)
 {
-    bool is_first = job_signal_lasting(&decision->placement.rank, code, decision->command);
+    bool is_first = job_show_lasting_marker(&decision->placement.rank, code, decision->command);
     decision->peer_speaks |= !is_first;
     return is_first;
 }
@@ -325,7 +325,7 @@ static bool is_ours_to_print(const struct diagnostic *diagnostic, void *data)
                          ? !decision->waits_for_peers || is_first_with_a_gpu(decision)
                          : rank->local <= 0;
     return (is_lowest || diagnostic->level == LEVEL_ERROR || diagnostic->is_left_to_peer) &&
-           job_signal(rank, diagnostic->cause);
+           job_show_marker(rank, diagnostic->cause);
 }
 
 void decision_deliver(struct decision *decision)

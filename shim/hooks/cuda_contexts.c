@@ -86,9 +86,9 @@ static int make_context(const struct call *call, int *result)
             process.retained_name = number ? NAME_TRUE : NAME_0;
     }
     *argument = (word)device;
-    int sign = proof_begin_slow_call();
+    int marker = proof_begin_slow_call();
     *result = call_real(call);
-    proof_end_slow_call(sign);
+    proof_end_slow_call(marker);
     if (*result != CU_OK)
         context_note_refusal(*result,
                              device == numbering_own_device() || is_for_peer(call, device));
@@ -125,8 +125,8 @@ int on_create(const struct call *call)
 
 int on_reset(const struct call *call)
 {
-    int sign = proof_begin_slow_call(), result = redirect_call(call, numbering_zero_for_state);
-    proof_end_slow_call(sign);
+    int marker = proof_begin_slow_call(), result = redirect_call(call, numbering_zero_for_state);
+    proof_end_slow_call(marker);
     if (result == CU_OK && numbering_applies())
         numbering_note_reset((int)call->arguments[0]);
     if (result == CU_OK && process_call_is_programs())

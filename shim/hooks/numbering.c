@@ -12,7 +12,7 @@
 static struct numbering_state *const state = &process.numbering;
 
 /* A rank and its children show each other the numbering under this name. */
-static const char *sign_of(struct arena *arena, int zero)
+static const char *marker_of(struct arena *arena, int zero)
 {
     return arena_printf(arena, SOCKET_NUMBERING,
                         procfs_name(arena, process_decision()->state.writer), zero);
@@ -29,7 +29,7 @@ static void settle_for_children_too(int zero)
     int saved_errno = errno;
     struct arena arena = {0};
     if (settle(zero) && (zero || process_view()->ordinal))
-        helper_show_sign(sign_of(&arena, zero));
+        helper_show_marker(marker_of(&arena, zero));
     arena_free(&arena);
     errno = saved_errno;
 }
@@ -42,7 +42,7 @@ void numbering_inherit(void)
     struct arena arena = {0};
     OWN_CALL(cuDeviceGetCount, &count);
     for (int zero = 0; zero < count && !state->zero; zero++)
-        if (node_socket_is_held(sign_of(&arena, zero)))
+        if (node_socket_is_held(marker_of(&arena, zero)))
             settle(zero);
     arena_free(&arena);
     errno = saved_errno;
@@ -110,7 +110,7 @@ int numbering_request_0(void)
     if (!state->zero)
         settle_on_request(true);
     state->has_left_0 = false;
-    if (process.proof.return_sign)
+    if (process.proof.return_marker)
         proof_show_return(false);
     int zero = slot_device(state->zero);
     if (zero && !process.was_redirected)

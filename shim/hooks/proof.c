@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* The signs. A SLOT counts from 0, and is taken by the first who comes. */
+/* The markers. A SLOT counts from 0, and is taken by the first who comes. */
 #define PICKED "picked"     /* a rank has picked, and had not asked for 0 before */
 #define VISITED "visited"   /* one has picked after it had */
 #define ASKING "rank/%d"    /* local rank: it has asked for 0, so that it counts once */
@@ -28,7 +28,7 @@
 enum { VISIT_MS = 500, PATIENCE_MS = 3000, LONGEST_SLOW_CALL_MS = 30000, PAUSE_MS = 4 };
 
 /* What one call has shown. */
-struct signs {
+struct markers {
     struct arena arena;
     struct number_set shown;
     int saved_errno;
@@ -39,37 +39,37 @@ static int fair_load(void)
     return process_view()->fair_load;
 }
 
-static const char *name_of(struct arena *arena, const char *sign)
+static const char *name_of(struct arena *arena, const char *marker)
 {
-    return arena_printf(arena, SOCKET_DEVICE_0, process_decision()->state.launch_key, sign);
+    return arena_printf(arena, SOCKET_DEVICE_0, process_decision()->state.launch_key, marker);
 }
 
-#define SIGN(signs, ...) arena_printf(&(signs)->arena, __VA_ARGS__)
+#define MARKER(markers, ...) arena_printf(&(markers)->arena, __VA_ARGS__)
 
-static bool is_shown(const char *sign)
+static bool is_shown(const char *marker)
 {
     struct arena arena = {0};
-    bool is_held = node_socket_is_held(name_of(&arena, sign));
+    bool is_held = node_socket_is_held(name_of(&arena, marker));
     arena_free(&arena);
     return is_held;
 }
 
 /* False if it is shown already. */
-static bool show(struct signs *signs, const char *sign)
+static bool show(struct markers *markers, const char *marker)
 {
-    int descriptor = helper_show_sign(name_of(&signs->arena, sign));
+    int descriptor = helper_show_marker(name_of(&markers->arena, marker));
     if (descriptor >= 0)
-        number_set_add(&signs->arena, &signs->shown, descriptor);
+        number_set_add(&markers->arena, &markers->shown, descriptor);
     return descriptor >= 0;
 }
 
-static void keep_up(struct signs *signs)
+static void keep_up(struct markers *markers)
 {
     const struct decision *decision = process_decision();
-    if (signs->shown.count)
-        job_keep_signs(&decision->placement.rank, decision->command, signs->shown);
-    arena_free(&signs->arena);
-    errno = signs->saved_errno;
+    if (markers->shown.count)
+        job_keep_markers(&decision->placement.rank, decision->command, markers->shown);
+    arena_free(&markers->arena);
+    errno = markers->saved_errno;
 }
 
 /* The same in all ranks, even where their lists are in different orders. */
@@ -89,13 +89,13 @@ static int device_count(void)
 }
 
 /* False if the real device 0 has its fair load already. */
-static bool stay_on_0(struct signs *signs, int own)
+static bool stay_on_0(struct markers *markers, int own)
 {
     for (int slot = 0; slot < fair_load(); slot++) {
-        if (!show(signs, SIGN(signs, STAYS, slot)))
+        if (!show(markers, MARKER(markers, STAYS, slot)))
             continue;
         if (own)
-            show(signs, SIGN(signs, LEFT, slot, gpu_hash(&signs->arena, own)));
+            show(markers, MARKER(markers, LEFT, slot, gpu_hash(&markers->arena, own)));
         process.proof.slot_on_0 = slot + 1;
         return true;
     }
@@ -103,13 +103,13 @@ static bool stay_on_0(struct signs *signs, int own)
 }
 
 /* A GPU that was left empty by a rank on device 0, or else 0. */
-static int find_empty_gpu(struct signs *signs, bool fills_it)
+static int find_empty_gpu(struct markers *markers, bool fills_it)
 {
     for (int slot = 0, count = device_count(); slot < fair_load(); slot++)
         for (int device = 1; device < count; device++)
-            if (is_shown(SIGN(signs, LEFT, slot, gpu_hash(&signs->arena, device))) &&
-                (fills_it ? show(signs, SIGN(signs, FILLED, slot))
-                          : !is_shown(SIGN(signs, FILLED, slot))))
+            if (is_shown(MARKER(markers, LEFT, slot, gpu_hash(&markers->arena, device))) &&
+                (fills_it ? show(markers, MARKER(markers, FILLED, slot))
+                          : !is_shown(MARKER(markers, FILLED, slot))))
                 return device;
     return 0;
 }
@@ -128,16 +128,17 @@ static bool may_move_unproven(bool is_named)
 }
 
 /* For the first of a rank's threads and processes that asks. */
-static int await_peers(struct signs *signs, int own, bool is_named)
+static int await_peers(struct markers *markers, int own, bool is_named)
 {
-    for (int slot = 0; slot <= fair_load() && !show(signs, SIGN(signs, ASKED, slot)); slot++)
+    for (int slot = 0; slot <= fair_load() && !show(markers, MARKER(markers, ASKED, slot)); slot++)
         continue;
-    if (!own && (stay_on_0(signs, 0) || process.numbering.has_worked))
+    if (!own && (stay_on_0(markers, 0) || process.numbering.has_worked))
         return 0;
     /* The rank that took its slot shows what it has left a moment later. */
-    if (!own && (poll(NULL, 0, PAUSE_MS), !find_empty_gpu(signs, false)))
+    if (!own && (poll(NULL, 0, PAUSE_MS), !find_empty_gpu(markers, false)))
         return 0;
-    const char *too_many = SIGN(signs, ASKED, fair_load()), *one_stays = SIGN(signs, STAYS, 0);
+    const char *too_many = MARKER(markers, ASKED, fair_load()),
+               *one_stays = MARKER(markers, STAYS, 0);
     long long start = clock_ms(), quiet_since = start;
     while (!has_own_order()) {
         long long now = clock_ms();
@@ -145,14 +146,14 @@ static int await_peers(struct signs *signs, int own, bool is_named)
         if (!is_proof_near || is_shown(SLOW))
             quiet_since = now;
         if (is_shown(PROVEN) || now - quiet_since >= VISIT_MS) {
-            show(signs, PROVEN);
-            return own ? own : find_empty_gpu(signs, true);
+            show(markers, PROVEN);
+            return own ? own : find_empty_gpu(markers, true);
         }
         if (!is_proof_near && now - start >= PATIENCE_MS) {
             if (may_move_unproven(is_named))
                 return own;
             /* The ranks that still wait can then see whether this one only visits. */
-            if (stay_on_0(signs, own))
+            if (stay_on_0(markers, own))
                 return 0;
         }
         if (process.numbering.zero || !clock_pause(PAUSE_MS, start + LONGEST_SLOW_CALL_MS))
@@ -172,15 +173,15 @@ static int earlier_outcome(int local)
     return device;
 }
 
-static int decide(struct signs *signs, int own, bool is_named)
+static int decide(struct markers *markers, int own, bool is_named)
 {
     const struct inherited_state *rank = &process_decision()->state;
     int local = rank->local == UNKNOWN ? -rank->writer.pid : rank->local;
-    const char *asking = SIGN(signs, ASKING, local);
+    const char *asking = MARKER(markers, ASKING, local);
     for (long long start = clock_ms(); !has_own_order() && !process.numbering.zero;) {
-        if (show(signs, asking)) {
-            int device = await_peers(signs, own, is_named);
-            show(signs, SIGN(signs, GOT, local, device));
+        if (show(markers, asking)) {
+            int device = await_peers(markers, own, is_named);
+            show(markers, MARKER(markers, GOT, local, device));
             return device;
         }
         bool can_show = errno == EADDRINUSE; /* not so with no descriptor left */
@@ -194,52 +195,52 @@ static int decide(struct signs *signs, int own, bool is_named)
     return 0;
 }
 
-static void show_move(struct signs *signs)
+static void show_move(struct markers *markers)
 {
     process.proof.was_moved = true;
-    show(signs, MOVED);
+    show(markers, MOVED);
 }
 
 int proof_await(int own, bool is_named)
 {
     if (!fair_load())
         return own;
-    struct signs signs = {.saved_errno = errno};
-    int device = decide(&signs, own, is_named);
+    struct markers markers = {.saved_errno = errno};
+    int device = decide(&markers, own, is_named);
     if (device)
-        show_move(&signs);
-    keep_up(&signs);
+        show_move(&markers);
+    keep_up(&markers);
     return device;
 }
 
 void proof_show_pick(bool was_on_0)
 {
-    struct signs signs = {.saved_errno = errno};
+    struct markers markers = {.saved_errno = errno};
     if (fair_load())
-        show(&signs, was_on_0 ? VISITED : PICKED);
+        show(&markers, was_on_0 ? VISITED : PICKED);
     if (fair_load() && process.numbering.has_worked && process.numbering.zero > slot_of(0))
-        show_move(&signs);
-    keep_up(&signs);
+        show_move(&markers);
+    keep_up(&markers);
 }
 
-/* A sign that only this process holds, so that it can take it down again. */
-static int show_for_now(const char *sign)
+/* A marker that only this process holds, so that it can take it down again. */
+static int show_for_now(const char *marker)
 {
-    struct signs signs = {.saved_errno = errno};
-    int descriptor = helper_show_sign(name_of(&signs.arena, sign));
-    keep_up(&signs);
+    struct markers markers = {.saved_errno = errno};
+    int descriptor = helper_show_marker(name_of(&markers.arena, marker));
+    keep_up(&markers);
     return descriptor;
 }
 
 void proof_count_pick(int device)
 {
-    struct signs signs = {.saved_errno = errno};
+    struct markers markers = {.saved_errno = errno};
     int slot = 0;
-    while (slot < fair_load() && show_for_now(SIGN(&signs, PICKS, device, slot)) < 0)
+    while (slot < fair_load() && show_for_now(MARKER(&markers, PICKS, device, slot)) < 0)
         slot++;
     if (slot && slot == fair_load())
-        show(&signs, CROWDED);
-    keep_up(&signs);
+        show(&markers, CROWDED);
+    keep_up(&markers);
 }
 
 bool proof_picks_are_crowded(void)
@@ -257,14 +258,14 @@ static void take_down(int descriptor)
 
 void proof_show_return(bool is_on_own_gpu)
 {
-    char sign[sizeof FILLED + 16];
+    char marker[sizeof FILLED + 16];
     if (!process.proof.slot_on_0)
         return;
-    snprintf(sign, sizeof sign, FILLED, process.proof.slot_on_0 - 1);
-    if (is_on_own_gpu && process.proof.return_sign)
+    snprintf(marker, sizeof marker, FILLED, process.proof.slot_on_0 - 1);
+    if (is_on_own_gpu && process.proof.return_marker)
         return;
-    int shown = is_on_own_gpu ? show_for_now(sign) : -1;
-    take_down(atomic_exchange(&process.proof.return_sign, shown + 1) - 1);
+    int shown = is_on_own_gpu ? show_for_now(marker) : -1;
+    take_down(atomic_exchange(&process.proof.return_marker, shown + 1) - 1);
 }
 
 int proof_begin_slow_call(void)
@@ -272,9 +273,9 @@ int proof_begin_slow_call(void)
     return process.proof.slot_on_0 && !process.numbering.has_picked ? show_for_now(SLOW) : -1;
 }
 
-void proof_end_slow_call(int sign)
+void proof_end_slow_call(int marker)
 {
-    take_down(sign);
+    take_down(marker);
 }
 
 bool proof_was_mistaken(bool ends_on_0)
@@ -282,9 +283,9 @@ bool proof_was_mistaken(bool ends_on_0)
     if (!fair_load() || (ends_on_0 && !process.proof.was_moved) || !is_shown(MOVED) ||
         !(is_shown(PICKED) || is_shown(VISITED)))
         return false;
-    struct signs signs = {.saved_errno = errno};
-    show(&signs, SIGN(&signs, ENDED, ends_on_0));
-    bool was_mistaken = is_shown(SIGN(&signs, ENDED, !ends_on_0));
-    keep_up(&signs);
+    struct markers markers = {.saved_errno = errno};
+    show(&markers, MARKER(&markers, ENDED, ends_on_0));
+    bool was_mistaken = is_shown(MARKER(&markers, ENDED, !ends_on_0));
+    keep_up(&markers);
     return was_mistaken;
 }

@@ -1,6 +1,7 @@
 /* Tells from the launch's other ranks on this node whether a request for device 0 may be moved. The
- * ranks show each other signs, which a helper keeps up after a process has ended. docs/choosing.md
- * has the rules. All of these keep errno, and do nothing in a rank with no peers. */
+ * ranks show each other markers, which a helper keeps up after a process has ended.
+ * docs/choosing.md has the rules. All of these keep errno, and do nothing in a rank with no peers.
+ */
 #ifndef GPUAFFINITY_PROOF_H
 #define GPUAFFINITY_PROOF_H
 
@@ -25,7 +26,7 @@ void proof_show_return(bool is_on_own_gpu);
 /* For a rank that has stayed on the real device 0, around a slow call there. The others then wait
  * to see whether it goes on to another device. The first returns what the second takes. */
 int proof_begin_slow_call(void);
-void proof_end_slow_call(int sign);
+void proof_end_slow_call(int marker);
 
 /* As a process ends, on the device that it calls 0 or on another. Whether it now shows that a rank
  * was moved which the program's own order has on device 0. */

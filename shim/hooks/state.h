@@ -53,9 +53,9 @@ struct numbering_state {
 
 /* Only proof.c changes it. */
 struct proof_state {
-    atomic_int slot_on_0;   /* plus one, in a rank that stays on the real device 0 */
-    atomic_int return_sign; /* a descriptor plus one: see proof_show_return */
-    atomic_bool was_moved;  /* its device 0 is another GPU, and no setting or list has said so */
+    atomic_int slot_on_0;     /* plus one, in a rank that stays on the real device 0 */
+    atomic_int return_marker; /* a descriptor plus one: see proof_show_return */
+    atomic_bool was_moved;    /* its device 0 is another GPU, and no setting or list has said so */
 };
 
 /* Only visit.c changes it. */

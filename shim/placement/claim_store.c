@@ -73,7 +73,7 @@ void claim_store_give_back(void)
 
 enum slot_result claim_store_hold(const char *name)
 {
-    int claim = helper_show_sign(name);
+    int claim = helper_show_marker(name);
     if (claim < 0)
         return errno == EADDRINUSE ? SLOT_IN_USE : SLOT_FAILED;
     if (claim_count < MOST_CLAIMS) {
@@ -134,14 +134,14 @@ void claim_store_hand_over(struct arena *arena, const char *command, bool kept_o
         return;
     struct process_id self = procfs_identify(getpid());
     /* It goes last, since a run that starts then waits for it before it counts the claims. */
-    int sign =
-        helper_show_sign(arena_printf(arena, SOCKET_CLAIMANTS "%d", self.pid_namespace, self.pid));
-    if (sign >= 0)
-        number_set_add(arena, &held, sign);
+    int marker = helper_show_marker(
+        arena_printf(arena, SOCKET_CLAIMANTS "%d", self.pid_namespace, self.pid));
+    if (marker >= 0)
+        number_set_add(arena, &held, marker);
     number_set_sort(&held);
-    if (helper_hold(arena, command, &(struct holding){self, held, .last = sign < 0 ? 0 : sign}))
+    if (helper_hold(arena, command, &(struct holding){self, held, .last = marker < 0 ? 0 : marker}))
         claim_store_give_back();
-    close(sign);
+    close(marker);
     for (int i = 0; kept_on_exec && i < claim_count; i++)
         fcntl(claims[i], F_SETFD, 0);
 }

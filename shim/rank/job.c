@@ -145,23 +145,23 @@ const char *job_ensemble_name(struct arena *arena, const struct rank *rank)
     return arena_printf(arena, "%s-%d-%d", process_names_host(arena), leader.pid, leader.start);
 }
 
-static const char *job_sign_name(struct arena *arena, const struct rank *rank, const char *sign)
+static const char *job_marker_name(struct arena *arena, const struct rank *rank, const char *marker)
 {
-    return arena_printf(arena, SOCKET_SIGN, job_launch_key(arena, rank), text_hash(sign));
+    return arena_printf(arena, SOCKET_MARKER, job_launch_key(arena, rank), text_hash(marker));
 }
 
-bool job_signal(const struct rank *rank, const char *sign)
+bool job_show_marker(const struct rank *rank, const char *marker)
 {
-    return job_signal_lasting(rank, sign, NULL);
+    return job_show_lasting_marker(rank, marker, NULL);
 }
 
-void job_keep_signs(const struct rank *rank, const char *command, struct number_set signs)
+void job_keep_markers(const struct rank *rank, const char *command, struct number_set markers)
 {
     enum { LINGER_S = 60 }; /* some launchers' daemons outlive the job */
     if (!command || !rank->launcher_is_daemon)
         return;
     struct arena arena = {0};
-    struct holding holding = {procfs_identify(getpid()), signs,
+    struct holding holding = {procfs_identify(getpid()), markers,
                               .parent = procfs_identify(rank->launcher_pid),
                               .linger_seconds = LINGER_S};
     /* An orphan has no such process above it, and so stands for itself. */
@@ -172,22 +172,22 @@ void job_keep_signs(const struct rank *rank, const char *command, struct number_
     arena_free(&arena);
 }
 
-bool job_signal_lasting(const struct rank *rank, const char *sign, const char *command)
+bool job_show_lasting_marker(const struct rank *rank, const char *marker, const char *command)
 {
     struct arena arena = {0};
-    int shown = helper_show_sign(job_sign_name(&arena, rank, sign));
+    int shown = helper_show_marker(job_marker_name(&arena, rank, marker));
     bool is_first = shown >= 0 || errno != EADDRINUSE;
     if (shown >= 0)
-        job_keep_signs(rank, command, (struct number_set){&shown, 1});
+        job_keep_markers(rank, command, (struct number_set){&shown, 1});
     arena_free(&arena);
     return is_first;
 }
 
-bool job_await_signal(const struct rank *rank, const char *sign, long long deadline)
+bool job_await_marker(const struct rank *rank, const char *marker, long long deadline)
 {
     enum { PAUSE_MS = 2 };
     struct arena arena = {0};
-    const char *name = job_sign_name(&arena, rank, sign);
+    const char *name = job_marker_name(&arena, rank, marker);
     bool is_shown = false;
     while (!(is_shown = node_socket_is_held(name)) && clock_pause(PAUSE_MS, deadline))
         continue;

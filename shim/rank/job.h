@@ -39,18 +39,18 @@ unsigned long long job_ensemble_key(struct arena *arena);
 /* For people: the scheduler's job, or else the login session that a separate run came from. */
 const char *job_ensemble_name(struct arena *arena, const struct rank *rank);
 
-/* Shows `sign` to a launch's ranks for as long as this process lives. False if one of them does
+/* Shows `marker` to a launch's ranks for as long as this process lives. False if one of them does
  * already.
  */
-bool job_signal(const struct rank *rank, const char *sign);
+bool job_show_marker(const struct rank *rank, const char *marker);
 
 /* Has a helper hold these descriptors for as long as the process that the launcher started for this
  * rank lives, and a minute longer if the launch lasts. `command` may be NULL. */
-void job_keep_signs(const struct rank *rank, const char *command, struct number_set signs);
+void job_keep_markers(const struct rank *rank, const char *command, struct number_set markers);
 
-/* job_signal with job_keep_signs. */
-bool job_signal_lasting(const struct rank *rank, const char *sign, const char *command);
+/* job_show_marker with job_keep_markers. */
+bool job_show_lasting_marker(const struct rank *rank, const char *marker, const char *command);
 /* Whether one of them shows it before the deadline, which is in clock_ms. */
-bool job_await_signal(const struct rank *rank, const char *sign, long long deadline);
+bool job_await_marker(const struct rank *rank, const char *marker, long long deadline);
 
 #endif

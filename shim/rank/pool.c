@@ -37,7 +37,7 @@ bool pool_find_run_above(struct arena *arena, struct inherited_state *state)
 void pool_close(const struct inherited_state *state)
 {
     struct arena arena = {0};
-    helper_show_sign(name_of(&arena, state, "closed"));
+    helper_show_marker(name_of(&arena, state, "closed"));
     arena_free(&arena);
 }
 

@@ -185,8 +185,8 @@ bool helper_hold(struct arena *arena, const char *command, const struct holding 
                                    &holding->descriptors);
 }
 
-int helper_show_sign(const char *name)
+int helper_show_marker(const char *name)
 {
-    int sign = node_socket_bind(name, SOCK_DGRAM);
-    return sign < 0 ? sign : helper_move_descriptor(sign);
+    int marker = node_socket_bind(name, SOCK_DGRAM);
+    return marker < 0 ? marker : helper_move_descriptor(marker);
 }

@@ -36,7 +36,7 @@ struct holding {
 bool helper_hold(struct arena *arena, const char *command, const struct holding *holding);
 
 /* Holds a name for as long as this process lives. Returns its descriptor, or -1 with errno set. */
-int helper_show_sign(const char *name);
+int helper_show_marker(const char *name);
 
 /* Closes every descriptor but those in the sorted set; 0 to 2 become /dev/null instead. */
 void helper_close_others(const struct number_set *kept);

@@ -41,7 +41,7 @@ def test_an_order_of_its_own_stands(node, build, mpi, steps, ranks, gpus):
 
 
 @only_system_mpich
-def test_the_sign_outlasts_the_rank_that_showed_it(node, build, mpi):
+def test_the_marker_outlasts_the_rank_that_showed_it(node, build, mpi):
     script = node.script("job", '[ $PMI_RANK = 1 ] || { "$1" set=3 work; touch ended; exit; }\n'
                                 'until [ -e ended ]; do sleep 0.01; done; "$1" set=0 work')
     node.launch(mpi, 2, script, build.probe()).silent()
