@@ -250,14 +250,14 @@ def test_a_freed_place_is_left_to_an_earlier_waiter_with_another_wish(node, prob
     assert starts(picky)
 
 
-def test_a_task_keeps_its_place_when_its_driver_has_ended(node, probe):
+def test_a_task_keeps_its_place_when_its_task_runner_has_ended(node, probe):
     node.env["SIM_GPUS"] = 1
-    driver, = node.hold(1, COMMAND, "run", "sh", "-c", f"exec 3<&0; {probe} work hold <&3 & wait")
+    runner, = node.hold(1, COMMAND, "run", "sh", "-c", f"exec 3<&0; {probe} work hold <&3 & wait")
     later = waiter(node, probe, "work", "hold")
-    driver.kill()
+    runner.kill()
     looks_again(later.pid)
     assert is_queued(later)
-    driver.stdin.close()
+    runner.stdin.close()
     assert starts(later)
 
 

@@ -64,7 +64,7 @@ def test_workers_of_an_only_rank_that_has_started_mpi(node, build, mpi, pool, me
     assert gpus(node) == expected
 
 
-def test_a_drivers_programs_take_turns_in_its_place(node, build):
+def test_a_task_runners_programs_take_turns_in_its_place(node, build):
     note = "'system=echo {} >>log'".format
     step = f"{build.probe()} work {note('in')} await=$1 {note('out')}"
     script = node.script("job", f"step() {{ {step}; }}; touch event.now; step now; step go & step go & wait")
@@ -88,7 +88,7 @@ def test_a_pool_with_more_workers_than_places_ends_and_is_told_why(node, pool):
 
 
 TASK = "sh task"
-DRIVERS = {
+TASK_RUNNERS = {
     "parallel": ["parallel", "-j", 8, "-N0", TASK, ":::", *range(8)],
     "xargs": ["sh", "-c", f"seq 8 | xargs -P 8 -I X {TASK}"],
     "make": ["make", "-s", "-j8"],
@@ -99,16 +99,16 @@ DRIVERS = {
 }
 
 
-@pytest.mark.parametrize("driver", DRIVERS.values(), ids=DRIVERS)
-def test_behind_any_driver_each_task_has_a_gpu_to_itself_and_reports(node, build, driver):
-    need(driver[0])
-    if "joblib" in str(driver):
+@pytest.mark.parametrize("runner", TASK_RUNNERS.values(), ids=TASK_RUNNERS)
+def test_behind_any_task_runner_each_task_has_a_gpu_to_itself_and_reports(node, build, runner):
+    need(runner[0])
+    if "joblib" in str(runner):
         pytest.importorskip("joblib")
     enter = "mkdir on.$CUDA_VISIBLE_DEVICES; touch seen.$CUDA_VISIBLE_DEVICES; " \
             "until [ $(ls seen.* | wc -l) = 4 ]; do sleep 0.01; done; rmdir on.$CUDA_VISIBLE_DEVICES"
     node.write("task", f"exec {build.probe()} work 'system={enter}'")
     node.write("Makefile", f"all: 1 2 3 4 5 6 7 8\n1 2 3 4 5 6 7 8:\n\t{TASK}\n")
-    node.run(COMMAND, "run", "--max-per-gpu=1", "--report=json", "--report-file=report", *driver).silent()
+    node.run(COMMAND, "run", "--max-per-gpu=1", "--report=json", "--report-file=report", *runner).silent()
     wait_until(lambda: not processes(node))
     reports = map(json.loads, (node.directory / "report").read_text().splitlines())
     assert sorted((report["pid"], str(report["gpus"][0]["index"])) for report in reports) == sorted(
