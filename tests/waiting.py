@@ -12,9 +12,9 @@ def is_queued(process, kind="queue"):
                for line in Path("/proc/net/unix").read_text().splitlines())
 
 
-def waiter(node, *argv, saves_up=False, **variables):
+def waiter(node, *argv, reserves=False, **variables):
     process = node.start(*argv, **variables)
-    wait_until(lambda: is_queued(process, "saving" if saves_up else "queue") or process.poll() is not None)
+    wait_until(lambda: is_queued(process, "saving" if reserves else "queue") or process.poll() is not None)
     return process
 
 

@@ -1,7 +1,7 @@
 #include "usage_rules.h"
 
 #include "cures.h"
-#include "stays.h"
+#include "intervals.h"
 
 #include <float.h>
 
@@ -18,45 +18,46 @@ static bool has_room(const struct record *rank, const struct record_use *use)
 }
 
 /* Only their times tell whether separate runs shared a GPU, or had it one after another. */
-static bool takes_turns(const struct stay *stay, double others_to)
+static bool takes_turns(const struct interval *interval, double others_to)
 {
-    return stay->use && stay->from < others_to - 1 && stay->from < stay->to - 1 &&
-           (stay->rank->facts & (FACT_ALONE | FACT_MPS_OFF | FACT_KEEPS_MPS)) ==
+    return interval->use && interval->from < others_to - 1 && interval->from < interval->to - 1 &&
+           (interval->rank->facts & (FACT_ALONE | FACT_MPS_OFF | FACT_KEEPS_MPS)) ==
                (FACT_ALONE | FACT_MPS_OFF);
 }
 
-static void judge_gpu(struct arena *arena, struct stays stays, bool may_add_ranks,
+static void judge_gpu(struct arena *arena, struct intervals intervals, bool may_add_ranks,
                       struct findings *findings)
 {
-    const struct stay *end = stays.items + stays.count;
+    const struct interval *end = intervals.items + intervals.count;
     const struct record *roomy = NULL, *crowded = NULL;
     double others_to = -DBL_MAX, ended_to = -DBL_MAX;
-    for (const struct stay *stay = stays.items; stay < end; stay++) {
-        const struct record *rank = stay->rank;
-        bool has_company =
-            stay->from < others_to - 1 || (stay + 1 < end && stay[1].from < stay->to - 1);
-        if (takes_turns(stay, ended_to) && !(crowded && crowded->program == rank->program))
+    for (const struct interval *interval = intervals.items; interval < end; interval++) {
+        const struct record *rank = interval->rank;
+        bool has_company = interval->from < others_to - 1 ||
+                           (interval + 1 < end && interval[1].from < interval->to - 1);
+        if (takes_turns(interval, ended_to) && !(crowded && crowded->program == rank->program))
             findings_add(arena, findings, found_at(FOUND_SHARED_WITHOUT_MPS, crowded = rank));
-        if (may_add_ranks && !has_company && stay->use &&
-            !(roomy && roomy->program == rank->program) && has_room(rank, stay->use))
-            findings_add(arena, findings,
-                         (struct found){FOUND_ROOM_LEFT,
-                                        cure_for(FOUND_ROOM_LEFT, rank,
-                                                 (struct circumstances){
-                                                     rank->facts, .fitting = stay->use->fitting}),
-                                        roomy = rank});
-        others_to = stay->to > others_to ? stay->to : others_to;
-        ended_to = stay->use && stay->to > ended_to ? stay->to : ended_to;
+        if (may_add_ranks && !has_company && interval->use &&
+            !(roomy && roomy->program == rank->program) && has_room(rank, interval->use))
+            findings_add(
+                arena, findings,
+                (struct found){FOUND_ROOM_LEFT,
+                               cure_for(FOUND_ROOM_LEFT, rank,
+                                        (struct circumstances){rank->facts,
+                                                               .fitting = interval->use->fitting}),
+                               roomy = rank});
+        others_to = interval->to > others_to ? interval->to : others_to;
+        ended_to = interval->use && interval->to > ended_to ? interval->to : ended_to;
     }
 }
 
-struct findings usage_judge(struct arena *arena, struct record_list ranks, struct stays stays,
-                            bool may_add_ranks)
+struct findings usage_judge(struct arena *arena, struct record_list ranks,
+                            struct intervals intervals, bool may_add_ranks)
 {
     struct findings findings = {0};
     int used = 0;
-    for (struct stays rest = stays; rest.count; used++)
-        judge_gpu(arena, stays_next_gpu(&rest), may_add_ranks, &findings);
+    for (struct intervals rest = intervals; rest.count; used++)
+        judge_gpu(arena, intervals_next_gpu(&rest), may_add_ranks, &findings);
 
     /* A GPU that this job left out may have served another. */
     const struct record *holder = NULL;
@@ -70,7 +71,7 @@ struct findings usage_judge(struct arena *arena, struct record_list ranks, struc
         unused_seconds += record_end_of(rank)->gpu_seconds[SECONDS_UNUSED];
         holder = !holder && rank->node_gpus > used ? rank : holder;
     }
-    struct interval extent = stays_extent(ranks);
+    struct extent extent = intervals_extent(ranks);
     /* rules.h has a better cure for a rank that never worked. */
     if (holder && !(facts & FACT_NEVER_WORKED) && 2 * unused_seconds > extent.to - extent.from)
         findings_add(arena, &findings, found_at(FOUND_UNUSED_GPUS, holder));
@@ -101,15 +102,16 @@ enum finding usage_judge_load(struct records launch, struct rank_use *busiest)
                                                                                  : FINDING_COUNT;
 }
 
-enum work_seen usage_judge_work(struct stays stays)
+enum work_seen usage_judge_work(struct intervals intervals)
 {
-    enum work_seen least = stays.count ? WORK_SEEN : WORK_NOT_SEEN;
-    while (stays.count) {
-        struct stays on_gpu = stays_next_gpu(&stays);
+    enum work_seen least = intervals.count ? WORK_SEEN : WORK_NOT_SEEN;
+    while (intervals.count) {
+        struct intervals on_gpu = intervals_next_gpu(&intervals);
         enum work_seen most = WORK_NOT_SEEN;
-        for (const struct stay *stay = on_gpu.items; stay < on_gpu.items + on_gpu.count; stay++) {
-            float busy = stay->use ? stay->use->busy : -1;
-            bool is_short = stay->to - stay->from < LEAST_SECONDS;
+        for (const struct interval *interval = on_gpu.items; interval < on_gpu.items + on_gpu.count;
+             interval++) {
+            float busy = interval->use ? interval->use->busy : -1;
+            bool is_short = interval->to - interval->from < LEAST_SECONDS;
             enum work_seen seen = busy >= (is_short ? BARELY : 1) ? WORK_SEEN
                                   : is_short && busy >= 0         ? WORK_TOO_SHORT
                                                                   : WORK_NOT_SEEN;

@@ -4,16 +4,16 @@
 #define GPUAFFINITY_USAGE_RULES_H
 
 #include "finding.h"
-#include "stays.h"
+#include "intervals.h"
 
-/* `stays` are those of the ranks. `room-left` is left out unless `may_add_ranks`. */
-struct findings usage_judge(struct arena *arena, struct record_list ranks, struct stays stays,
-                            bool may_add_ranks);
+/* `intervals` are those of the ranks. `room-left` is left out unless `may_add_ranks`. */
+struct findings usage_judge(struct arena *arena, struct record_list ranks,
+                            struct intervals intervals, bool may_add_ranks);
 
 /* Least first. A job under a minute may be idle only because it is still starting. */
 enum work_seen { WORK_NOT_SEEN, WORK_TOO_SHORT, WORK_SEEN };
 /* Of the GPU that showed least. */
-enum work_seen usage_judge_work(struct stays stays);
+enum work_seen usage_judge_work(struct intervals intervals);
 
 /* A rank's use of a GPU. All NULL for none. */
 struct rank_use {

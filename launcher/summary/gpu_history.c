@@ -15,14 +15,15 @@ struct mark gpu_history_at(struct gpu_history history, double time)
     return before;
 }
 
-/* A stay's figures are sums over its whole time. What earlier stays do not account for belongs to
- * the part that it adds, after the last mark. */
-static struct mark mark_after(struct gpu_history history, const struct stay *stay)
+/* An interval's figures are sums over its whole time. What earlier intervals do not account for
+ * belongs to the part that it adds, after the last mark. */
+static struct mark mark_after(struct gpu_history history, const struct interval *interval)
 {
-    const struct record_use *use = stay->use;
+    const struct record_use *use = interval->use;
     struct mark next = history.marks[history.count - 1],
-                start = gpu_history_at(history, stay->from);
-    double seconds = stay->to - next.time, sampled = stay->to - stay->from - use->unsampled_seconds;
+                start = gpu_history_at(history, interval->from);
+    double seconds = interval->to - next.time,
+           sampled = interval->to - interval->from - use->unsampled_seconds;
     sampled = sampled > 0 ? sampled : 0;
     const struct {
         enum seconds_kind amount, known;
@@ -40,22 +41,24 @@ static struct mark mark_after(struct gpu_history history, const struct stay *sta
         next.sums[told[i].known] += told[i].figure >= 0 ? seconds : 0;
     }
     next.sums[SECONDS_USED] += seconds;
-    next.time = stay->to;
+    next.time = interval->to;
     return next;
 }
 
-struct gpu_history gpu_history_of(struct arena *arena, struct stays stays)
+struct gpu_history gpu_history_of(struct arena *arena, struct intervals intervals)
 {
-    struct gpu_history history = {arena_alloc(arena, 2 * stays.count, sizeof *history.marks), 0};
-    for (const struct stay *stay = stays.items; stay < stays.items + stays.count; stay++) {
-        if (!stay->use)
+    struct gpu_history history = {arena_alloc(arena, 2 * intervals.count, sizeof *history.marks),
+                                  0};
+    for (const struct interval *interval = intervals.items;
+         interval < intervals.items + intervals.count; interval++) {
+        if (!interval->use)
             continue;
-        if (!history.count || history.marks[history.count - 1].time < stay->from) {
-            history.marks[history.count] = gpu_history_at(history, stay->from);
+        if (!history.count || history.marks[history.count - 1].time < interval->from) {
+            history.marks[history.count] = gpu_history_at(history, interval->from);
             history.count++;
         }
-        if (history.marks[history.count - 1].time < stay->to) {
-            history.marks[history.count] = mark_after(history, stay);
+        if (history.marks[history.count - 1].time < interval->to) {
+            history.marks[history.count] = mark_after(history, interval);
             history.count++;
         }
     }

@@ -2,7 +2,7 @@
 #ifndef GPUAFFINITY_GPU_HISTORY_H
 #define GPUAFFINITY_GPU_HISTORY_H
 
-#include "findings/stays.h"
+#include "findings/intervals.h"
 
 /* Sums up to a moment. Between two marks they grow evenly. */
 struct mark {
@@ -14,8 +14,8 @@ struct gpu_history {
     size_t count;
 };
 
-/* From the stays on one GPU, in the order of stays_of. SECONDS_UNUSED stays 0. */
-struct gpu_history gpu_history_of(struct arena *arena, struct stays stays);
+/* From the intervals on one GPU, in the order of intervals_of. SECONDS_UNUSED is left 0. */
+struct gpu_history gpu_history_of(struct arena *arena, struct intervals intervals);
 
 /* The sums at any moment. */
 struct mark gpu_history_at(struct gpu_history history, double time);

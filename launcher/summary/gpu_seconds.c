@@ -36,18 +36,18 @@ struct events {
 };
 
 static void add_party(struct arena *arena, struct events *events, struct party party,
-                      struct interval interval)
+                      struct extent extent)
 {
-    if (interval.from >= interval.to)
+    if (extent.from >= extent.to)
         return;
     struct party *kept = arena_alloc(arena, 1, sizeof *kept);
     *kept = party;
-    ARENA_PUSH(arena, events->items, events->count, (struct event){interval.from, kept, true});
+    ARENA_PUSH(arena, events->items, events->count, (struct event){extent.from, kept, true});
     if (party.presence != PRESENCE_UNENDED)
-        ARENA_PUSH(arena, events->items, events->count, (struct event){interval.to, kept, false});
+        ARENA_PUSH(arena, events->items, events->count, (struct event){extent.to, kept, false});
 }
 
-static int by_job_and_program(const struct stay *left, const struct stay *right)
+static int by_job_and_program(const struct interval *left, const struct interval *right)
 {
     uintptr_t one = (uintptr_t)left->rank->program, other = (uintptr_t)right->rank->program;
     return one != other ? (one > other ? 1 : -1) : jobs_compare(left->rank, right->rank);
@@ -55,27 +55,31 @@ static int by_job_and_program(const struct stay *left, const struct stay *right)
 
 static int by_job_program_and_start(const void *a, const void *b)
 {
-    const struct stay *left = a, *right = b;
+    const struct interval *left = a, *right = b;
     int order = by_job_and_program(left, right);
     return order ? order : (left->from > right->from) - (left->from < right->from);
 }
 
 /* A job's program counts once on a GPU, however many ranks it has there. */
-static void add_stays(struct arena *arena, struct events *events, struct stays stays)
+static void add_intervals(struct arena *arena, struct events *events, struct intervals intervals)
 {
     double covered = -DBL_MAX;
-    if (stays.count)
-        qsort(stays.items, stays.count, sizeof *stays.items, by_job_program_and_start);
-    for (const struct stay *stay = stays.items; stay < stays.items + stays.count; stay++) {
-        covered = stay == stays.items || by_job_and_program(stay - 1, stay) ? -DBL_MAX : covered;
-        if (!stay->use) { /* whose time has lost its fraction */
+    if (intervals.count)
+        qsort(intervals.items, intervals.count, sizeof *intervals.items, by_job_program_and_start);
+    for (const struct interval *interval = intervals.items;
+         interval < intervals.items + intervals.count; interval++) {
+        covered = interval == intervals.items || by_job_and_program(interval - 1, interval)
+                      ? -DBL_MAX
+                      : covered;
+        if (!interval->use) { /* whose time has lost its fraction */
             add_party(arena, events, (struct party){.presence = PRESENCE_UNENDED},
-                      (struct interval){stay->rank->time + 1.0, DBL_MAX});
+                      (struct extent){interval->rank->time + 1.0, DBL_MAX});
             continue;
         }
-        add_party(arena, events, (struct party){PRESENCE_USES, .end = record_end_of(stay->rank)},
-                  (struct interval){stay->from > covered ? stay->from : covered, stay->to});
-        covered = stay->to > covered ? stay->to : covered;
+        add_party(
+            arena, events, (struct party){PRESENCE_USES, .end = record_end_of(interval->rank)},
+            (struct extent){interval->from > covered ? interval->from : covered, interval->to});
+        covered = interval->to > covered ? interval->to : covered;
     }
 }
 
@@ -145,17 +149,18 @@ static void divide_unused(const struct allocation *allocation)
 static void work_out_host(struct record_list host)
 {
     struct arena arena = {0};
-    struct stays rest = stays_of(&arena, host);
+    struct intervals rest = intervals_of(&arena, host);
     struct holdings holdings = holdings_of(&arena, host, rest);
     for (size_t next = 0; rest.count || next < holdings.count;) {
         struct arena scratch = {0};
         struct events events = {0};
-        bool has_stays = rest.count && (next == holdings.count ||
-                                        rest.items->identity <= holdings.items[next].gpu);
-        unsigned long long gpu = has_stays ? rest.items->identity : holdings.items[next].gpu;
-        struct stays stays = has_stays ? stays_next_gpu(&rest) : (struct stays){0};
-        struct gpu_history history = gpu_history_of(&scratch, stays);
-        add_stays(&scratch, &events, stays);
+        bool has_intervals = rest.count && (next == holdings.count ||
+                                            rest.items->identity <= holdings.items[next].gpu);
+        unsigned long long gpu = has_intervals ? rest.items->identity : holdings.items[next].gpu;
+        struct intervals intervals =
+            has_intervals ? intervals_next_gpu(&rest) : (struct intervals){0};
+        struct gpu_history history = gpu_history_of(&scratch, intervals);
+        add_intervals(&scratch, &events, intervals);
         for (; next < holdings.count && holdings.items[next].gpu == gpu; next++) {
             const struct held_gpu *held = &holdings.items[next];
             add_party(&scratch, &events,

@@ -49,7 +49,7 @@ static void find_allocations(struct arena *arena, struct record_list host,
         if (next < all.count && !by_allocation(&all.items[first], &all.items[next]))
             continue;
         struct record_list ranks = {all.items + first, next - first};
-        struct allocation allocation = {ranks, stays_extent(ranks), 0};
+        struct allocation allocation = {ranks, intervals_extent(ranks), 0};
         if (allocation.extent.to > allocation.extent.from)
             ARENA_PUSH(arena, holdings->allocations, holdings->allocation_count, allocation);
         first = next;
@@ -77,7 +77,7 @@ static int count_given(const struct allocation *allocation)
 
 /* A job that was given as many GPUs as the host is known to have holds those, whoever else does.
  * Any other holds those that its ranks had, and the rest of its count to itself. */
-static void add_gpus(struct arena *arena, struct holdings *holdings, struct stays stays,
+static void add_gpus(struct arena *arena, struct holdings *holdings, struct intervals intervals,
                      const struct host_gpus *gpus)
 {
     struct tally {
@@ -87,18 +87,20 @@ static void add_gpus(struct arena *arena, struct holdings *holdings, struct stay
     for (size_t i = 0; i < holdings->allocation_count; i++)
         tallies[i].given = count_given(&holdings->allocations[i]);
     /* On each GPU, a rank with no `end` line comes first. */
-    for (const struct stay *stay = stays.items; stay < stays.items + stays.count; stay++) {
+    for (const struct interval *interval = intervals.items;
+         interval < intervals.items + intervals.count; interval++) {
         struct allocation *allocation =
-            stay->rank->facts & FACT_SCHEDULED
-                ? bsearch(stay->rank, holdings->allocations, holdings->allocation_count,
+            interval->rank->facts & FACT_SCHEDULED
+                ? bsearch(interval->rank, holdings->allocations, holdings->allocation_count,
                           sizeof *allocation, by_first_rank)
                 : NULL;
         struct tally *tally = allocation ? &tallies[allocation - holdings->allocations] : NULL;
-        if (!tally || (tally->named && tally->last_named == stay->identity))
+        if (!tally || (tally->named && tally->last_named == interval->identity))
             continue;
-        *tally = (struct tally){tally->given, tally->named + 1, stay->identity};
-        if (tally->given < gpus->count || !stay->use)
-            hold(arena, holdings, (struct held_gpu){stay->identity, allocation, !stay->use});
+        *tally = (struct tally){tally->given, tally->named + 1, interval->identity};
+        if (tally->given < gpus->count || !interval->use)
+            hold(arena, holdings,
+                 (struct held_gpu){interval->identity, allocation, !interval->use});
     }
     for (size_t i = 0; i < holdings->allocation_count; i++) {
         bool has_whole_host = tallies[i].given >= gpus->count;
@@ -116,7 +118,8 @@ static int by_gpu(const void *a, const void *b)
     return (left->gpu > right->gpu) - (left->gpu < right->gpu);
 }
 
-struct holdings holdings_of(struct arena *arena, struct record_list host, struct stays stays)
+struct holdings holdings_of(struct arena *arena, struct record_list host,
+                            struct intervals intervals)
 {
     struct holdings holdings = {0};
     struct host_gpus gpus;
@@ -124,7 +127,7 @@ struct holdings holdings_of(struct arena *arena, struct record_list host, struct
     if (!holdings.allocation_count)
         return holdings;
     list_gpus(host, &gpus);
-    add_gpus(arena, &holdings, stays, &gpus);
+    add_gpus(arena, &holdings, intervals, &gpus);
     if (holdings.count)
         qsort(holdings.items, holdings.count, sizeof *holdings.items, by_gpu);
     return holdings;

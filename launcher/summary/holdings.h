@@ -3,12 +3,12 @@
 #ifndef GPUAFFINITY_HOLDINGS_H
 #define GPUAFFINITY_HOLDINGS_H
 
-#include "findings/stays.h"
+#include "findings/intervals.h"
 
 /* A scheduler's job on one host, with all its steps, in one attempt. */
 struct allocation {
     struct record_list ranks;
-    struct interval extent;
+    struct extent extent;
     double unused_seconds; /* for the caller to fill in */
 };
 
@@ -24,7 +24,8 @@ struct holdings {
     size_t allocation_count, count;
 };
 
-/* Jobs with no `end` line are left out. `stays` are the host's. */
-struct holdings holdings_of(struct arena *arena, struct record_list host, struct stays stays);
+/* Jobs with no `end` line are left out. `intervals` are the host's. */
+struct holdings holdings_of(struct arena *arena, struct record_list host,
+                            struct intervals intervals);
 
 #endif

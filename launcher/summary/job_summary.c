@@ -1,7 +1,7 @@
 #include "job_summary.h"
 
 #include "findings/cures.h"
-#include "findings/stays.h"
+#include "findings/intervals.h"
 #include "findings/usage_rules.h"
 #include "util/text.h"
 
@@ -290,16 +290,16 @@ static void add_usage(struct arena *arena, struct job_summary *summary, struct r
     bool may_add_ranks = !add_loads(arena, summary, job);
     struct arena scratch = {0};
     struct record_list rest = record_list_by_host_if_ended(&scratch, job);
-    struct interval extent = stays_extent(rest);
+    struct extent extent = intervals_extent(rest);
     summary->elapsed_seconds = rest.count ? extent.to - extent.from : -1;
     summary->usage = hours_of(rest);
     summary->work = WORK_SEEN;
     for (struct record_list ranks;
          (ranks = record_list_next(&rest, offsetof(struct record, host))).count;) {
         struct arena of_host = {0};
-        struct stays stays = stays_of(&of_host, ranks);
-        struct findings findings = usage_judge(&of_host, ranks, stays, may_add_ranks);
-        enum work_seen work = usage_judge_work(stays);
+        struct intervals intervals = intervals_of(&of_host, ranks);
+        struct findings findings = usage_judge(&of_host, ranks, intervals, may_add_ranks);
+        enum work_seen work = usage_judge_work(intervals);
         summary->work = work < summary->work ? work : summary->work;
         for (int i = 0; i < findings.count; i++)
             string_list_add(arena, hosts_with(arena, summary, findings.items[i]),

@@ -12,7 +12,8 @@
 enum {
     LOOK_MS = 20,     /* the first in the queue looks for a free slot this often */
     RECOUNT_MS = 100, /* and measures all GPUs no more often than this, once that was in vain */
-    HEIR_MS = 250,    /* a pool's workers look at their parent's place from anywhere in the queue */
+    SUCCESSOR_MS =
+        250, /* a pool's workers look at their parent's place from anywhere in the queue */
     LONG_WAIT_MS = 5000,
 };
 
@@ -22,24 +23,25 @@ struct wait {
     struct claim claim;
     struct idle_watch idle;
     long long start_ms;
-    bool is_heir, has_spoken, is_stuck;
+    bool is_successor, has_spoken, is_stuck;
 };
 
 static bool inherits_place(struct wait *wait)
 {
     const struct decision *decision = wait->decision;
     struct arena arena = {0};
-    bool is_free = decision->role.joins_pool &&
-                   claim_store_hold(pool_heir_name(&arena, &decision->inherited)) != SLOT_IN_USE;
+    bool is_free =
+        decision->role.joins_pool &&
+        claim_store_hold(pool_successor_name(&arena, &decision->inherited)) != SLOT_IN_USE;
     arena_free(&arena);
     if (is_free) {
         struct search search = wait->search;
-        search.seeker.ancestor = decision->inherited.writer;
-        search.seeker.ancestor_gpu = decision->inherited.claimed;
-        search.seeker.ancestor_slot = decision->inherited.slot;
-        wait->is_heir = search_look(&search, &wait->claim) == SLOT_TAKEN_NOW;
+        search.request.ancestor = decision->inherited.writer;
+        search.request.ancestor_gpu = decision->inherited.claimed;
+        search.request.ancestor_slot = decision->inherited.slot;
+        wait->is_successor = search_look(&search, &wait->claim) == SLOT_TAKEN_NOW;
     }
-    return wait->is_heir;
+    return wait->is_successor;
 }
 
 /* Into a full pipe it says nothing, since it would miss its turn. */
@@ -88,7 +90,7 @@ static bool passes_idle_pool(struct wait *wait)
     if (decision->trigger == TRIGGER_RUN || !idle_pool_blocks(&wait->idle, &wait->search, parent))
         return false;
     struct search search = wait->search;
-    search.seeker.passes_cap = true;
+    search.request.passes_cap = true;
     search.choice.candidates += wait->idle.gpu;
     search.choice.count = 1;
     if (search_look(&search, &wait->claim) == SLOT_TAKEN_NOW) {
@@ -103,8 +105,8 @@ static bool passes_idle_pool(struct wait *wait)
         say(wait, "warning: this worker waits for gpu-memory that idle workers of its pool hold; "
                   "give the pool no more workers than fit");
     wait->is_stuck = true;
-    wait->search.saves_up = false;
-    queue_save_up(wait->search.ticket, 0);
+    wait->search.reserves = false;
+    queue_reserve(wait->search.ticket, 0);
     return false;
 }
 
@@ -112,13 +114,13 @@ static bool passes_idle_pool(struct wait *wait)
 static enum slot_result wait_for_place(struct wait *wait)
 {
     struct search *search = &wait->search;
-    struct queue_ticket ticket =
-        queue_join(&wait->decision->arena, &search->seeker.node->set.node, search_wish(search));
+    struct queue_ticket ticket = queue_join(&wait->decision->arena, &search->request.node->set.node,
+                                            search_queue_request(search));
     struct ending_signals signals = {0};
     enum slot_result result = SLOT_IN_USE;
     search->ticket = &ticket;
     for (bool is_first = queue_is_first(&ticket, 0);; speak_once(wait)) {
-        bool is_worth_a_look = is_first && (search->saves_up || search_may_succeed(search));
+        bool is_worth_a_look = is_first && (search->reserves || search_may_succeed(search));
         result = is_worth_a_look ? search_look(search, &wait->claim) : SLOT_IN_USE;
         if (result != SLOT_IN_USE || (is_first && passes_idle_pool(wait)))
             break;
@@ -127,7 +129,7 @@ static enum slot_result wait_for_place(struct wait *wait)
             poll(NULL, 0, is_worth_a_look ? RECOUNT_MS : LOOK_MS);
             queue_stay_awake(&ticket);
         } else {
-            is_first = queue_is_first(&ticket, wait->decision->role.joins_pool ? HEIR_MS
+            is_first = queue_is_first(&ticket, wait->decision->role.joins_pool ? SUCCESSOR_MS
                                                : wait->has_spoken              ? INT_MAX
                                                                                : LONG_WAIT_MS);
         }
@@ -158,15 +160,16 @@ static struct held_claim find_place(struct decision *decision, bool may_wait)
     if (!node->set.granted.count || !choice.count || !policy_needs_claim(choice.policy))
         return (struct held_claim){0};
     struct wait wait = {decision, search_begin(node, choice), .start_ms = clock_ms()};
-    wait.search.seeker.family = family_of(decision);
+    wait.search.request.family = family_of(decision);
     enum slot_result result = inherits_place(&wait) ? SLOT_TAKEN_NOW
                               : may_wait            ? wait_for_place(&wait)
                                                     : search_look(&wait.search, &wait.claim);
     long long waited_ms = clock_ms() - wait.start_ms;
     if (may_wait) {
         decision->start_ms += waited_ms;
-        waited_ms +=
-            wait.is_heir && decision->inherited.waited_ms > 0 ? decision->inherited.waited_ms : 0;
+        waited_ms += wait.is_successor && decision->inherited.waited_ms > 0
+                         ? decision->inherited.waited_ms
+                         : 0;
         decision->waited_ms = waited_ms < INT_MAX ? (int)waited_ms : INT_MAX;
     }
     return (struct held_claim){result == SLOT_TAKEN_NOW

@@ -64,7 +64,7 @@ const struct pci_device *cards_for_cores(struct arena *arena, const struct topol
 struct number_set *cards_for_gpus(struct arena *arena, const struct topology *topology,
                                   const struct gpu_group *rank_groups, int count)
 {
-    struct seeker {
+    struct card_request {
         int rank_index, card;
         struct number_set equals;
     } *gpus = NULL;
@@ -73,10 +73,10 @@ struct number_set *cards_for_gpus(struct arena *arena, const struct topology *to
         for (int i = 0; topology->nic_count && i < rank_groups[rank_index].count; i++)
             ARENA_PUSH(
                 arena, gpus, gpu_count,
-                (struct seeker){rank_index, 0,
-                                best_nics(arena, topology,
-                                          topology_find(topology, rank_groups[rank_index].gpus[i]),
-                                          NULL)});
+                (struct card_request){
+                    rank_index, 0,
+                    best_nics(arena, topology,
+                              topology_find(topology, rank_groups[rank_index].gpus[i]), NULL)});
     /* GPUs with fewer cards to choose from go first, so that the others can even the loads out. */
     for (int choices = 1; choices <= topology->nic_count; choices++) {
         for (int gpu = 0; gpu < gpu_count; gpu++) {

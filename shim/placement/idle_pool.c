@@ -15,16 +15,16 @@ enum {
 };
 
 /* Adds the siblings on the GPU. False if anybody else holds it. */
-static bool add_idle_siblings(struct arena *arena, const struct seeker *seeker,
+static bool add_idle_siblings(struct arena *arena, const struct place_request *request,
                               const struct string_list *names, const struct gpu *gpu, int parent,
                               struct number_set *siblings)
 {
-    struct gpu_load load = places_measure(arena, seeker, names, gpu);
+    struct gpu_load load = places_measure(arena, request, names, gpu);
     struct number_set slots = {0};
-    for (const struct terms *holder = load.holders; holder < load.holders + load.holder_count;
-         holder++) {
+    for (const struct shown_limits *holder = load.holders;
+         holder < load.holders + load.holder_count; holder++) {
         int pid = procfs_local_pid(holder->process);
-        if (holder->family != seeker->family || pid == parent)
+        if (holder->family != request->family || pid == parent)
             continue;
         number_set_add(arena, &slots, holder->slot);
         number_set_add(arena, siblings, pid);
@@ -59,20 +59,20 @@ static long long ticks_of(const struct number_set *roots)
 
 bool idle_pool_blocks(struct idle_watch *watch, const struct search *search, int parent)
 {
-    if (!search->seeker.family || clock_ms() < watch->next_ms)
+    if (!search->request.family || clock_ms() < watch->next_ms)
         return false;
     watch->next_ms = clock_ms() + LOOK_MS;
     struct arena arena = {0};
     struct number_set siblings = {0};
     struct gpu_group group =
-        search->seeker.node->groups.items[search->choice.candidates[watch->gpu].group];
+        search->request.node->groups.items[search->choice.candidates[watch->gpu].group];
     bool is_idle = true, has_waited = watch->since_ms && clock_ms() - watch->since_ms >= IDLE_MS;
     for (int i = 0; i < group.count; i++)
         is_idle &= !nvml_is_working(group.gpus[i]);
     struct string_list names = is_idle ? node_socket_list(&arena) : (struct string_list){0};
     for (int i = 0; is_idle && i < group.count; i++)
         is_idle =
-            add_idle_siblings(&arena, &search->seeker, &names, group.gpus[i], parent, &siblings);
+            add_idle_siblings(&arena, &search->request, &names, group.gpus[i], parent, &siblings);
     number_set_sort(&siblings);
     long long ticks =
         is_idle && (!watch->since_ms || has_waited) ? ticks_of(&siblings) : watch->ticks;

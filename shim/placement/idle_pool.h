@@ -12,7 +12,7 @@ struct idle_watch {
     int gpu;         /* the candidate that is being watched */
 };
 
-/* Call it often. True once the seeker's siblings alone hold one of its GPUs, and for 5 s neither
+/* Call it often. True once the request's siblings alone hold one of its GPUs, and for 5 s neither
  * that nor their CPUs have worked. `parent` is the pool's. */
 bool idle_pool_blocks(struct idle_watch *watch, const struct search *search, int parent);
 

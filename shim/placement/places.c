@@ -10,23 +10,23 @@
 #include <unistd.h>
 
 /* The slot, both limits, the family, and the process's namespace and id. */
-#define TERMS "%d-%d-%d-%x-%x-%d"
+#define LIMITS "%d-%d-%d-%x-%x-%d"
 
-static const char *terms_prefix(struct arena *arena, const struct gpu *gpu)
+static const char *limits_prefix(struct arena *arena, const struct gpu *gpu)
 {
-    return arena_printf(arena, SOCKET_TERMS, text_hash(gpu_identity(gpu)));
+    return arena_printf(arena, SOCKET_LIMITS, text_hash(gpu_identity(gpu)));
 }
 
-static void read_terms(struct arena *arena, const struct string_list *names, struct gpu_load *load)
+static void read_limits(struct arena *arena, const struct string_list *names, struct gpu_load *load)
 {
-    struct string_list shown = node_socket_filter(arena, names, terms_prefix(arena, load->gpu));
-    for (int i = 0; i < shown.count; i++) {
-        struct terms terms = {0};
+    struct string_list listed = node_socket_filter(arena, names, limits_prefix(arena, load->gpu));
+    for (int i = 0; i < listed.count; i++) {
+        struct shown_limits shown = {0};
         /* NOLINTNEXTLINE(cert-err34-c): a number that is out of range only misleads the count */
-        if (sscanf(shown.items[i], TERMS, &terms.slot, &terms.limits.cap, &terms.limits.mib,
-                   &terms.family, (unsigned *)&terms.process.pid_namespace,
-                   &terms.process.pid) == 6)
-            ARENA_PUSH(arena, load->holders, load->holder_count, terms);
+        if (sscanf(listed.items[i], LIMITS, &shown.slot, &shown.limits.cap, &shown.limits.mib,
+                   &shown.family, (unsigned *)&shown.process.pid_namespace,
+                   &shown.process.pid) == 6)
+            ARENA_PUSH(arena, load->holders, load->holder_count, shown);
     }
 }
 
@@ -59,8 +59,8 @@ static void measure_memory(struct arena *arena, struct gpu_load *load)
         taken[holder_of(arena, load, use.processes[i].pid)] += use.processes[i].mib;
     spare -= taken[load->holder_count];
     load->most_mib = spare > 0 ? (int)spare : 0;
-    for (const struct terms *holder = load->holders; holder < load->holders + load->holder_count;
-         holder++) {
+    for (const struct shown_limits *holder = load->holders;
+         holder < load->holders + load->holder_count; holder++) {
         long long *slot = &taken[first_in_slot(load, holder->slot)];
         *slot = holder->limits.mib > *slot ? holder->limits.mib : *slot;
     }
@@ -69,16 +69,16 @@ static void measure_memory(struct arena *arena, struct gpu_load *load)
     load->spare_mib = spare > 0 ? (int)spare : 0;
 }
 
-static struct gpu_load measure(struct arena *arena, const struct seeker *seeker,
+static struct gpu_load measure(struct arena *arena, const struct place_request *request,
                                const struct string_list *names, const struct gpu *gpu, int own_slot)
 {
     struct claim_store *store = claim_store_of_node();
     struct gpu_load load = {gpu, .own_slot = own_slot};
-    read_terms(arena, names, &load);
-    for (const struct terms *holder = load.holders; holder < load.holders + load.holder_count;
-         holder++) {
-        if (holder->process.pid == seeker->ancestor.pid &&
-            holder->process.pid_namespace == seeker->ancestor.pid_namespace) {
+    read_limits(arena, names, &load);
+    for (const struct shown_limits *holder = load.holders;
+         holder < load.holders + load.holder_count; holder++) {
+        if (holder->process.pid == request->ancestor.pid &&
+            holder->process.pid_namespace == request->ancestor.pid_namespace) {
             load.own_slot = holder->slot;
             load.own_mib = holder->limits.mib > load.own_mib ? holder->limits.mib : load.own_mib;
         }
@@ -86,8 +86,8 @@ static struct gpu_load measure(struct arena *arena, const struct seeker *seeker,
     load.runs =
         store->count(store, gpu_identity(gpu), &load.free_slot) - (load.own_slot != UNKNOWN);
     for (int i = 0; i < load.holder_count; i++) {
-        const struct terms *holder = &load.holders[i];
-        /* An heir may outlive the ancestor that has the claim. */
+        const struct shown_limits *holder = &load.holders[i];
+        /* A successor may outlive the ancestor that has the claim. */
         load.runs += first_in_slot(&load, holder->slot) == i &&
                      !claim_store_is_held(gpu_identity(gpu), holder->slot);
         if (holder->slot != load.own_slot && holder->limits.cap &&
@@ -100,24 +100,24 @@ static struct gpu_load measure(struct arena *arena, const struct seeker *seeker,
             load.free_slot++;
         while (claim_store_is_held(gpu_identity(gpu), load.free_slot));
     }
-    if (seeker->limits.mib)
+    if (request->limits.mib)
         measure_memory(arena, &load);
     return load;
 }
 
-struct gpu_load places_measure(struct arena *arena, const struct seeker *seeker,
+struct gpu_load places_measure(struct arena *arena, const struct place_request *request,
                                const struct string_list *names, const struct gpu *gpu)
 {
-    return measure(arena, seeker, names, gpu,
-                   text_same(seeker->ancestor_gpu, gpu_identity(gpu)) ? seeker->ancestor_slot
-                                                                      : UNKNOWN);
+    return measure(arena, request, names, gpu,
+                   text_same(request->ancestor_gpu, gpu_identity(gpu)) ? request->ancestor_slot
+                                                                       : UNKNOWN);
 }
 
-int places_cap(const struct seeker *seeker, const struct gpu *gpu)
+int places_cap(const struct place_request *request, const struct gpu *gpu)
 {
-    return gpu->compute_mode == COMPUTE_EXCLUSIVE && !placement_has_mps(seeker->node)
+    return gpu->compute_mode == COMPUTE_EXCLUSIVE && !placement_has_mps(request->node)
                ? 1
-               : seeker->limits.cap;
+               : request->limits.cap;
 }
 
 bool places_has_slot(const struct gpu_load *load, int cap)
@@ -126,37 +126,37 @@ bool places_has_slot(const struct gpu_load *load, int cap)
 }
 
 /* A GPU whose memory is not known takes one such run at a time. */
-bool places_has_memory(const struct seeker *seeker, const struct gpu_load *load)
+bool places_has_memory(const struct place_request *request, const struct gpu_load *load)
 {
-    return seeker->limits.mib <= load->own_mib ||
-           (load->gpu->memory ? seeker->limits.mib <= load->spare_mib : !load->runs);
+    return request->limits.mib <= load->own_mib ||
+           (load->gpu->memory ? request->limits.mib <= load->spare_mib : !load->runs);
 }
 
-static bool has_room_in_new_slot(const struct seeker *seeker, const struct gpu_load *load)
+static bool has_room_in_new_slot(const struct place_request *request, const struct gpu_load *load)
 {
-    return (seeker->passes_cap || places_has_slot(load, places_cap(seeker, load->gpu))) &&
-           places_has_memory(seeker, load);
+    return (request->passes_cap || places_has_slot(load, places_cap(request, load->gpu))) &&
+           places_has_memory(request, load);
 }
 
-bool places_has_room(const struct seeker *seeker, const struct gpu_load *load)
+bool places_has_room(const struct place_request *request, const struct gpu_load *load)
 {
-    return load->own_slot == UNKNOWN ? has_room_in_new_slot(seeker, load)
-                                     : places_has_memory(seeker, load);
+    return load->own_slot == UNKNOWN ? has_room_in_new_slot(request, load)
+                                     : places_has_memory(request, load);
 }
 
-static enum slot_result show_terms(struct arena *arena, const struct seeker *seeker,
-                                   const struct gpu *gpu, int slot)
+static enum slot_result show_limits(struct arena *arena, const struct place_request *request,
+                                    const struct gpu *gpu, int slot)
 {
     /* `run` may have shown the very same for this process. */
-    return claim_store_hold(arena_printf(arena, "%s" TERMS, terms_prefix(arena, gpu), slot,
-                                         seeker->limits.cap, seeker->limits.mib, seeker->family,
+    return claim_store_hold(arena_printf(arena, "%s" LIMITS, limits_prefix(arena, gpu), slot,
+                                         request->limits.cap, request->limits.mib, request->family,
                                          procfs_namespace(), getpid())) == SLOT_FAILED
                ? SLOT_FAILED
                : SLOT_TAKEN_NOW;
 }
 
-/* An heir may have outlived the ancestor whose claim this slot was. */
-static bool has_heir_in_own_slot(const struct gpu_load *load)
+/* A successor may have outlived the ancestor whose claim this slot was. */
+static bool has_successor_in_own_slot(const struct gpu_load *load)
 {
     for (int i = 0; i < load->holder_count; i++)
         if (load->holders[i].slot == load->own_slot &&
@@ -166,7 +166,7 @@ static bool has_heir_in_own_slot(const struct gpu_load *load)
     return false;
 }
 
-enum slot_result places_take(struct arena *arena, const struct seeker *seeker,
+enum slot_result places_take(struct arena *arena, const struct place_request *request,
                              struct gpu_load *loads, int count, struct string_list *names)
 {
     struct claim_store *store = claim_store_of_node();
@@ -175,16 +175,17 @@ enum slot_result places_take(struct arena *arena, const struct seeker *seeker,
         if (load->own_slot == UNKNOWN)
             result = store->take(store, gpu_identity(load->gpu), load->free_slot);
         if (result == SLOT_TAKEN_NOW)
-            result = show_terms(arena, seeker, load->gpu,
-                                load->own_slot == UNKNOWN ? load->free_slot : load->own_slot);
+            result = show_limits(arena, request, load->gpu,
+                                 load->own_slot == UNKNOWN ? load->free_slot : load->own_slot);
     }
     /* Of two that race for the last place, at least one sees the other here. */
     *names = node_socket_list(arena);
     for (struct gpu_load *load = loads; result == SLOT_TAKEN_NOW && load < loads + count; load++) {
         bool is_new = load->own_slot == UNKNOWN;
-        *load = measure(arena, seeker, names, load->gpu, is_new ? load->free_slot : load->own_slot);
-        if (!(is_new ? has_room_in_new_slot(seeker, load) && !has_heir_in_own_slot(load)
-                     : places_has_memory(seeker, load)))
+        *load =
+            measure(arena, request, names, load->gpu, is_new ? load->free_slot : load->own_slot);
+        if (!(is_new ? has_room_in_new_slot(request, load) && !has_successor_in_own_slot(load)
+                     : places_has_memory(request, load)))
             result = SLOT_IN_USE;
     }
     return result;

@@ -10,7 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define WISH "%llx-%d-%d-%d"
+#define REQUEST "%llx-%d-%d-%d"
 
 enum {
     GPU_BITS = 64,
@@ -19,7 +19,7 @@ enum {
 };
 
 static struct {
-    int listener, awake, saving;
+    int listener, awake, reservation;
 } held = {-1, -1, -1};
 
 static void replace(int *descriptor, int next)
@@ -33,7 +33,7 @@ static void let_go(void)
 {
     replace(&held.listener, -1);
     replace(&held.awake, -1);
-    replace(&held.saving, -1);
+    replace(&held.reservation, -1);
 }
 
 static void let_go_in_children(void)
@@ -72,15 +72,16 @@ static bool is_awake(const char *waiter)
     return false;
 }
 
-struct queue_ticket queue_join(struct arena *arena, const struct gpu_list *node, struct wish wish)
+struct queue_ticket queue_join(struct arena *arena, const struct gpu_list *node,
+                               struct queue_request asked)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, let_go_in_children);
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     struct queue_ticket ticket = {
-        .name = arena_printf(arena, "%016llx%08x" WISH, now.tv_sec * 1000000000ULL + now.tv_nsec,
-                             getpid(), wish.gpus, wish.width, wish.limits.cap, wish.limits.mib),
+        .name = arena_printf(arena, "%016llx%08x" REQUEST, now.tv_sec * 1000000000ULL + now.tv_nsec,
+                             getpid(), asked.gpus, asked.width, asked.limits.cap, asked.limits.mib),
         .ahead = -1,
         .period = -1};
     for (int i = 0; i < node->count; i++)
@@ -143,36 +144,37 @@ bool queue_is_first(struct queue_ticket *ticket, int patience_ms)
 bool queue_must_yield(struct arena *arena, const struct queue_ticket *ticket,
                       const struct string_list *names, gpu_bits gpu, const struct gpu_load *load)
 {
-    struct string_list savers = node_socket_filter(
-                           arena, names, arena_printf(arena, SOCKET_SAVING, ticket->node)),
+    struct string_list reservations = node_socket_filter(
+                           arena, names, arena_printf(arena, SOCKET_RESERVATION, ticket->node)),
                        waiters = node_socket_filter(
                            arena, names, arena_printf(arena, SOCKET_QUEUE, ticket->node));
-    for (const char **saver = savers.items; saver < savers.items + savers.count; saver++)
-        if (is_earlier(ticket, *saver) && strtoull(*saver + ARRIVAL_LENGTH, NULL, 16) & gpu &&
-            is_awake(*saver))
+    for (const char **reservation = reservations.items;
+         reservation < reservations.items + reservations.count; reservation++)
+        if (is_earlier(ticket, *reservation) &&
+            strtoull(*reservation + ARRIVAL_LENGTH, NULL, 16) & gpu && is_awake(*reservation))
             return true;
-    /* Those that need memory or several GPUs speak by saving up. */
+    /* Those that need memory or several GPUs speak by a reservation. */
     for (const char **waiter = waiters.items; waiter < waiters.items + waiters.count; waiter++) {
-        struct wish wish = {0};
+        struct queue_request asked = {0};
         if (is_earlier(ticket, *waiter) &&
             /* NOLINTNEXTLINE(cert-err34-c): a number that is out of range only upsets the order */
-            sscanf(*waiter + ARRIVAL_LENGTH, WISH, &wish.gpus, &wish.width, &wish.limits.cap,
-                   &wish.limits.mib) == 4 &&
-            wish.gpus & gpu && wish.width == 1 && !wish.limits.mib &&
-            places_has_slot(load, wish.limits.cap) && is_awake(*waiter))
+            sscanf(*waiter + ARRIVAL_LENGTH, REQUEST, &asked.gpus, &asked.width, &asked.limits.cap,
+                   &asked.limits.mib) == 4 &&
+            asked.gpus & gpu && asked.width == 1 && !asked.limits.mib &&
+            places_has_slot(load, asked.limits.cap) && is_awake(*waiter))
             return true;
     }
     return false;
 }
 
-void queue_save_up(struct queue_ticket *ticket, gpu_bits gpus)
+void queue_reserve(struct queue_ticket *ticket, gpu_bits gpus)
 {
     char name[96];
-    if (gpus == ticket->saved)
+    if (gpus == ticket->reserved)
         return;
-    snprintf(name, sizeof name, SOCKET_SAVING "%.24s%llx", ticket->node, ticket->name,
-             ticket->saved = gpus);
-    replace(&held.saving, gpus ? node_socket_bind(name, SOCK_DGRAM) : -1);
+    snprintf(name, sizeof name, SOCKET_RESERVATION "%.24s%llx", ticket->node, ticket->name,
+             ticket->reserved = gpus);
+    replace(&held.reservation, gpus ? node_socket_bind(name, SOCK_DGRAM) : -1);
 }
 
 void queue_leave(struct queue_ticket *ticket)

@@ -41,7 +41,7 @@ void pool_close(const struct inherited_state *state)
     arena_free(&arena);
 }
 
-const char *pool_heir_name(struct arena *arena, const struct inherited_state *state)
+const char *pool_successor_name(struct arena *arena, const struct inherited_state *state)
 {
     return name_of(arena, state, "heir");
 }

@@ -17,6 +17,6 @@ bool pool_find_run_above(struct arena *arena, struct inherited_state *state);
 void pool_close(const struct inherited_state *state);
 
 /* The name whose holder has taken over the parent's claim. */
-const char *pool_heir_name(struct arena *arena, const struct inherited_state *state);
+const char *pool_successor_name(struct arena *arena, const struct inherited_state *state);
 
 #endif

@@ -6,11 +6,12 @@
 /* Markers, which say something by being held. Claims are the same in every release, since jobs of
  * several may share a node. */
 #define SOCKET_CLAIM "%.80s/%d" /* what is claimed, such as a GPU; a slot */
-#define SOCKET_TERMS                                                            \
+#define SOCKET_LIMITS                                                           \
     "terms/%llx/" /* the hash of a GPU; then a claim's slot, limits and process \
                    */
 #define SOCKET_AWAKE "awake/%.24s/%lld" /* a waiter's arrival; the period in which it last woke */
-#define SOCKET_SAVING "saving/%llx/"   /* as for the queue; then a waiter's arrival, and its GPUs */
+#define SOCKET_RESERVATION \
+    "saving/%llx/"                     /* as for the queue; then a waiter's arrival, and its GPUs */
 #define SOCKET_SPARE "spare-of-%d/%s"  /* claimed like a GPU: ranks in all; their lowest GPU */
 #define SOCKET_CLAIMANTS "holder/%x/"  /* SPACE; then the id of a process that has claims */
 #define SOCKET_MARKER "said/%llx/%llx" /* LAUNCH; the hash of what a rank tells its peers */

@@ -63,7 +63,7 @@ def test_runs_start_in_order_and_a_killed_one_frees_its_place(node, probe, prefi
 
 def test_a_run_that_wants_two_gpus_is_not_passed_and_does_not_deadlock(node, probe):
     first = node.hold(1, probe, "work", "hold")[0]
-    wide = [waiter(node, probe, "work", "hold", saves_up=order == "0,1", **settings(gpus_per_rank=2, devices=order))
+    wide = [waiter(node, probe, "work", "hold", reserves=order == "0,1", **settings(gpus_per_rank=2, devices=order))
             for order in ("0,1", "1,0")]
     narrow = waiter(node, probe, "work", "hold")
     for leaving, coming in zip([first, *wide], [*wide, narrow]):
@@ -237,7 +237,7 @@ def test_a_waiter_holds_up_nobody_whose_place_it_could_not_take(node, probe):
     assert is_queued(picky) and is_queued(strict)
 
 
-def test_a_freed_place_is_left_to_an_earlier_waiter_with_another_wish(node, probe):
+def test_a_freed_place_is_left_to_an_earlier_waiter_with_another_request(node, probe):
     first, = node.hold(1, probe, "work", "hold")
     node.hold(1, probe, "work", "hold")
     picky = waiter(node, probe, "work", "hold", **settings(devices=0))

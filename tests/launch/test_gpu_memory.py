@@ -58,10 +58,10 @@ def test_memory_of_a_process_with_no_claim_counts_and_is_not_saved_up_for(node, 
     assert starts(large)
 
 
-def test_a_large_run_saves_up_on_one_gpu_and_small_ones_take_the_other(node, probe):
+def test_a_large_run_reserves_one_gpu_and_small_ones_take_the_other(node, probe):
     node.env.update(SIM_GPUS=2)
     first, _ = holder(node, probe, "40G"), holder(node, probe, "50G")
-    large = waiter(node, probe, "work", "hold", saves_up=True, **settings(gpu_memory="60G"))
+    large = waiter(node, probe, "work", "hold", reserves=True, **settings(gpu_memory="60G"))
     holder(node, probe, "30G")
     small = waiter(node, probe, "work", "hold", **settings(gpu_memory="30G"))
     end(first)
@@ -72,7 +72,7 @@ def test_the_promise_of_another_user_holds(node, probe):
     node.wrapper = ["unshare", "--map-user=4321"]
     other = holder(node, probe, "50G")
     node.wrapper = []
-    late = waiter(node, probe, "work", "hold", saves_up=True, **settings(gpu_memory="50G"))
+    late = waiter(node, probe, "work", "hold", reserves=True, **settings(gpu_memory="50G"))
     end(other)
     assert starts(late)
 

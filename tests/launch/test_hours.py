@@ -212,7 +212,7 @@ def test_uneven_and_barely_used_take_the_place_of_advice_to_add_ranks(node, line
     assert ("GPU 1 of rank 1 was 99% busy" in prose(summarize(node, lines))) == (found == ["uneven"])
 
 
-def test_a_stay_that_overlaps_another_adds_what_that_one_does_not_account_for(node, line):
+def test_an_interval_that_overlaps_another_adds_what_that_one_does_not_account_for(node, line):
     lines = [line(0, 0, 1, 100, False), line(0, 1 / 3600, 2, 50, False)]
     lines[0]["usage"][0]["energy_joules"], lines[1]["usage"][0]["energy_joules"] = 0.6 * 3.6e6, 0.7 * 3.6e6
     assert figures(*summarize(node, lines, "--json").reports)[:4] == pytest.approx([2, 0, 50, 0.7], abs=0.02)

@@ -37,12 +37,12 @@ def is_settled(runs):
             gpu = int(run.process.stdout.readline().split("=")[1])
             assert gpu in run.devices and fits(run, holders_of(runs, gpu)), (run, runs)
             run.gpu = gpu
-    savers = 0
+    reservations = 0
     for run in (run for run in runs if run.gpu is None and not run.is_stopped):
         places = sum(fits(run, holders_of(runs, gpu)) for gpu in run.devices)
-        if places > savers or not is_queued(run.process):  # each earlier saver keeps one GPU at most
+        if places > reservations or not is_queued(run.process):  # each earlier saver keeps one GPU at most
             return False
-        savers += is_queued(run.process, "saving")
+        reservations += is_queued(run.process, "saving")
     return True
 
 

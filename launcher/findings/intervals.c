@@ -1,45 +1,46 @@
-#include "stays.h"
+#include "intervals.h"
 
 #include <float.h>
 #include <stdlib.h>
 
 static int by_gpu_then_start(const void *a, const void *b)
 {
-    const struct stay *left = a, *right = b;
+    const struct interval *left = a, *right = b;
     return left->identity != right->identity ? (left->identity > right->identity ? 1 : -1)
            : left->from != right->from       ? (left->from > right->from ? 1 : -1)
                                              : (left->to < right->to) - (left->to > right->to);
 }
 
-struct stays stays_of(struct arena *arena, struct record_list ranks)
+struct intervals intervals_of(struct arena *arena, struct record_list ranks)
 {
-    struct stays stays = {0};
+    struct intervals intervals = {0};
     for (size_t i = 0; i < ranks.count; i++) {
         const struct record *rank = ranks.items[i];
         const struct record_end *end = record_end_of(rank);
         for (int j = 0; j < (end ? end->use_count : rank->gpu_count); j++)
-            ARENA_PUSH(arena, stays.items, stays.count,
-                       end ? (struct stay){end->uses[j].identity, end->time - end->seconds,
-                                           end->time, rank, &end->uses[j]}
-                           : (struct stay){rank->gpus[j].identity, -DBL_MAX, DBL_MAX, rank, NULL});
+            ARENA_PUSH(
+                arena, intervals.items, intervals.count,
+                end ? (struct interval){end->uses[j].identity, end->time - end->seconds, end->time,
+                                        rank, &end->uses[j]}
+                    : (struct interval){rank->gpus[j].identity, -DBL_MAX, DBL_MAX, rank, NULL});
     }
-    if (stays.count)
-        qsort(stays.items, stays.count, sizeof *stays.items, by_gpu_then_start);
-    return stays;
+    if (intervals.count)
+        qsort(intervals.items, intervals.count, sizeof *intervals.items, by_gpu_then_start);
+    return intervals;
 }
 
-struct stays stays_next_gpu(struct stays *rest)
+struct intervals intervals_next_gpu(struct intervals *rest)
 {
-    struct stays run = {rest->items, 0};
+    struct intervals run = {rest->items, 0};
     while (run.count < rest->count && run.items[run.count].identity == run.items->identity)
         run.count++;
-    *rest = (struct stays){run.count ? rest->items + run.count : NULL, rest->count - run.count};
+    *rest = (struct intervals){run.count ? rest->items + run.count : NULL, rest->count - run.count};
     return run;
 }
 
-struct interval stays_extent(struct record_list ranks)
+struct extent intervals_extent(struct record_list ranks)
 {
-    struct interval extent = {DBL_MAX, -DBL_MAX};
+    struct extent extent = {DBL_MAX, -DBL_MAX};
     for (size_t i = 0; i < ranks.count; i++) {
         const struct record_end *end = record_end_of(ranks.items[i]);
         if (end && end->time - end->seconds < extent.from)
@@ -47,5 +48,5 @@ struct interval stays_extent(struct record_list ranks)
         if (end && end->time > extent.to)
             extent.to = end->time;
     }
-    return extent.from > extent.to ? (struct interval){0} : extent;
+    return extent.from > extent.to ? (struct extent){0} : extent;
 }
