@@ -103,7 +103,8 @@ static struct report report_now(struct arena *arena, const struct decision *deci
         diagnostics_note(shown, "own-list", "the program set " VISIBLE_VARIABLE " itself", NULL);
     if (process.visit.is_over && state->usage.used.count == 1 && !state->usage.used.devices[0])
         diagnostics_note(shown, "opens-all",
-                         "the program enters every GPU first, and so stays on device 0", NULL);
+                         "the program opens every GPU as it starts, and so stays on device 0",
+                         NULL);
     report.gpus = gpus;
     gpu_usage_add_notes(arena, &state->usage, &report, process_has_left_mpi(),
                         process.proof.was_moved ? slot_device(process.numbering.zero) : UNKNOWN,
