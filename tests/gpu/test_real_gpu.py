@@ -170,3 +170,20 @@ def test_the_verdict_names_the_gpu_and_the_driver(node, build, mpi, with_summary
     result = node.launch(mpi, 2, build.probe(mpi, RUNTIMES[-1]), "init", "work", "pause=500", **settings(usage="yes"))
     (name, driver), = smi(node, "--query-gpu=name,driver_version")
     assert f"{name}, driver {driver}, CUDA " in result.warned(times=0).err and "\nBusy " in result.err
+
+
+@EACH_RUNTIME
+@pytest.mark.parametrize("steps, used", [("work", 1), ("set=0 work", 1), ("visit set=0 work", 1), ("", 0)])
+def test_a_rank_has_used_its_gpu_only_if_it_worked(node, build, mpi, runtime, steps, used):
+    *_, end = node.launch(mpi, 1, build.probe(mpi, runtime), "init", *steps.split(),
+                          **settings(usage="yes", report="json")).ok().reports
+    assert len(end["usage"]) == used
+
+
+@pytest.mark.parametrize("framework", ["torch", "cupy", "numba", "jax"])
+@pytest.mark.parametrize("context", ["early", "always"])
+def test_so_has_one_that_works_through_a_framework(node, mpi, python_with, framework, context):
+    *_, end = node.launch(mpi, 1, python_with(framework), PROGRAMS / "frameworks.py", framework, "mpi-first",
+                          XLA_PYTHON_CLIENT_PREALLOCATE="false",
+                          **settings(usage="yes", report="json", context=context)).ok().reports
+    assert len(end["usage"]) == 1
