@@ -115,7 +115,7 @@ struct cure cure_for(enum finding finding, const struct record *rank, struct cir
         if (has_own_list(facts)) /* a daemon for the rank's own GPU would not serve that list */
             return advise("start the job script with 'gpuaffinity run --mps always'");
         return facts & FACT_MPS_FAILED ? advise(ASK_DOCTOR " --mps auto")
-               : facts & (FACT_OWN_ORDER | FACT_LEFT | FACT_NOT_REDIRECTED)
+               : facts & (FACT_OWN_ORDER | FACT_NOT_REDIRECTED)
                    ? SET(facts, "mps = always") /* auto goes by our order */
                    : SET(facts, "mps = auto");
     case FOUND_FAILED:

@@ -188,9 +188,9 @@ struct node_findings rules_judge(struct arena *arena, struct records node)
             blame(arena, node, &judged, FOUND_UNUSED_GPUS, rank);
         if (!rank->gpu_count)
             continue;
-        /* Where it has moved into a crowd, the cure of idle-gpus mends both. */
+        /* Where it has picked a crowded GPU, the cure of idle-gpus mends both. */
         if (facts & FACT_MOVED && has_peers && !(facts & FACT_LAZY) &&
-            !(judged.idle_count && is_on_shared_gpu(&judged, rank)))
+            !(facts & FACT_PICKS_BY_NUMBER && judged.idle_count && is_on_shared_gpu(&judged, rank)))
             blame(arena, node, &judged, FOUND_MOVED, rank);
         if (facts & FACT_NO_CONTEXT && !(facts & FACT_LAZY))
             blame(arena, node, &judged, FOUND_NO_CONTEXT, rank);

@@ -94,6 +94,8 @@ static struct record record_now(struct arena *arena, const struct snapshot *snap
     report.is_observed = !state->host;
     struct record record = record_of_report(arena, &report, UNKNOWN);
     diagnostics_free(&notes);
+    if ((record.facts & (FACT_LEFT | FACT_PICKS_BY_NUMBER)) == FACT_LEFT) /* for device 0 */
+        record.facts |= FACT_NOT_REDIRECTED;
     short open = (short)count_open_gpus(snapshot, process);
     record.usable_gpus = (short)(open < record.usable_gpus ? open : record.usable_gpus);
     return record;

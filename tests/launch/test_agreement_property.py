@@ -133,6 +133,8 @@ def test_a_random_job(node, build, mpi, seed):
     assert {rank: gpu for _, rank, gpu in holdings if rank in worked} == worked
     if len(worked) == job.ranks:  # status cannot know that a rank will never work
         assert codes(status) - {"stray-context"} == expected & SEEN_BY_STATUS
+        for finding in status["findings"] * (not job.is_observed):  # which status tells to use `run`
+            assert finding["cure"].lstrip("# ") in " ".join(blocks_of(verdict)[finding["code"]].split())
 
     if len(worked) == job.ranks:
         assert re.search(rf" {job.ranks} +{' '.join(map(str, worked.values()))}  ", verdict)

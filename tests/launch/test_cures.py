@@ -75,7 +75,7 @@ FINDINGS = [
     Case("idle-gpus", "enable = observe", "init check set=1 work", runtime="13"),
     Case("idle-gpus", steps="init check set=1 work", advice="pick device", followed={"steps": "init set=local work"}),
     Case("idle-gpus", steps="init check open set=0 work", ranks=4),
-    Case("idle-gpus", steps="init set=0 work", variables={**UNLIKE, "SIM_MPI": "asks"}),
+    Case("moved", steps="init set=0 work", variables={**UNLIKE, "SIM_MPI": "asks"}),
     Case("moved", steps="init check set=reversed work", variables={"SIM_MPI": "asks"}),
     Case("no-context", "enable = observe", "init check set=local work"),
     Case("shared-without-mps", ranks=5),
