@@ -190,8 +190,9 @@ __attribute__((noinline)) static int change_context(const struct call *call, voi
         if (!own)
             context_put_down();
     }
+    /* A shared runtime picks inside a call that we wrap, but may set again what it has retained. */
     if (device > 0 && call->kind == CALLER_RUNTIME && !thread.stack.runtime_depth &&
-        earlier_call(1) != HANDLER_retain && !process.is_used[device % MOST_DEVICES])
+        !(earlier_call(1) == HANDLER_retain && process.is_used[device % MOST_DEVICES]))
         process.picks_unseen = true;
     if (result == CU_OK && !is_named) /* which is work, and no visit */
         reporting_at_use(device);

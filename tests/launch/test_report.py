@@ -107,3 +107,10 @@ def test_a_ranks_gpu_is_where_it_worked_and_not_where_it_visited(node, build, en
 def test_a_gpu_on_which_a_rank_stayed_counts_though_it_went_on_through_all(node, build):
     steps = "set=0 set=1 work pause=5100 set=2 set=3 set=2 work".split()
     assert [gpu["index"] for gpu in node.run(build.probe(), *steps, **as_rank(0, 1)).reports[-1]["gpus"]] == [2, 1]
+
+
+@pytest.mark.parametrize("runtime", ["static", "11.0", "13"])
+@pytest.mark.parametrize("steps", ["set=1 work", "work set=1 work", "work enable=1 work set=1 work"])
+def test_only_a_pick_that_a_mask_would_see_can_fold(node, build, runtime, steps):
+    reports = node.run(build.probe(None, runtime), *steps.split(), **as_rank(0, 1)).ok().reports
+    assert reports[-1]["can_fold"] == (runtime != "static")
