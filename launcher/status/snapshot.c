@@ -68,6 +68,7 @@ static const struct node *node_of(struct observer observer, const struct seen_pr
                          SHARED_BY_ALL, &diagnostics);
     bool is_read = !diagnostics_failed(&diagnostics);
     diagnostics_free(&diagnostics);
+    diagnostics_free(&node->config.excused);
     return is_read ? node : NULL;
 }
 

@@ -292,14 +292,20 @@ static const char *path_of(struct arena *arena, const struct report *report,
                         text_expand(arena, home ? pattern + 1 : pattern, "hrpju", values));
 }
 
-struct report_lines report_lines(struct arena *arena, const struct report *report)
+struct report_lines report_paths(struct arena *arena, const struct report *report)
 {
     const struct settings *settings = &report->node->config.settings;
-    const char *site_path = path_of(arena, report, &settings->site_report_file, false);
-    return (struct report_lines){line_in(arena, report, settings->of[KEY_REPORT].word),
-                                 path_of(arena, report, &settings->of[KEY_REPORT_FILE], false),
-                                 line_in(arena, report, site_path ? REPORT_JSON : REPORT_OFF),
-                                 site_path};
+    return (struct report_lines){
+        .path = path_of(arena, report, &settings->of[KEY_REPORT_FILE], false),
+        .site_path = path_of(arena, report, &settings->site_report_file, false)};
+}
+
+struct report_lines report_lines(struct arena *arena, const struct report *report)
+{
+    struct report_lines due = report_paths(arena, report);
+    due.line = line_in(arena, report, report->node->config.settings.of[KEY_REPORT].word);
+    due.site_line = line_in(arena, report, due.site_path ? REPORT_JSON : REPORT_OFF);
+    return due;
 }
 
 const char *report_path_of_all(struct arena *arena, const struct report *report)

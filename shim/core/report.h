@@ -70,6 +70,8 @@ struct report_lines {
     const char *line, *path, *site_line, *site_path;
 };
 struct report_lines report_lines(struct arena *arena, const struct report *report);
+/* The same with no lines, for one who makes them later. */
+struct report_lines report_paths(struct arena *arena, const struct report *report);
 
 /* The user's file, with a * for what differs among the ranks; or NULL. */
 const char *report_path_of_all(struct arena *arena, const struct report *report);

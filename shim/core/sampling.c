@@ -29,7 +29,7 @@ static struct text message_for(struct arena *arena, const struct decision *decis
 {
     const struct value *of = report.node->config.settings.of;
     const struct rank *rank = &report.placement->rank;
-    struct report_lines due = report_lines(arena, &report);
+    struct report_lines due = report_paths(arena, &report);
     const char *path = due.path, *site_path = due.site_path;
     bool has_launcher = rank->launcher || rank->has_unknown_launcher;
     struct sampling_header header = {
