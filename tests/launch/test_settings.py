@@ -214,6 +214,7 @@ def test_the_json_report(node, build, mpi):
         "node_gpus": 4, "node_cpus": len(os.sched_getaffinity(1)), "context_ready": True,
         "affinity": re.search(r"Cpus_allowed_list:\s*(.*)", Path("/proc/self/status").read_text())[1], "mps": "off",
         "launch": reports[0]["launch"], "usable_gpus": 4, "settings": {"report": "json"},
+        "id": reports[1]["id"], "can_fold": False,
         "overrides": "GPUAFFINITY_REPORT", "config": None, "driver_version": "580.1.02", "cuda_version": "13.0"}
     assert re.fullmatch(r"20\d\d-\d\d-\d\dT\d\d:\d\d:\d\dZ", reports[1]["time"]) and reports[0]["job"]
     assert {report["pid"] for report in reports} == {event["pid"] for event in node.events("mpi")}
