@@ -58,6 +58,10 @@ def follow(node, mpi, task):
         module() {{ eval "$(modulecmd bash "$@")"; }}""")
 
 
+# What differs from one run or GPU to the next: bars, models, measurements and ids.
+FIGURES = r"[█░]{10}|NVIDIA H\d+|[\d.]+(?:%| GiB| s\b)|\d{5,}"
+
+
 def type_in(node, steps, prelude):
     script = f"set -e; exec 2>&1\n{prelude}\n"
     script += "".join(command.replace("\n> ", "\n") + "echo @@@\n" for command, _ in steps)

@@ -3,7 +3,7 @@ import re
 
 import pytest
 from harness import ROOT, need, need_locality, only_for, only_system_mpich
-from manual import follow, steps_in, tasks_for, type_in
+from manual import FIGURES, follow, steps_in, tasks_for, type_in
 
 
 @only_system_mpich
@@ -22,16 +22,17 @@ def test_the_same_under_open_mpi(node, mpi, with_summary, task):
 
 @only_for(lambda mpi: not mpi.prefix)  # the others bring a compiler that does not find the system's Jansson
 def test_the_readme_from_its_first_line_to_its_last(node, build, mpi, built_source, with_summary, with_mps_control):
-    """The reader brings a program, and types `status` while that runs."""
+    """The reader brings a program that picks device 0, and types `status` while that runs."""
     need("parallel", "python3")
     node.use(mpi)
     node.env["LD_PRELOAD"] = None
     program = node.write("bin/app", build.probe(mpi).read_bytes(), 0o755)
     node.script(built_source / "app",
-                f"exec {program} init work barrier 'system=touch up; until [ -e end ]; do sleep 0.1; done'")
+                f"exec {program} init set=0 work barrier 'system=touch up; until [ -e end ]; do sleep 0.1; done'")
     node.write(built_source / "train.py", f"import os; os.execl('{build.probe()}', 'train', 'work')")
     node.write(built_source / "a.yaml", "")
-    type_in(node, steps_in((ROOT / "README.md").read_text()), f"""cd {built_source}
+    steps = [(command, re.sub(FIGURES, "...", shown)) for command, shown in steps_in((ROOT / "README.md").read_text())]
+    type_in(node, steps, f"""cd {built_source}
         gpuaffinity() {{ until [ $1 != status -o -e up ]; do sleep 0.1; done; command gpuaffinity "$@"; }}
         wait() {{ touch end; builtin wait; }}""")
     gpus = node.gpus("work").split()
