@@ -103,9 +103,9 @@ def check_plan(node, build, mpi, job, worked, reports):
 
 
 @only_system_mpich  # the quickest to start
-@pytest.mark.parametrize("seed", range(int(os.environ.get("TEST_SEEDS", 40))))
+@pytest.mark.parametrize("seed", ["readme", *range(int(os.environ.get("TEST_SEEDS", 40)))])
 def test_a_random_job(node, build, mpi, seed):
-    job = random_job(seed)
+    job = Job(4, 4, "set=0 work", "static", {}, {}, False) if seed == "readme" else random_job(seed)
     print(job)
     node.use(mpi)
     node.env["SIM_GPUS"] = job.gpus
