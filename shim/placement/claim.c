@@ -68,7 +68,7 @@ static struct group_load *nearest_below(const struct claim_attempt *attempt, int
 }
 
 /* With 6 ranks on 4 GPUs, each GPU's quota is 1, and 2 GPUs may take one more. Those two spare
- * slots are claimed like slots, so that loads end even in any order of arrival. */
+ * ones are claimed like slots, so that loads end even in any order of arrival. */
 struct quota {
     int each, spares;
     const char *spare_name;
