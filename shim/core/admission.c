@@ -118,10 +118,14 @@ static enum slot_result wait_for_place(struct wait *wait)
                                             search_queue_request(search));
     struct ending_signals signals = {0};
     enum slot_result result = SLOT_IN_USE;
+    bool was_full = false;
     search->ticket = &ticket;
     for (bool is_first = queue_is_first(&ticket, 0);; speak_once(wait)) {
         bool is_worth_a_look = is_first && (search->reserves || search_may_succeed(search));
-        result = is_worth_a_look ? search_look(search, &wait->claim) : SLOT_IN_USE;
+        result = !is_worth_a_look ? SLOT_IN_USE
+                 : was_full       ? search_take_freed_slot(search, &wait->claim)
+                                  : search_look(search, &wait->claim);
+        was_full = is_first && !is_worth_a_look;
         if (result != SLOT_IN_USE || (is_first && passes_idle_pool(wait)))
             break;
         signals_end_process(&signals);

@@ -133,10 +133,10 @@ static bool is_nearer_to_room(const struct search *search, const struct offer *o
                                                : offer->gpus == search->ticket->reserved;
 }
 
-enum slot_result search_look(struct search *search, struct claim *claim)
+static enum slot_result look(struct search *search, struct claim *claim, bool by_claims_alone)
 {
     struct arena arena = {0};
-    struct string_list names = node_socket_list(&arena);
+    struct string_list names = by_claims_alone ? (struct string_list){0} : node_socket_list(&arena);
     struct offer best = {0}, nearest = {0};
     for (int i = 0; i < search->choice.count; i++) {
         struct offer offer = offer_of(&arena, search, &names, i);
@@ -151,6 +151,9 @@ enum slot_result search_look(struct search *search, struct claim *claim)
         !best.loads ? SLOT_IN_USE
         : claim     ? places_take(&arena, &search->request, best.loads, best.count, &names)
                     : SLOT_TAKEN_NOW;
+    if (by_claims_alone && result == SLOT_TAKEN_NOW &&
+        must_yield(&arena, search, &names, best.loads))
+        result = SLOT_IN_USE;
     if (result != SLOT_TAKEN_NOW)
         claim_store_give_back();
     else if (claim)
@@ -159,4 +162,16 @@ enum slot_result search_look(struct search *search, struct claim *claim)
         queue_reserve(search->ticket, nearest.gpus);
     arena_free(&arena);
     return result;
+}
+
+enum slot_result search_look(struct search *search, struct claim *claim)
+{
+    return look(search, claim, false);
+}
+
+/* Listing the names takes 20 ms beside 1,000 waiters, and taking a place lists them anyway. */
+enum slot_result search_take_freed_slot(struct search *search, struct claim *claim)
+{
+    enum slot_result result = look(search, claim, true);
+    return result == SLOT_IN_USE ? search_look(search, claim) : result;
 }

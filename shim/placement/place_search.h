@@ -25,4 +25,7 @@ bool search_may_succeed(const struct search *search);
  */
 enum slot_result search_look(struct search *search, struct claim *claim);
 
+/* The same, and quicker, for one that reserves nothing, once search_may_succeed has turned true. */
+enum slot_result search_take_freed_slot(struct search *search, struct claim *claim);
+
 #endif
