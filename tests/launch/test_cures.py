@@ -74,7 +74,6 @@ FINDINGS = [
     Case("idle-gpus", steps="init check set=1 work", runtime="13", variables={"SIM_MPI": "asks"}),
     Case("idle-gpus", "enable = observe", "init check set=1 work", runtime="13"),
     Case("idle-gpus", steps="init check set=1 work", advice="pick device", followed={"steps": "init set=local work"}),
-    Case("idle-gpus", steps="init check open set=0 work", ranks=4),
     Case("moved", steps="init set=0 work", variables={**UNLIKE, "SIM_MPI": "asks"}),
     Case("moved", steps="init check set=reversed work", variables={"SIM_MPI": "asks"}),
     Case("no-context", "enable = observe", "init check set=local work"),
@@ -269,3 +268,13 @@ def test_peer_access_on_exclusive_gpus_names_the_mode_and_mps(node, build, mpi, 
     said = result.warnings[0] if source == "warning" else result.err[result.err.index("failed (first"):]
     assert result.status and "exclusive mode" in said and "mps = always" in paste(node, said)
     case.run(node, build, mpi).warned(times=0)
+
+
+def test_ranks_that_visit_every_gpu_and_then_crowd_device_0(node, build, mpi):
+    """In a file, since Open MPI may tear the lines that come in a burst on standard error."""
+    case = Case("idle-gpus", steps="init check open set=0 work", ranks=4, flags={"--report-file": "job"}).set_up(node)
+    case.run(node, build, mpi).ok()
+    paste(node, blocks_of(node.command("summary", "job").warned(times=0).out)["idle-gpus"])
+    node.forget()
+    case.run(node, build, mpi).silent()
+    assert node.gpus("work", mpi) == "0 1 2 3"
