@@ -121,6 +121,8 @@ static fact_set facts_of(const struct reported *line)
         !(facts & FACT_LEFT))
         facts |= FACT_MOVED;
     facts |= facts & FACT_MOVED ? FACT_LEFT : 0;
+    if (!(facts & (FACT_LEFT | FACT_OBSERVED))) /* device 0 is its own GPU */
+        facts &= ~FACT_NOT_REDIRECTED;
     if (line->id)
         facts = facts & (FACT_LEFT | FACT_OBSERVED | FACT_OWN_LIST) ? facts | FACT_MOVED_ON
                                                                     : facts & ~FACT_MOVED_ON;

@@ -103,7 +103,7 @@ def check_plan(node, build, mpi, job, worked, reports):
 
 
 @only_system_mpich  # the quickest to start
-@pytest.mark.parametrize("seed", ["readme", *range(int(os.environ.get("TEST_SEEDS", 40)))])
+@pytest.mark.parametrize("seed", ["readme", *range(int(os.environ.get("TEST_SEEDS", 48)))])
 def test_a_random_job(node, build, mpi, seed):
     job = Job(4, 4, "set=0 work", "static", {}, {}, False) if seed == "readme" else random_job(seed)
     print(job)
