@@ -147,7 +147,7 @@ def test_a_run_that_starts_as_another_ends_gets_the_freed_gpu(node, probe):
     run = node.start(probe, "work")
     wait_until(lambda: is_polling(run))
     os.kill(holder, signal.SIGCONT)
-    assert run.communicate() == ("", "")
+    assert run.communicate() == ("", "") and run.returncode == 0
     assert node.gpus("work") == "0 1 1"
 
 

@@ -165,6 +165,8 @@ def test_a_rank_that_fails_is_named(node, build, step, said):
     wait_until(lambda: not processes(node))
     shown = prose(node.command("summary", "report").ok())
     assert ("failed (" in shown) == bool(said) and (said or "Elapsed") in shown
+    closings = ["Nothing is wrong", "too short to judge", "placed well"]  # by how long it worked
+    assert any(closing in shown for closing in closings) == (said is None)
 
 
 def test_without_usage_nothing_is_said_of_how_a_job_ended(node, build):

@@ -71,7 +71,7 @@ def test_a_task_runners_programs_take_turns_in_its_place(node, build):
     run = node.start(COMMAND, "run", "--max-per-gpu", 1, script, SIM_GPUS=1)
     wait_until(lambda: len(node.events("work")) > 1 and any(map(is_queued, processes(node, "await=go"))))
     node.write("event.go", "")
-    assert run.communicate() == ("", "")
+    assert run.communicate() == ("", "") and run.returncode == 0
     assert (node.directory / "log").read_text().split() == ["in", "out"] * 3
 
 
