@@ -74,13 +74,12 @@ def test_a_job_that_does_as_it_should_gets_no_advice(node, build, mpi, steps, va
 
 @only_system_mpich
 def test_the_cure_for_a_job_with_the_library(node, build, mpi, with_mps_control):
-    ranks, steps, code = 8, ["work"], "shared-without-mps"
-    launcher = job(node, build, mpi, ranks, *steps)
+    launcher = job(node, build, mpi, 8, "work")
     shown = node.command("status").ok().out
-    assert code in shown
-    paste(node, shown[shown.index(code):])
+    assert "shared-without-mps" in shown
+    paste(node, shown[shown.index("shared-without-mps"):])
     finish(node, launcher)
-    launcher = job(node, build, mpi, ranks, *steps)
+    launcher = job(node, build, mpi, 8, "work")
     assert codes(status(node)) == []
     finish(node, launcher)
 
