@@ -115,6 +115,11 @@ static struct string_list *hosts_with(struct arena *arena, struct job_summary *s
     return &summary->findings[summary->finding_count - 1].hosts;
 }
 
+static void add_at_host(struct arena *arena, struct job_summary *summary, struct found found)
+{
+    string_list_add(arena, hosts_with(arena, summary, found), found.rank->host);
+}
+
 struct kinds {
     void *tree;
     struct node_kind **items;
@@ -143,8 +148,7 @@ static struct host_part add_node(struct arena *arena, struct job_summary *summar
     struct node_findings judged = rules_judge(&scratch, node);
     add_to_kind(arena, kinds, kind_of(&scratch, node, &judged), node.items->host);
     for (int i = 0; i < judged.findings.count; i++)
-        string_list_add(arena, hosts_with(arena, summary, judged.findings.items[i]),
-                        node.items->host);
+        add_at_host(arena, summary, judged.findings.items[i]);
     arena_free(&scratch);
     return (struct host_part){node.items->host,
                               node.items->round && summary->job ? 0 : (int)node.count,
@@ -212,11 +216,6 @@ static void count_ranks(struct arena *arena, struct job_summary *summary, struct
                                  : summary->missing_ranks + (int)missing;
     if (missing)
         hosts_with(arena, summary, found);
-}
-
-static void add_at_host(struct arena *arena, struct job_summary *summary, struct found found)
-{
-    string_list_add(arena, hosts_with(arena, summary, found), found.rank->host);
 }
 
 static void add_endings(struct arena *arena, struct job_summary *summary, struct records job)
@@ -302,8 +301,7 @@ static void add_usage(struct arena *arena, struct job_summary *summary, struct r
         enum work_seen work = usage_judge_work(intervals);
         summary->work = work < summary->work ? work : summary->work;
         for (int i = 0; i < findings.count; i++)
-            string_list_add(arena, hosts_with(arena, summary, findings.items[i]),
-                            ranks.items[0]->host);
+            add_at_host(arena, summary, findings.items[i]);
         arena_free(&of_host);
     }
     arena_free(&scratch);
