@@ -133,8 +133,9 @@ static void add_gpu(struct arena *arena, struct sampled_rank *rank, const char *
                                         meter, usage_tally_new(clock_ms()),
                                         .came_at_end = rank->header.verb == SAMPLING_LAST});
     }
-    if ((enum sampled_use) * words[2] > rank->gpus[position].use)
-        rank->gpus[position].use = (enum sampled_use) * words[2];
+    enum sampled_use use = (enum sampled_use)words[2][0];
+    if (use > rank->gpus[position].use)
+        rank->gpus[position].use = use;
 }
 
 static void drop_stand_in(unsigned long long run)

@@ -106,11 +106,11 @@ static struct record record_now(struct arena *arena, const struct snapshot *snap
  */
 static bool strays(const struct snapshot *snapshot, const struct seen_process *process)
 {
-    const struct gpu_list *usable = &process->node->set.granted;
+    const struct gpu_list *granted = &process->node->set.granted;
     const struct seen_gpu *home = home_of(snapshot, process);
     for (const struct seen_gpu *gpu = snapshot->gpus; gpu < snapshot->gpus + snapshot->count;
          gpu++) {
-        bool is_first = usable->count && text_same(gpu->gpu->uuid, usable->items->uuid);
+        bool is_first = granted->count && text_same(gpu->gpu->uuid, granted->items->uuid);
         for (int i = 0; is_first && gpu != home && !process->state.host && i < gpu->count; i++) {
             const struct seen_process *peer = gpu->contexts[i].process;
             if (are_peers(peer, process) && context_of(gpu, process) &&
