@@ -6,6 +6,7 @@
 #include "helper/helper_main.h"
 #include "paths.h"
 #include "plan/plan.h"
+#include "queue/queue.h"
 #include "run/run.h"
 #include "selftest/selftest.h"
 #include "selftest/worker.h"
@@ -14,6 +15,7 @@
 #include "util/helper.h"
 
 #include <limits.h>
+#include <signal.h>
 
 static const struct subcommand_row subcommand_table[COMMAND_COUNT] = {
     [COMMAND_RUN] = {"run", command_run, INT_MAX, true, "[flags] [--] command...",
@@ -47,11 +49,22 @@ static const struct subcommand_row subcommand_table[COMMAND_COUNT] = {
                         "  srun --overlap --jobid 1234 gpuaffinity status\n"},
 };
 
+/* A helper starts with its parent's ignored signals, and with all of them blocked. */
+static int start_helper(char **words)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    return text_same(*words, "queue") ? queue_main(words + 1) : helper_main(words);
+}
+
 int main(int argc, char **argv)
 {
     static struct arena arena;
     if (argc > 2 && text_same(argv[1], HELPER_SUBCOMMAND))
-        return helper_main(argv + 2);
+        return start_helper(argv + 2);
     if (argc == 2 && text_same(argv[1], WORKER_SUBCOMMAND))
         return worker_main();
     struct invocation invocation = {

@@ -1,21 +1,39 @@
-"""Runs that wait for a place, as the node's table of sockets shows them."""
+"""Runs that wait for a place, as /proc shows them."""
+import contextlib
+import os
 import re
+import select
 from pathlib import Path
 
-from harness import wait_until
+from harness import processes, wait_until
 
 
-def is_queued(process, kind="queue"):
-    """`process` may be its id."""
-    pid = getattr(process, "pid", process)
-    return any(f"@gpuaffinity/{kind}/" in line and line.split("/")[-1][16:24] == f"{pid:08x}"
-               for line in Path("/proc/net/unix").read_text().splitlines())
+def is_queued(process):
+    """Whether it sleeps on a lifeline, and has no claim. `process` may be its id."""
+    directory = Path(f"/proc/{getattr(process, 'pid', process)}")
+    with contextlib.suppress(OSError):
+        ours = [os.readlink(path) for path in (directory / "fd").iterdir() if int(path.name) >= 40]
+        return [link[:4] for link in ours if "memfd" not in link] == ["pipe"] and any(
+            "poll" in path.read_text() for path in directory.glob("task/*/wchan"))
+    return False
 
 
-def waiter(node, *argv, reserves=False, **variables):
+def waiter(node, *argv, **variables):
     process = node.start(*argv, **variables)
-    wait_until(lambda: is_queued(process, "saving" if reserves else "queue") or process.poll() is not None)
+    wait_until(lambda: is_queued(process) or process.poll() is not None)
     return process
+
+
+def still_waits(process):
+    """Except for the moment in which it asks its queue again."""
+    wait_until(lambda: is_queued(process) or process.poll() is not None or select.select([process.stdout], [], [], 0)[0])
+    return process.poll() is None and not select.select([process.stdout], [], [], 0)[0]
+
+
+def queue_of(node):
+    """The one helper of the node's queue."""
+    (helper,) = processes(node, "helper queue")
+    return helper
 
 
 def starts(process):

@@ -164,3 +164,9 @@ int gpu_meter_used_mib(const struct gpu_meter *meter)
                ? (int)(memory.used / MIB)
                : NOT_MEASURED;
 }
+
+bool gpu_meter_is_working(const struct gpu_meter *meter)
+{
+    struct nv_utilization rates = {0};
+    return meter->handle && ASK(nvmlDeviceGetUtilizationRates, meter->handle, &rates) && rates.gpu;
+}

@@ -42,5 +42,7 @@ bool gpu_meter_energy(struct gpu_meter *meter, struct energy *energy);
 struct gpu_processes gpu_meter_processes(const struct gpu_meter *meter);
 /* What is in use now, by anybody. */
 int gpu_meter_used_mib(const struct gpu_meter *meter);
+/* Whether it has run a kernel in about the last second. False where that is not known. */
+bool gpu_meter_is_working(const struct gpu_meter *meter);
 
 #endif

@@ -1,5 +1,6 @@
 #include "helper_main.h"
 
+#include "claim_holder.h"
 #include "gpu/driver.h"
 #include "holder.h"
 #include "mps_keeper.h"
@@ -7,7 +8,6 @@
 #include "util/helper.h"
 #include "util/text.h"
 
-#include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -30,18 +30,15 @@ static int list_devices(int connection)
 
 int helper_main(char **words)
 {
-    enum { MOST_NUMBERS = 6 };
-    int numbers[MOST_NUMBERS] = {0}, count = 0, text_count = 0;
-    sigset_t none;
-    sigemptyset(&none);
-    for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    static struct arena arena;
+    struct number_set given = {0};
+    int text_count = 0;
 
     /* A task's name is followed by numbers, and then by texts. */
     const char *task = *words++;
-    while (count < MOST_NUMBERS && *words && text_to_number(*words, &numbers[count]))
-        count++, words++;
+    for (int number = 0; *words && text_to_number(*words, &number); words++)
+        number_set_add(&arena, &given, number);
+    int *numbers = given.items, count = given.count;
     while (words[text_count])
         text_count++;
 
@@ -51,6 +48,11 @@ int helper_main(char **words)
         return usage_sampler_run(numbers[0], words[0]);
     if (text_same(task, "mps") && count == 2 && text_count == 1)
         return mps_keeper_run(numbers[0], numbers[1], words[0]);
+    if (text_same(task, "claims") && count > 4) {
+        claim_holder_run((struct process_id){numbers[0], numbers[1], 0}, numbers[2], numbers[3],
+                         (struct number_set){numbers + 4, count - 4});
+        return 0;
+    }
     if (!text_same(task, "hold") || count != 6 || text_count != 4)
         return STATUS_MISTAKE;
     holder_run((struct holding){{numbers[0], numbers[1], 0},

@@ -37,7 +37,7 @@ static struct caller *caller_with(struct server *server, int pid)
 static void take_message(struct server *server, int connection)
 {
     static _Alignas(max_align_t) char message[SAMPLING_LONGEST_MESSAGE];
-    int pid = node_socket_own_peer(connection);
+    int pid = node_socket_is_own(connection) ? node_socket_peer(connection).pid : 0;
     ssize_t length = pid && clock_await(connection, clock_ms() + MESSAGE_MS)
                          ? recv(connection, message, sizeof message - 1, MSG_TRUNC)
                          : 0;

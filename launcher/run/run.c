@@ -185,9 +185,11 @@ static void choose_for_rank(const struct invocation *invocation,
                             const struct executable *executable, const struct process_names *names)
 {
     static struct decision decision;
-    decision_prepare(&decision, &(struct occasion){.trigger = TRIGGER_RUN,
-                                                   .sources = &invocation->sources,
-                                                   .names = names});
+    decision_prepare(&decision,
+                     &(struct occasion){.trigger = TRIGGER_RUN,
+                                        .sources = &invocation->sources,
+                                        .names = names,
+                                        .library_follows = executable_may_trigger(executable)});
     if (decision.role.kind != ROLE_RANK)
         check_settings(invocation, names);
     if (decision.role.kind != ROLE_BYSTANDER)

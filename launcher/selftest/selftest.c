@@ -1,23 +1,33 @@
 #include "selftest.h"
 
 #include "common/options.h"
-#include "core/admission.h"
+#include "core/queue_request.h"
 #include "core/survey.h"
-#include "placement/place_search.h"
+#include "placement/claim_store.h"
 #include "trial_show.h"
+#include "util/helper.h"
 #include "workers.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { TIMEOUT_S = 30, LONGEST_TIMEOUT_S = 3600, MOST_RANKS = 256 };
 
-/* A worker would wait for a place, and seem to hang. */
-static bool is_full(struct arena *arena, const struct node *node)
+/* What a worker would wait for, and so seem to hang; or NULL. */
+static const char *lacking_place(const struct invocation *invocation, const struct node *node)
 {
-    struct search search =
-        search_begin(node, placement_candidates(arena, node, &NO_RANK, &(struct number_set){0}));
-    return settings_limit(&node->config.settings) && search.choice.count &&
-           search_look(&search, NULL) != SLOT_TAKEN_NOW;
+    struct arena *arena = invocation->arena;
+    struct diagnostics diagnostics = {0};
+    struct queue_call call = queue_call_new(
+        arena, node, placement_candidates(arena, node, &NO_RANK, &(struct number_set){0}),
+        helper_find(arena, invocation->sources.library_directory), procfs_namespace());
+    if (!settings_limit(&node->config.settings) || !call.request->count || !call.command)
+        return NULL;
+    queue_call_ask(&call, &diagnostics);
+    command_deliver(invocation, &diagnostics, NULL);
+    claim_store_give_back();
+    close(call.lifeline);
+    return call.answer.is_granted ? NULL : queue_call_reason(arena, &call, &node->config.settings);
 }
 
 /* One for each GPU, or for each group that the settings make. Sets `reason` where there is none. */
@@ -33,16 +43,13 @@ static int count_workers(const struct invocation *invocation, struct node *node,
                 &(struct survey){.visible = getenv(VISIBLE_VARIABLE),
                                  .rank = &RANK(NULL, 0, 1, 0, 1),
                                  .library_directory = invocation->sources.library_directory,
-                                 .nvml_extras = NVML_STAY_OPEN,
                                  .is_for_all_ranks = true},
                 &diagnostics);
     if (diagnostics_failed(&diagnostics)) /* the workers give the warnings */
         command_deliver(invocation, &diagnostics, NULL);
-    bool has_no_place = node->set.granted.count && is_full(arena, node);
-    nvml_close(&diagnostics);
-    if (has_no_place) {
-        *reason = arena_printf(arena, "the node is full: no GPU has %s",
-                               admission_need(arena, &node->config.settings));
+    const char *lacking = node->set.granted.count ? lacking_place(invocation, node) : NULL;
+    if (lacking) {
+        *reason = arena_printf(arena, "the node is full: a run would wait for %s", lacking);
         return 0;
     }
     if (node->set.granted.count)

@@ -120,7 +120,7 @@ static void gather(struct arena *arena, struct trial *trial, int listener, int e
     while (trial->count != expected &&
            clock_await(listener, expected == UNKNOWN ? clock_ms() + QUIET_MS : deadline)) {
         struct tested_rank rank = {.connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC)};
-        if (node_socket_own_peer(rank.connection) &&
+        if (node_socket_is_own(rank.connection) &&
             clock_await(rank.connection, clock_ms() + QUIET_MS) &&
             recv(rank.connection, &rank.greeting, sizeof rank.greeting, 0) == sizeof rank.greeting)
             ARENA_PUSH(arena, trial->ranks, trial->count, rank);

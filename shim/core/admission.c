@@ -1,202 +1,230 @@
 #include "admission.h"
 
-#include "placement/idle_pool.h"
+#include "placement/claim_store.h"
+#include "placement/sharing.h"
 #include "rank/pool.h"
 #include "util/clock.h"
 #include "util/file.h"
+#include "util/node_socket.h"
 #include "util/signals.h"
 
 #include <limits.h>
 #include <unistd.h>
 
-enum {
-    LOOK_MS = 20,     /* the first in the queue looks for a free slot this often */
-    RECOUNT_MS = 100, /* and measures all GPUs no more often than this, once that was in vain */
-    SUCCESSOR_MS =
-        250, /* a pool's workers look at their parent's place from anywhere in the queue */
-    LONG_WAIT_MS = 5000,
-};
-
-struct wait {
-    struct decision *decision;
-    struct search search;
-    struct claim claim;
-    struct idle_watch idle;
-    long long start_ms;
-    bool is_successor, has_spoken, is_stuck;
-};
-
-static bool inherits_place(struct wait *wait)
-{
-    const struct decision *decision = wait->decision;
-    struct arena arena = {0};
-    bool is_free =
-        decision->role.joins_pool &&
-        claim_store_hold(pool_successor_name(&arena, &decision->inherited)) != SLOT_IN_USE;
-    arena_free(&arena);
-    if (is_free) {
-        struct search search = wait->search;
-        search.request.ancestor = decision->inherited.writer;
-        search.request.ancestor_gpu = decision->inherited.claimed;
-        search.request.ancestor_slot = decision->inherited.slot;
-        wait->is_successor = search_look(&search, &wait->claim) == SLOT_TAKEN_NOW;
-    }
-    return wait->is_successor;
-}
+enum { WATCHED_WAIT_MS = 5000, LONG_WAIT_MS = 60000 };
 
 /* Into a full pipe it says nothing, since it would miss its turn. */
-static void say(const struct wait *wait, const char *text)
+static void say(const struct decision *decision, const char *lead, const char *text)
 {
-    struct decision *decision = wait->decision;
-    struct arena *arena = &decision->arena;
+    struct arena arena = {0};
     if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0)
-        file_write(STDERR_FILENO, arena_printf(arena, "%s: %s\n",
-                                               report_speaker(arena, decision->node.names.host,
+        file_write(STDERR_FILENO, arena_printf(&arena, "%s: %s %s\n",
+                                               report_speaker(&arena, decision->node.names.host,
                                                               &decision->placement.rank),
-                                               text));
+                                               lead, text));
+    arena_free(&arena);
 }
 
-static void speak_once(struct wait *wait)
+static int silent_ms(const struct decision *decision)
 {
-    const struct settings *settings = &wait->decision->node.config.settings;
-    if (wait->has_spoken || clock_ms() - wait->start_ms < LONG_WAIT_MS)
-        return;
-    wait->has_spoken = true;
-    struct arena *arena = &wait->decision->arena;
-    if (settings->of[KEY_REPORT].word != REPORT_OFF || isatty(STDERR_FILENO))
-        say(wait,
-            arena_printf(arena, "waiting for a GPU with %s", admission_need(arena, settings)));
+    const struct settings *settings = &decision->node.config.settings;
+    return settings->of[KEY_REPORT].word != REPORT_OFF || isatty(STDERR_FILENO) ? WATCHED_WAIT_MS
+                                                                                : LONG_WAIT_MS;
 }
 
-const char *admission_need(struct arena *arena, const struct settings *settings)
+/* After a first answer. It gives up if the process whose task it is closes its pool meanwhile. */
+static bool await_grant(struct decision *decision, struct queue_call *call,
+                        const struct inherited_state *runner)
 {
-    struct text need = text_new(arena);
-    int cap = settings_cap(settings);
-    if (cap)
-        text_printf(&need, "fewer than %d process%s (%s)", cap, cap == 1 ? "" : "es",
-                    settings_where(arena, settings->of[KEY_MAX_PER_GPU].origin));
-    if (settings_gpu_mib(settings))
-        text_printf(&need, "%s%s of memory to spare (%s)", cap ? " and " : "",
-                    settings->of[KEY_GPU_MEMORY].text,
-                    settings_where(arena, settings->of[KEY_GPU_MEMORY].origin));
-    return need.data;
+    struct ending_signals signals = {0};
+    long long speak_ms = clock_ms() + silent_ms(decision);
+    bool has_warned = false;
+    while (!call->answer.is_granted) {
+        if (call->answer.is_hopeless && !has_warned)
+            say(decision,
+                "warning: this worker waits for gpu-memory that idle workers of its pool hold;",
+                "give the pool no more workers than fit");
+        has_warned |= call->answer.is_hopeless;
+        if (speak_ms && clock_ms() >= speak_ms) {
+            say(decision, "waiting for",
+                queue_call_reason(&decision->arena, call, &decision->node.config.settings));
+            speak_ms = 0;
+        }
+        if (runner && !pool_is_open(runner))
+            break;
+        signals_end_process(&signals);
+        queue_call_sleep(call, speak_ms);
+        if (!queue_call_ask(call, &decision->diagnostics))
+            break;
+    }
+    signals_restore(&signals);
+    return call->answer.is_granted;
 }
 
-static bool passes_idle_pool(struct wait *wait)
+static unsigned long long hash_of(struct arena *arena, struct process_id process)
 {
-    const struct decision *decision = wait->decision;
-    int parent =
-        decision->role.joins_pool ? procfs_local_pid(decision->inherited.writer) : getppid();
-    if (decision->trigger == TRIGGER_RUN || !idle_pool_blocks(&wait->idle, &wait->search, parent))
-        return false;
-    struct search search = wait->search;
-    search.request.passes_cap = true;
-    search.choice.candidates += wait->idle.gpu;
-    search.choice.count = 1;
-    if (search_look(&search, &wait->claim) == SLOT_TAKEN_NOW) {
+    return text_hash(procfs_name(arena, process));
+}
+
+static struct queue_call call_for(struct decision *decision, struct policy_choice choice)
+{
+    struct arena *arena = &decision->arena;
+    struct queue_call call = queue_call_new(arena, &decision->node, choice, decision->command,
+                                            decision->helper_namespace);
+    call.request->self = hash_of(arena, procfs_identify(decision->pid));
+    call.request->runner =
+        decision->role.joins_pool ? hash_of(arena, decision->inherited.writer) : 0;
+    call.request->turn_ensemble = text_hash(job_ensemble_name(arena, &decision->placement.rank));
+    call.request->is_forked = decision->is_forked;
+    return call;
+}
+
+static int group_with(const struct node *node, struct policy_choice choice, const char *identity)
+{
+    for (int i = 0; i < choice.count; i++)
+        if (text_same(gpu_identity(node->groups.items[choice.candidates[i].group].gpus[0]),
+                      identity))
+            return choice.candidates[i].group;
+    return UNKNOWN;
+}
+
+static void close_all(struct number_set descriptors)
+{
+    for (int i = 0; i < descriptors.count; i++)
+        close(descriptors.items[i]);
+}
+
+static struct held_claim inherited_claim(struct decision *decision)
+{
+    decision->waited_ms = decision->inherited.waited_ms;
+    return (struct held_claim){decision->inherited.claimed, decision->inherited.slot};
+}
+
+/* `taken` is what it has taken over from its task runner, if anything. */
+static struct held_claim wait_for_place(struct decision *decision, struct policy_choice choice,
+                                        struct number_set taken)
+{
+    const struct inherited_state *runner = decision->role.joins_pool ? &decision->inherited : NULL;
+    struct queue_call *call = &decision->queue;
+    *call = call_for(decision, choice);
+    long long start_ms = call->request->asked_ms;
+    call->request->limits.is_booking = decision->only_books;
+    if (taken.count) {
+        call->request->preferred_group =
+            group_with(&decision->node, choice, decision->inherited.claimed);
+        call->request->asked_ms -=
+            decision->inherited.waited_ms > 0 ? decision->inherited.waited_ms : 0;
+    }
+    /* The claims would be in its own way. The lifeline keeps later bookings off until it has asked.
+     */
+    struct number_set lifeline = {0};
+    for (int i = 0; i < taken.count; i++) {
+        if (node_socket_is_ours(taken.items[i]))
+            close(taken.items[i]);
+        else
+            lifeline = (struct number_set){&taken.items[i], 1};
+    }
+    bool has_asked = queue_call_ask(call, &decision->diagnostics);
+    close_all(lifeline);
+    if (!has_asked || !await_grant(decision, call, runner)) {
+        close(call->lifeline);
+        call->lifeline = -1;
+        return inherited_claim(decision);
+    }
+    long long waited_ms = clock_ms() - call->request->asked_ms;
+    decision->waited_ms = waited_ms < INT_MAX ? (int)waited_ms : INT_MAX;
+    decision->start_ms += clock_ms() - start_ms;
+    if (call->answer.passes_cap)
         diagnostics_advise(
-            &wait->decision->diagnostics, SCOPE_RANK, "pool-too-large",
+            &decision->diagnostics, SCOPE_RANK, "pool-too-large",
             "this worker goes past max-per-gpu, because idle workers of its pool hold the places",
             (struct cure){.settings = "max-per-gpu = none",
                           .advice = "give the pool no more workers than there are places"});
-        return true;
-    }
-    if (!wait->is_stuck)
-        say(wait, "warning: this worker waits for gpu-memory that idle workers of its pool hold; "
-                  "give the pool no more workers than fit");
-    wait->is_stuck = true;
-    wait->search.reserves = false;
-    queue_reserve(wait->search.ticket, 0);
-    return false;
+    return (struct held_claim){
+        gpu_identity(decision->node.groups.items[call->answer.group].gpus[0]), call->answer.slot};
 }
 
-/* The first in the queue only polls: nothing tells a stranger that a claim has ended. */
-static enum slot_result wait_for_place(struct wait *wait)
+static bool has_queue(struct decision *decision)
 {
-    struct search *search = &wait->search;
-    struct queue_ticket ticket = queue_join(&wait->decision->arena, &search->request.node->set.node,
-                                            search_queue_request(search));
-    struct ending_signals signals = {0};
-    enum slot_result result = SLOT_IN_USE;
-    bool was_full = false;
-    search->ticket = &ticket;
-    for (bool is_first = queue_is_first(&ticket, 0);; speak_once(wait)) {
-        bool is_worth_a_look = is_first && (search->reserves || search_may_succeed(search));
-        result = !is_worth_a_look ? SLOT_IN_USE
-                 : was_full       ? search_take_freed_slot(search, &wait->claim)
-                                  : search_look(search, &wait->claim);
-        was_full = is_first && !is_worth_a_look;
-        if (result != SLOT_IN_USE || (is_first && passes_idle_pool(wait)))
-            break;
-        signals_end_process(&signals);
-        if (is_first) {
-            poll(NULL, 0, is_worth_a_look ? RECOUNT_MS : LOOK_MS);
-            queue_stay_awake(&ticket);
-        } else {
-            is_first = queue_is_first(&ticket, wait->decision->role.joins_pool ? SUCCESSOR_MS
-                                               : wait->has_spoken              ? INT_MAX
-                                                                               : LONG_WAIT_MS);
-        }
-        if (inherits_place(wait))
-            break;
-    }
-    queue_leave(&ticket);
-    search->ticket = NULL;
-    signals_restore(&signals);
-    return result == SLOT_FAILED ? result : SLOT_TAKEN_NOW;
+    const struct settings *settings = &decision->node.config.settings;
+    const struct value *limit = settings_limit(settings);
+    if (limit && !decision->command)
+        settings_skip_or_fail(&decision->arena, settings, (enum key)(limit - settings->of),
+                              "a limit needs the gpuaffinity command beside the library",
+                              "install both with 'make install'", &decision->diagnostics);
+    return limit && decision->command;
 }
 
-/* With no `run` above them, workers are known by their parent. */
-static unsigned family_of(struct decision *decision)
+/* An ancestor that keeps its place may be waiting for this very process. */
+static bool stays_in_ancestors_place(const struct decision *decision)
 {
-    if (!decision->role.joins_pool && decision->trigger == TRIGGER_RUN)
-        return 0;
-    struct process_id parent =
-        decision->role.joins_pool ? decision->inherited.writer : procfs_identify(getppid());
-    return (unsigned)text_hash(procfs_name(&decision->arena, parent)) | 1U;
-}
-
-static struct held_claim find_place(struct decision *decision, bool may_wait)
-{
-    const struct node *node = &decision->node;
-    struct policy_choice choice =
-        placement_candidates(&decision->arena, node, &decision->placement.rank, &decision->cpus);
-    if (!node->set.granted.count || !choice.count || !policy_needs_claim(choice.policy))
-        return (struct held_claim){0};
-    struct wait wait = {decision, search_begin(node, choice), .start_ms = clock_ms()};
-    wait.search.request.family = family_of(decision);
-    enum slot_result result = inherits_place(&wait) ? SLOT_TAKEN_NOW
-                              : may_wait            ? wait_for_place(&wait)
-                                                    : search_look(&wait.search, &wait.claim);
-    long long waited_ms = clock_ms() - wait.start_ms;
-    if (may_wait) {
-        decision->start_ms += waited_ms;
-        waited_ms += wait.is_successor && decision->inherited.waited_ms > 0
-                         ? decision->inherited.waited_ms
-                         : 0;
-        decision->waited_ms = waited_ms < INT_MAX ? (int)waited_ms : INT_MAX;
-    }
-    return (struct held_claim){result == SLOT_TAKEN_NOW
-                                   ? gpu_identity(node->groups.items[wait.claim.group].gpus[0])
-                                   : NULL,
-                               wait.claim.slot};
+    const struct role *role = &decision->role;
+    return decision->inherited.claimed && !role->joins_pool &&
+           (role->follows_run || (role->is_descendant && rank_is_alone(&decision->placement.rank) &&
+                                  procfs_is_running(decision->inherited.writer)));
 }
 
 struct held_claim admission_get_claim(struct decision *decision)
 {
+    const struct node *node = &decision->node;
     const struct inherited_state *inherited = &decision->inherited;
-    const struct role *role = &decision->role;
-    if (inherited->claimed && role->follows_run && !role->joins_pool) {
-        decision->waited_ms = inherited->waited_ms;
-        return (struct held_claim){inherited->claimed, inherited->slot};
-    }
-    if (!rank_is_alone(&decision->placement.rank) ||
-        !policy_needs_claim(decision->node.groups.policy))
+    if (stays_in_ancestors_place(decision))
+        return inherited_claim(decision);
+    if (!rank_is_alone(&decision->placement.rank) || !policy_needs_claim(node->groups.policy))
         return (struct held_claim){0};
-    claim_store_await_the_ended();
-    /* An ancestor that holds a place may be waiting for this very process. */
-    bool is_below_holder = inherited->claimed && !role->joins_pool && role->is_descendant &&
-                           procfs_is_running(inherited->writer);
-    return find_place(decision,
-                      settings_limit(&decision->node.config.settings) && !is_below_holder);
+    struct policy_choice choice =
+        placement_candidates(&decision->arena, node, &decision->placement.rank, &decision->cpus);
+    if (!node->set.granted.count || !choice.count)
+        return (struct held_claim){0};
+    struct number_set taken = decision->role.joins_pool
+                                  ? pool_take_over(&decision->arena, inherited)
+                                  : (struct number_set){0};
+    if (has_queue(decision))
+        return wait_for_place(decision, choice, taken);
+    if (taken.count && inherited->waited_ms == UNKNOWN &&
+        group_with(node, choice, inherited->claimed) != UNKNOWN) {
+        for (int i = 0; i < taken.count; i++)
+            claim_store_adopt(taken.items[i]);
+        return inherited_claim(decision);
+    }
+    close_all(taken);
+    claim_store_heed_limits(&decision->arena);
+    return (struct held_claim){0};
+}
+
+static bool hand_over(struct decision *decision, int offer)
+{
+    bool is_held =
+        claim_store_hand_over(&decision->arena, decision->command, decision->queue.lifeline, offer,
+                              decision->trigger == TRIGGER_RUN);
+    decision->queue.lifeline = -1;
+    return is_held;
+}
+
+void admission_hand_over(struct decision *decision)
+{
+    int offer = decision->state.opens_pool ? pool_offer_place(&decision->state) : -1;
+    decision->has_offered_place = hand_over(decision, offer) && offer >= 0;
+    close(offer);
+}
+
+void admission_close_pool(struct decision *decision)
+{
+    int marker = pool_close(&decision->state);
+    if (!decision->has_offered_place || pool_keep_place(&decision->state, marker))
+        return;
+    struct policy_choice own = {
+        POLICY_FIRST_FREE, &(struct candidate){decision->placement.claim.group, 0}, .count = 1};
+    if (decision->queue.request) {
+        decision->queue = call_for(decision, own);
+        decision->queue.request->was_runner = true;
+        if (queue_call_ask(&decision->queue, &decision->diagnostics))
+            await_grant(decision, &decision->queue, NULL);
+    } else {
+        claim_best(&decision->arena, claim_store_of_node(), &decision->node.groups, &own,
+                   placement_has_mps(&decision->node), 0, &decision->diagnostics);
+    }
+    if (marker >= 0)
+        claim_store_adopt(marker);
+    hand_over(decision, -1);
 }

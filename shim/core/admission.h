@@ -1,16 +1,20 @@
-/* Gets a process the claim that it does not simply make at once: one that `run` or its pool's
- * parent holds for it, or a separate run's place. Under `max-per-gpu` or `gpu-memory` it waits for
- * that. While it waits, SIGINT, SIGTERM and SIGHUP end the process, unless they are ignored. */
+/* Gets a process the claim that it does not simply make at once: one that an ancestor holds for it,
+ * or a place from its queue. Under `max-per-gpu` or `gpu-memory` it waits for that. While it waits,
+ * SIGINT, SIGTERM and SIGHUP end the process, unless they are ignored. */
 #ifndef GPUAFFINITY_ADMISSION_H
 #define GPUAFFINITY_ADMISSION_H
 
 #include "decision_data.h"
 
 /* The claim's identity is NULL where the placement is to claim as usual. Sets decision->waited_ms.
- */
+ * Fails through the decision's diagnostics. */
 struct held_claim admission_get_claim(struct decision *decision);
 
-/* What a GPU must have for such a run, as in "fewer than 2 processes (--max-per-gpu)". */
-const char *admission_need(struct arena *arena, const struct settings *settings);
+/* Once the placement is applied: has a helper hold the claims. */
+void admission_hand_over(struct decision *decision);
+
+/* For a task runner that now makes a context itself: keeps its place from later tasks, or gets one
+ * on the same GPUs again if a task has taken it over. */
+void admission_close_pool(struct decision *decision);
 
 #endif

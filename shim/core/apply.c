@@ -85,11 +85,10 @@ static void add_exports(struct decision *decision, struct env_changes *changes)
 
 static bool opens_pool(const struct decision *decision)
 {
-    const struct value *method = &decision->node.config.settings.of[KEY_METHOD];
     return decision->trigger != TRIGGER_CUDA && decision->state.claimed &&
            !decision->role.has_own_list &&
            sharing_is_separate_run(&decision->node.config.settings, &decision->placement.rank) &&
-           !(method->word == METHOD_MASK && method->origin.layer > LAYER_BUILT_IN);
+           sharing_spreads_tasks(&decision->node.config.settings);
 }
 
 static void fill_state(struct decision *decision)

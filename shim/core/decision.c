@@ -119,10 +119,8 @@ static void survey_for_rank(struct decision *decision, const struct sources *sou
         .keeps_whole_list = decision->role.has_own_list,
         .ignores_mps = own_daemon_is_named(decision),
         .library_directory = sources->library_directory,
-        .nvml_extras = (may_claim ? NVML_BUSY : 0) |
-                       (decision->trigger == TRIGGER_CUDA && !settings_limit(&node->config.settings)
-                            ? 0
-                            : NVML_STAY_OPEN)};
+        .nvml_extras =
+            (may_claim ? NVML_BUSY : 0) | (decision->trigger == TRIGGER_CUDA ? 0 : NVML_STAY_OPEN)};
     node->limit = decision->role.limit;
     survey_node(&decision->arena, node, &survey, &decision->diagnostics);
     if (node->set.source == SET_DRIVER && node->set.granted.count)
@@ -218,6 +216,8 @@ void decision_prepare(struct decision *decision, const struct occasion *occasion
     decision->pid = getpid();
     decision->start_ms = clock_ms();
     decision->waited_ms = UNKNOWN;
+    decision->queue.lifeline = -1;
+    decision->is_forked = occasion->is_forked;
     decision->library_directory = sources->library_directory;
     decision->waits_for_peers = occasion->trigger == TRIGGER_MPI;
     if (config_is_switched_off(sources)) {
@@ -228,6 +228,9 @@ void decision_prepare(struct decision *decision, const struct occasion *occasion
     config_load(arena, &node->config, sources, &node->names, diagnostics);
     diagnostics_free(&node->config.excused);
     decision->role = find_role(decision, occasion);
+
+    decision->only_books =
+        occasion->library_follows && sharing_spreads_tasks(&node->config.settings);
 
     enum role_kind kind = decision->role.kind;
     if (kind != ROLE_RANK) /* only a rank answers for the settings */
@@ -262,8 +265,9 @@ static void choose(struct decision *decision)
                                              : admission_get_claim(decision),
                                  .start_daemon = own_daemon_start,
                                  .data = decision};
+    if (diagnostics_failed(&decision->diagnostics))
+        decision_deliver(decision);
     decision->placement = choice_make(&decision->arena, &input, &decision->diagnostics);
-    claim_store_hand_over(&decision->arena, decision->command, decision->trigger == TRIGGER_RUN);
 }
 
 void decision_commit(struct decision *decision)
@@ -277,8 +281,15 @@ void decision_commit(struct decision *decision)
     } else {
         choose(decision);
         apply_placement(decision);
+        admission_hand_over(decision);
         decision_deliver(decision);
     }
+}
+
+void decision_close_pool(struct decision *decision)
+{
+    admission_close_pool(decision);
+    decision_deliver(decision);
 }
 
 static bool is_first_with_a_gpu(const struct decision *decision)

@@ -10,6 +10,8 @@ struct occasion {
     const struct sources *sources;
     const struct process_names *names; /* NULL for this process */
     bool program_set_list; /* CUDA_VISIBLE_DEVICES has changed since this process started */
+    bool is_forked;        /* and has not called exec since */
+    bool library_follows;  /* `run` starts a program in which the library may get to act */
 };
 
 /* Reads files, loads libraries and asks NVML. It takes nothing and changes no variable, so several
@@ -23,6 +25,11 @@ void decision_prepare(struct decision *decision, const struct occasion *occasion
  * a process, and never for a bystander. Under a limit it may wait for long. It loads no
  * library, so it may run under a lock. The arena must never be freed afterwards. */
 void decision_commit(struct decision *decision);
+
+/* As a task runner makes a context: see admission_close_pool. The same rules hold as for the
+ * commit.
+ */
+void decision_close_pool(struct decision *decision);
 
 /* Whether the process was given a GPU, or keeps its rank's. */
 static inline bool decision_is_placed(const struct decision *decision)

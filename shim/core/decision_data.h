@@ -2,6 +2,7 @@
 #ifndef GPUAFFINITY_DECISION_DATA_H
 #define GPUAFFINITY_DECISION_DATA_H
 
+#include "queue_request.h"
 #include "rank/role.h"
 #include "report.h"
 #include "util/environment.h"
@@ -14,7 +15,11 @@ struct decision {
     const char *id;     /* for its report */
     long long start_ms; /* of the trigger, in clock_ms */
     const char *library_directory;
-    int waited_ms;             /* for a place under a limit, or UNKNOWN */
+    int waited_ms;           /* for a place under a limit, or UNKNOWN */
+    struct queue_call queue; /* its request is NULL with no limit */
+    bool only_books;         /* it is `run`, and the library will ask for the real place */
+    bool has_offered_place;  /* to its tasks: see rank/pool.h */
+    bool is_forked;
     const char *mps_directory; /* of a daemon of ours */
     struct role role;
     struct node node;

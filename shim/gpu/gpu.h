@@ -19,12 +19,10 @@ struct gpu {
     int generation;   /* the major number of its compute capability */
     bool in_mig_mode; /* a whole GPU that only its instances can stand for */
     bool is_instance;
-    int gpu_instance;        /* of a MIG instance: the part of the GPU that it lies in, from 1 */
-    int slices, all_slices;  /* of a MIG instance and its GPU, where its name tells */
-    bool is_lost;            /* it has fallen off the bus, but may still count in device numbers */
-    bool busy;               /* some process holds a context on it */
-    const struct nvml *nvml; /* with `handle`, for as long as NVML_STAY_OPEN lasts */
-    void *handle;
+    int gpu_instance;       /* of a MIG instance: the part of the GPU that it lies in, from 1 */
+    int slices, all_slices; /* of a MIG instance and its GPU, where its name tells */
+    bool is_lost;           /* it has fallen off the bus, but may still count in device numbers */
+    bool busy;              /* some process holds a context on it */
 };
 
 struct gpu_list {

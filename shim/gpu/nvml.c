@@ -14,7 +14,6 @@ struct nvml {
     unsigned extras;
     struct diagnostics *diagnostics;
     bool failed;
-    const struct nvml *lasting; /* a copy of the functions, if NVML stays open */
 };
 
 static int (*_Atomic shut_down)(void);
@@ -57,8 +56,6 @@ static struct gpu describe(struct nvml *nvml, void *handle, struct gpu gpu)
     struct arena *arena = nvml->arena;
     char text[NV_TEXT_SIZE] = "";
     struct nv_memory memory = {0};
-    gpu.nvml = nvml->lasting;
-    gpu.handle = handle;
     if (NEED(nvml, nvmlDeviceGetUUID, handle, text, sizeof text))
         gpu.uuid = arena_strndup(arena, text, sizeof text);
     unsigned part = 0;
@@ -190,8 +187,6 @@ enum nvml_answer nvml_list(struct arena *arena, struct gpu_list *gpus, unsigned 
         return NVML_NO_DRIVER;
     if (result == NV_LIBRARY_NOT_FOUND || !need(&nvml, "nvmlInit_v2", result))
         return NVML_CANNOT_TELL;
-    if (extras & NVML_STAY_OPEN)
-        nvml.lasting = memcpy(arena_alloc(arena, 1, sizeof nvml), &nvml, sizeof nvml);
     list_devices(&nvml, gpus);
     char version[NV_TEXT_SIZE];
     if (extras & NVML_VERSION &&
@@ -204,39 +199,6 @@ enum nvml_answer nvml_list(struct arena *arena, struct gpu_list *gpus, unsigned 
         ASK(&nvml, nvmlShutdown, );
     }
     return nvml.failed ? NVML_CANNOT_TELL : NVML_LISTED;
-}
-
-struct memory_use nvml_memory_use(struct arena *arena, const struct gpu *gpu)
-{
-    enum { MOST_PROCESSES = 1024, MIB = 20, RESERVED_PART = 32 };
-    struct memory_use use = {0};
-    struct nv_memory memory = {0};
-    if (!gpu->nvml || CALL(gpu->nvml, nvmlDeviceGetMemoryInfo, gpu->handle, &memory) != NV_OK)
-        return use;
-    struct nv_process *listed = arena_alloc(arena, MOST_PROCESSES, sizeof *listed);
-    unsigned count = MOST_PROCESSES;
-    if (CALL(gpu->nvml, nvmlDeviceGetComputeRunningProcesses, gpu->handle, &count, listed) != NV_OK)
-        count = 0;
-    long long unlisted = (long long)memory.used;
-    for (unsigned i = 0; i < count; i++) {
-        if (listed[i].memory > memory.total) /* which stands for unknown */
-            continue;
-        ARENA_PUSH(arena, use.processes, use.count,
-                   (struct process_memory){(int)listed[i].pid, (int)(listed[i].memory >> MIB)});
-        unlisted -= (long long)listed[i].memory;
-    }
-    /* The driver keeps a little for itself, even on an empty GPU. */
-    if (unlisted > 1LL << 30 && unlisted > (long long)(memory.total / RESERVED_PART))
-        use.unlisted_mib = (int)(unlisted >> MIB);
-    return use;
-}
-
-bool nvml_is_working(const struct gpu *gpu)
-{
-    struct nv_utilization rates = {0};
-    return gpu->nvml &&
-           CALL(gpu->nvml, nvmlDeviceGetUtilizationRates, gpu->handle, &rates) == NV_OK &&
-           rates.gpu;
 }
 
 void nvml_close(struct diagnostics *diagnostics)

@@ -27,20 +27,6 @@ enum nvml_answer {
 enum nvml_answer nvml_list(struct arena *arena, struct gpu_list *gpus, unsigned extras,
                            struct diagnostics *diagnostics);
 
-/* What is in a GPU's memory now. Empty where NVML is not open, or does not tell. */
-struct memory_use {
-    struct process_memory {
-        int pid; /* as the host counts it */
-        int mib;
-    } * processes;
-    int count;
-    int unlisted_mib; /* of processes that NVML does not list for us, as in some containers */
-};
-struct memory_use nvml_memory_use(struct arena *arena, const struct gpu *gpu);
-
-/* Whether it has run a kernel in about the last second. False where that is not known. */
-bool nvml_is_working(const struct gpu *gpu);
-
 /* Ends what NVML_STAY_OPEN left open, if anything. */
 void nvml_close(struct diagnostics *diagnostics);
 

@@ -63,10 +63,6 @@ struct nv_process {
     unsigned long long memory;
 };
 
-struct nv_utilization {
-    unsigned gpu, memory;
-};
-
 #define DRIVER_FUNCTIONS(X)                   \
     X(cuInit, unsigned)                       \
     X(cuDeviceGetCount, int *)                \
@@ -101,10 +97,9 @@ struct nv_utilization {
     X(cuDevicePrimaryCtxRelease_v2, int) \
     X(cuCtxPushCurrent_v2, void *)       \
     X(cuCtxPopCurrent_v2, void **)
-#define OPTIONAL_NVML_FUNCTIONS(X)                                    \
-    X(nvmlDeviceGetUtilizationRates, void *, struct nv_utilization *) \
-    X(nvmlSystemGetDriverVersion, char *, unsigned)                   \
-    X(nvmlDeviceGetGpuInstanceId, void *, unsigned *)                 \
+#define OPTIONAL_NVML_FUNCTIONS(X)                    \
+    X(nvmlSystemGetDriverVersion, char *, unsigned)   \
+    X(nvmlDeviceGetGpuInstanceId, void *, unsigned *) \
     X(nvmlDeviceGetCudaComputeCapability, void *, int *, int *)
 
 /* The runtime's structures that hold device numbers. */

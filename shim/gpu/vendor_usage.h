@@ -17,6 +17,10 @@ struct nv_sample {
     unsigned value, rest_of_union;
 };
 
+struct nv_utilization {
+    unsigned gpu, memory;
+};
+
 struct nv_gpm_support {
     unsigned version, is_supported;
 };
@@ -39,6 +43,7 @@ struct nv_gpm_request {
     X(nvmlDeviceGetHandleByUUID, const char *, void **)                         \
     X(nvmlDeviceGetSamples, void *, int, unsigned long long, int *, unsigned *, \
       struct nv_sample *)                                                       \
+    X(nvmlDeviceGetUtilizationRates, void *, struct nv_utilization *)           \
     X(nvmlDeviceGetTotalEnergyConsumption, void *, unsigned long long *)        \
     X(nvmlGpmQueryDeviceSupport, void *, struct nv_gpm_support *)               \
     X(nvmlGpmSampleAlloc, void **)                                              \

@@ -5,7 +5,6 @@
 #include "core/own_daemon.h"
 #include "fork_gate.h"
 #include "rank/job_abort.h"
-#include "rank/pool.h"
 #include "util/startup.h"
 
 #include <dlfcn.h>
@@ -77,7 +76,8 @@ static void decide(void *trigger)
     struct sources sources = {.library_directory = own_directory(&decision->arena)};
     decision_prepare(decision, &(struct occasion){.trigger = *(enum trigger *)trigger,
                                                   .sources = &sources,
-                                                  .program_set_list = process_has_set_list()});
+                                                  .program_set_list = process_has_set_list(),
+                                                  .is_forked = process.is_forked});
 
     process_lock();
     bool commits = !process.decision && decision->role.kind != ROLE_BYSTANDER;
@@ -136,14 +136,23 @@ void process_keep_list(void)
         process_set_up(keep_list, NULL);
 }
 
+/* The other threads wait at the lock, since there may be no place for a context yet. */
+static void close_pool(void *unused)
+{
+    (void)unused;
+    process_lock();
+    if (!process.has_closed_pool)
+        decision_close_pool(process.decision);
+    process.has_closed_pool = true;
+    process_unlock();
+}
+
 void process_close_pool(void)
 {
     const struct decision *decision = process.decision;
-    int saved_errno = errno;
     if (decision && decision->role.kind == ROLE_RANK && decision->state.opens_pool &&
-        !atomic_exchange(&process.has_closed_pool, true))
-        pool_close(&decision->state);
-    errno = saved_errno;
+        !process.has_closed_pool && !thread.stack.is_choosing)
+        process_set_up(close_pool, NULL);
 }
 
 const struct decision *process_decide(enum trigger trigger)

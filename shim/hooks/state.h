@@ -83,6 +83,7 @@ struct process_state {
     struct decision *_Atomic decision; /* from STAGE_DECIDED on */
     atomic_int lock_holder;
     atomic_bool has_closed_pool;
+    bool is_forked;            /* and has not called exec since */
     atomic_bool is_locked_out; /* of CUDA, which only we had started before this was forked */
 
     atomic_bool has_started_cuda; /* the program itself, in a process that has a decision */

@@ -1,5 +1,6 @@
 #include "claim.h"
 
+#include "gpu_load.h"
 #include "util/socket_names.h"
 
 #include <errno.h>
@@ -11,8 +12,8 @@ enum { MOST_TRIES = LIST_LIMIT };
 struct group_load {
     struct candidate candidate;
     struct gpu_group group;
-    int load, free_slot;
-    bool busy, blocked;
+    struct gpu_load load;
+    int free_slot;
 };
 
 struct claim_attempt {
@@ -24,23 +25,16 @@ struct claim_attempt {
 
 static void measure(const struct claim_attempt *attempt, struct group_load *entry)
 {
-    entry->load = 0;
-    entry->busy = entry->blocked = false;
+    struct claim_store *store = attempt->store;
+    entry->load = (struct gpu_load){0};
     for (int i = entry->group.count - 1; i >= 0; i--) { /* ends on the first GPU's free slot */
         const struct gpu *gpu = entry->group.gpus[i];
-        int load = attempt->store->count(attempt->store, gpu_identity(gpu), &entry->free_slot);
-        entry->load = load > entry->load ? load : entry->load;
-        entry->busy |= gpu->busy && !load && !attempt->under_mps;
-        entry->blocked |=
-            gpu->compute_mode == COMPUTE_EXCLUSIVE && (load || gpu->busy) && !attempt->under_mps;
+        gpu_load_add(&entry->load,
+                     (struct gpu_use){store->count(store, gpu_identity(gpu), &entry->free_slot),
+                                      store->cap ? store->cap(gpu_identity(gpu)) : 0, gpu->busy,
+                                      gpu->compute_mode == COMPUTE_EXCLUSIVE},
+                     attempt->under_mps);
     }
-}
-
-static bool is_lighter(const struct group_load *a, const struct group_load *b)
-{
-    if (a->blocked != b->blocked)
-        return b->blocked;
-    return a->load != b->load ? a->load < b->load : !a->busy && b->busy;
 }
 
 /* Candidates come nearest first, so ties go to the nearest. */
@@ -48,7 +42,7 @@ static struct group_load *lightest(const struct claim_attempt *attempt)
 {
     struct group_load *best = &attempt->loads[0];
     for (int i = 1; i < attempt->count; i++)
-        if (is_lighter(&attempt->loads[i], best))
+        if (gpu_load_is_lighter(attempt->loads[i].load, best->load))
             best = &attempt->loads[i];
     return best;
 }
@@ -58,10 +52,10 @@ static struct group_load *nearest_below(const struct claim_attempt *attempt, int
     struct group_load *best = NULL;
     for (int i = 0; i < attempt->count; i++) {
         struct group_load *next = &attempt->loads[i];
-        if (next->blocked || next->load >= limit)
+        if (next->load.is_blocked || next->load.is_full || next->load.claims >= limit)
             continue;
-        if (!best ||
-            (next->candidate.distance == best->candidate.distance && is_lighter(next, best)))
+        if (!best || (next->candidate.distance == best->candidate.distance &&
+                      gpu_load_is_lighter(next->load, best->load)))
             best = next;
     }
     return best;
@@ -83,7 +77,7 @@ static struct quota fair_load(struct arena *arena, const struct claim_attempt *a
     for (int i = 0; i < attempt->count; i++) {
         const char *identity = gpu_identity(attempt->loads[i].group.gpus[0]);
         lowest = strcmp(identity, lowest) < 0 ? identity : lowest;
-        held += attempt->loads[i].load;
+        held += attempt->loads[i].load.claims;
     }
     int total = (held / ranks + 1) * ranks; /* on top of the jobs that are here already */
     return (struct quota){total / attempt->count, total % attempt->count,
@@ -93,7 +87,7 @@ static struct quota fair_load(struct arena *arena, const struct claim_attempt *a
 static struct group_load *within_quota(const struct claim_attempt *attempt, struct quota *quota)
 {
     struct group_load *best = nearest_below(attempt, quota->each + 1);
-    if (!best || best->load < quota->each)
+    if (!best || best->load.claims < quota->each)
         return best;
     while (!quota->holds_spare && quota->spares > 0)
         quota->holds_spare = attempt->store->take(attempt->store, quota->spare_name,
@@ -147,7 +141,7 @@ struct claim claim_best(struct arena *arena, struct claim_store *store,
         if (result != SLOT_TAKEN_NOW)
             continue;
         take_rest(store, best->group);
-        if (best->blocked)
+        if (best->load.is_blocked)
             diagnostics_prescribe(
                 diagnostics, SCOPE_RANK, "exclusive-taken",
                 arena_printf(arena,
@@ -155,7 +149,7 @@ struct claim claim_best(struct arena *arena, struct claim_store *store,
                              "refuse this rank a context",
                              gpu_label(arena, best->group.gpus[0])),
                 (struct cure){.settings = "mps = auto", .advice = "run one rank per GPU"});
-        return (struct claim){best->candidate.group, best->free_slot, best->blocked};
+        return (struct claim){best->candidate.group, best->free_slot, best->load.is_blocked};
     }
     int error = errno;
     diagnostics_prescribe(

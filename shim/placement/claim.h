@@ -14,6 +14,8 @@ struct claim_store {
     int (*count)(struct claim_store *store, const char *name, int *free_slot);
     /* Atomic. SLOT_FAILED leaves errno set. */
     enum slot_result (*take)(struct claim_store *store, const char *name, int slot);
+    /* The lowest `max-per-gpu` among the holders of `name`, or 0. May be NULL. */
+    int (*cap)(const char *name);
 };
 
 struct claim {

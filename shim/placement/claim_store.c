@@ -1,5 +1,6 @@
 #include "claim_store.h"
 
+#include "shown_limits.h"
 #include "util/clock.h"
 #include "util/helper.h"
 #include "util/node_socket.h"
@@ -25,6 +26,7 @@ enum {
 
 static int claims[MOST_CLAIMS];
 static atomic_int claim_count;
+static struct string_list heeded_names;
 
 struct slot_name {
     char text[sizeof(struct sockaddr_un)];
@@ -54,15 +56,6 @@ static int count_holders(struct claim_store *store, const char *name, int *free_
     return holders;
 }
 
-bool claim_store_has_low_slot(const char *name, int count)
-{
-    int probe = node_socket_new(SOCK_DGRAM), slot = 0;
-    while (slot < count && node_socket_connect(probe, slot_name(name, slot).text))
-        slot++;
-    close(probe);
-    return slot < count;
-}
-
 /* The program may have closed a claim and reused its descriptor, so each is checked first. */
 void claim_store_give_back(void)
 {
@@ -71,77 +64,101 @@ void claim_store_give_back(void)
             close(claims[claim_count - 1]);
 }
 
-enum slot_result claim_store_hold(const char *name)
-{
-    int claim = helper_show_marker(name);
-    if (claim < 0)
-        return errno == EADDRINUSE ? SLOT_IN_USE : SLOT_FAILED;
-    if (claim_count < MOST_CLAIMS) {
-        claims[claim_count] = claim;
-        claim_count++;
-    }
-    return SLOT_TAKEN_NOW;
-}
-
-static enum slot_result take_slot(struct claim_store *store, const char *name, int slot)
-{
-    (void)store;
-    return claim_store_hold(slot_name(name, slot).text);
-}
-
-bool claim_store_is_held(const char *name, int slot)
-{
-    return node_socket_is_held(slot_name(name, slot).text);
-}
-
 static void close_claims_in_children(void)
 {
     pthread_atfork(NULL, NULL, claim_store_give_back);
 }
 
-struct claim_store *claim_store_of_node(void)
+void claim_store_adopt(int descriptor)
 {
-    static struct claim_store store = {count_holders, take_slot};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, close_claims_in_children);
+    if (claim_count < MOST_CLAIMS) {
+        claims[claim_count] = descriptor;
+        claim_count++;
+    }
+}
+
+static enum slot_result take_slot(struct claim_store *store, const char *name, int slot)
+{
+    (void)store;
+    int claim = helper_show_marker(slot_name(name, slot).text);
+    if (claim < 0)
+        return errno == EADDRINUSE ? SLOT_IN_USE : SLOT_FAILED;
+    claim_store_adopt(claim);
+    return SLOT_TAKEN_NOW;
+}
+
+static int cap_of(const char *name)
+{
+    struct arena arena = {0};
+    int cap = shown_limits_on(&arena, &heeded_names, name).cap;
+    arena_free(&arena);
+    return cap;
+}
+
+struct claim_store *claim_store_of_node(void)
+{
+    static struct claim_store store = {count_holders, take_slot, cap_of};
     return &store;
 }
 
-void claim_store_await_the_ended(void)
+/* A helper drops a claim a moment after its process has ended, which is worth a brief wait. */
+void claim_store_heed_limits(struct arena *arena)
 {
     enum { PATIENCE_MS = 1000 };
-    struct arena arena = {0};
-    const char *prefix = arena_printf(&arena, SOCKET_CLAIMANTS, procfs_namespace());
-    struct string_list names = node_socket_list(&arena),
-                       owners = node_socket_filter(&arena, &names, prefix);
+    const char *prefix = arena_printf(arena, SOCKET_CLAIMANTS, procfs_namespace());
+    heeded_names = node_socket_list(arena);
+    struct string_list owners = node_socket_filter(arena, &heeded_names, prefix);
     long long deadline = clock_ms() + PATIENCE_MS;
+    bool has_changed = false;
     for (int i = 0, pid = 0; i < owners.count; i++) {
         if (!text_to_number(owners.items[i], &pid) || kill(pid, 0) == 0 || errno != ESRCH)
             continue;
-        const char *name = arena_printf(&arena, "%s%d", prefix, pid);
+        const char *name = arena_printf(arena, "%s%d", prefix, pid);
         while (node_socket_is_held(name) && clock_pause(1, deadline))
             continue;
+        has_changed = true;
     }
-    arena_free(&arena);
+    heeded_names = has_changed ? node_socket_list(arena) : heeded_names;
 }
 
-void claim_store_hand_over(struct arena *arena, const char *command, bool kept_on_exec)
+bool claim_store_hand_over(struct arena *arena, const char *command, int lifeline, int offer,
+                           bool kept_on_exec)
 {
-    struct number_set held = {0};
+    struct number_set place = {0};
     for (int i = 0; i < claim_count; i++)
-        number_set_add(arena, &held, claims[i]);
-    if (!held.count)
-        return;
+        number_set_add(arena, &place, claims[i]);
+    if (lifeline >= 0)
+        number_set_add(arena, &place, lifeline);
+    if (!place.count)
+        return false;
     struct process_id self = procfs_identify(getpid());
-    /* It goes last, since a run that starts then waits for it before it counts the claims. */
     int marker = helper_show_marker(
         arena_printf(arena, SOCKET_CLAIMANTS "%d", self.pid_namespace, self.pid));
+    /* Whoever sees that one go counts the claims next, so it goes last. */
+    int last = lifeline >= 0 ? lifeline : marker;
+    int numbers[] = {self.pid, self.start, offer < 0 ? 0 : offer, last < 0 ? 0 : last};
+    struct string_list words = {0};
+    string_list_add(arena, &words, "claims");
+    for (int i = 0; i < COUNT_OF(numbers) + place.count; i++)
+        string_list_add(
+            arena, &words,
+            arena_printf(arena, "%d",
+                         i < COUNT_OF(numbers) ? numbers[i] : place.items[i - COUNT_OF(numbers)]));
+    string_list_add(arena, &words, NULL);
     if (marker >= 0)
-        number_set_add(arena, &held, marker);
-    number_set_sort(&held);
-    if (helper_hold(arena, command, &(struct holding){self, held, .last = marker < 0 ? 0 : marker}))
+        number_set_add(arena, &place, marker);
+    if (offer >= 0)
+        number_set_add(arena, &place, offer);
+    number_set_sort(&place);
+    bool is_held = command && helper_start(arena, command, words.items, NULL, &place);
+    if (is_held) {
         claim_store_give_back();
+        close(lifeline);
+    }
     close(marker);
     for (int i = 0; kept_on_exec && i < claim_count; i++)
         fcntl(claims[i], F_SETFD, 0);
+    return is_held;
 }

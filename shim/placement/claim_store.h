@@ -8,23 +8,22 @@
 
 struct claim_store *claim_store_of_node(void);
 
-/* Takes any name of the node's, which is then treated like a claim. */
-enum slot_result claim_store_hold(const char *name);
-bool claim_store_is_held(const char *name, int slot);
-
-/* Whether one of the first `count` slots of `name` is free, which is much cheaper than counting. */
-bool claim_store_has_low_slot(const char *name, int count);
+/* A descriptor that is to be treated like a claim of this process. */
+void claim_store_adopt(int descriptor);
 
 /* Gives back the claims that have not been handed over. */
 void claim_store_give_back(void);
 
-/* A helper drops a claim a moment after its process has ended. This waits for that, briefly. */
-void claim_store_await_the_ended(void);
+/* For a separate run with no limit, before it claims. The store then tells the limits that the
+ * node's other runs show now. The arena must outlive its use. */
+void claim_store_heed_limits(struct arena *arena);
 
 /* Hands this process's claims to a helper that holds them exactly as long as the process lives,
- * whatever it executes, closes or leaves behind. `command` may be NULL. Where no helper starts,
- * they stay descriptors of this process: closed in a forked child, and on exec unless
+ * whatever it executes, closes or leaves behind. With them goes `lifeline`, and it offers them at
+ * the listener `offer`; either may be -1. `command` may be NULL. It is false where no helper
+ * starts. They then stay descriptors of this process: closed in a forked child, and on exec unless
  * `kept_on_exec`. */
-void claim_store_hand_over(struct arena *arena, const char *command, bool kept_on_exec);
+bool claim_store_hand_over(struct arena *arena, const char *command, int lifeline, int offer,
+                           bool kept_on_exec);
 
 #endif

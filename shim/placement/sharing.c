@@ -53,6 +53,12 @@ bool sharing_is_separate_run(const struct settings *settings, const struct rank 
     return rank_is_alone(rank) && policy_needs_claim(settings->of[KEY_POLICY].word);
 }
 
+bool sharing_spreads_tasks(const struct settings *settings)
+{
+    const struct value *method = &settings->of[KEY_METHOD];
+    return method->word != METHOD_MASK || method->origin.layer <= LAYER_BUILT_IN;
+}
+
 int sharing_mps_share(const struct settings *settings, int count)
 {
     enum { WHOLE = 100, TOTAL = 200 }; /* NVIDIA's advice: the shares add up to two GPUs */

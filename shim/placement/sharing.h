@@ -16,6 +16,9 @@ int sharing_fair_load(const struct node *node, const struct placement *placement
 /* Whether this is one of the separate runs that claim GPUs, which make an ensemble. */
 bool sharing_is_separate_run(const struct settings *settings, const struct rank *rank);
 
+/* Whether the programs that such a run starts get places of their own. */
+bool sharing_spreads_tasks(const struct settings *settings);
+
 /* The percentage that `mps-share` gives a rank with that count, or 0 for none. */
 int sharing_mps_share(const struct settings *settings, int count);
 

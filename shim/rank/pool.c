@@ -1,6 +1,7 @@
 #include "pool.h"
 
 #include "ancestor.h"
+#include "util/clock.h"
 #include "util/helper.h"
 #include "util/node_socket.h"
 #include "util/text.h"
@@ -34,14 +35,54 @@ bool pool_find_run_above(struct arena *arena, struct inherited_state *state)
     return false;
 }
 
-void pool_close(const struct inherited_state *state)
+int pool_offer_place(const struct inherited_state *state)
 {
     struct arena arena = {0};
-    helper_show_marker(name_of(&arena, state, "closed"));
+    struct meeting meeting = node_socket_meet(name_of(&arena, state, "place"));
+    close(meeting.connection);
     arena_free(&arena);
+    return meeting.listener < 0 ? -1 : helper_move_descriptor(meeting.listener);
 }
 
-const char *pool_successor_name(struct arena *arena, const struct inherited_state *state)
+static bool ask_holder(struct arena *arena, const struct inherited_state *state, char verb,
+                       struct number_set sent, struct number_set *received)
 {
-    return name_of(arena, state, "heir");
+    enum { PATIENCE_MS = 10000 };
+    long long deadline = clock_ms() + PATIENCE_MS;
+    int connection = node_socket_call(name_of(arena, state, "place"));
+    bool is_first = node_socket_send(connection, &verb, 1, sent) &&
+                    clock_await(connection, deadline) &&
+                    node_socket_receive(arena, connection, &verb, 1, received) == 1;
+    if (is_first)
+        clock_await(connection, deadline); /* until the holder has let go */
+    close(connection);
+    return is_first;
+}
+
+struct number_set pool_take_over(struct arena *arena, const struct inherited_state *state)
+{
+    struct number_set place = {0};
+    ask_holder(arena, state, POOL_TAKE_OVER, place, &place);
+    for (int i = 0; i < place.count; i++)
+        place.items[i] = helper_move_descriptor(place.items[i]);
+    return place;
+}
+
+int pool_close(const struct inherited_state *state)
+{
+    struct arena arena = {0};
+    int marker = helper_show_marker(name_of(&arena, state, "closed"));
+    arena_free(&arena);
+    return marker;
+}
+
+bool pool_keep_place(const struct inherited_state *state, int marker)
+{
+    struct arena arena = {0};
+    bool is_kept = ask_holder(&arena, state, POOL_KEEP, (struct number_set){&marker, marker >= 0},
+                              &(struct number_set){0});
+    if (is_kept)
+        close(marker);
+    arena_free(&arena);
+    return is_kept;
 }

@@ -9,10 +9,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -70,6 +72,15 @@ void helper_close_others(const struct number_set *kept)
     for (long size; (size = syscall(SYS_getdents64, directory, entries, sizeof entries)) > 0;)
         close_listed(entries, size, directory, kept);
     syscall(SYS_close, directory);
+}
+
+int helper_allow_descriptors(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_max < INT_MAX ? (int)limit.rlim_max : INT_MAX;
 }
 
 int helper_move_descriptor(int descriptor)

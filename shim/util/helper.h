@@ -41,6 +41,9 @@ int helper_show_marker(const char *name);
 /* Closes every descriptor but those in the sorted set; 0 to 2 become /dev/null instead. */
 void helper_close_others(const struct number_set *kept);
 
+/* For a helper: raises its limit on descriptors as far as it may, and returns that. */
+int helper_allow_descriptors(void);
+
 /* The descriptor, moved to where neither a helper nor a shell script reuses its number. */
 int helper_move_descriptor(int descriptor);
 

@@ -6,7 +6,6 @@
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -50,24 +49,65 @@ bool node_socket_connect(int descriptor, const char *name)
     return connect(descriptor, (struct sockaddr *)&address.socket, address.length) == 0;
 }
 
-static struct ucred peer_of(int connection)
+struct ucred node_socket_peer(int connection)
 {
     struct ucred peer = {.uid = (uid_t)-1};
     getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     return peer;
 }
 
-int node_socket_own_peer(int connection)
+bool node_socket_is_own(int connection)
 {
-    struct ucred peer = peer_of(connection);
-    return peer.uid == geteuid() ? peer.pid : 0;
+    return node_socket_peer(connection).uid == geteuid();
+}
+
+enum { MOST_DESCRIPTORS = 253 /* in one message, by the kernel's rule */ };
+union control {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(MOST_DESCRIPTORS * sizeof(int))];
+};
+
+bool node_socket_send(int connection, const void *bytes, size_t length,
+                      struct number_set descriptors)
+{
+    size_t size =
+        (descriptors.count < MOST_DESCRIPTORS ? descriptors.count : MOST_DESCRIPTORS) * sizeof(int);
+    union control control = {.bytes = ""};
+    control.header.cmsg_len = CMSG_LEN(size);
+    control.header.cmsg_level = SOL_SOCKET;
+    control.header.cmsg_type = SCM_RIGHTS;
+    if (size)
+        memcpy(CMSG_DATA(&control.header), descriptors.items, size);
+    return sendmsg(connection,
+                   &(struct msghdr){.msg_iov = &(struct iovec){(void *)bytes, length},
+                                    .msg_iovlen = 1,
+                                    .msg_control = &control,
+                                    .msg_controllen = size ? CMSG_SPACE(size) : 0},
+                   MSG_NOSIGNAL) >= 0;
+}
+
+ssize_t node_socket_receive(struct arena *arena, int connection, void *bytes, size_t size,
+                            struct number_set *descriptors)
+{
+    union control control = {.bytes = ""};
+    struct msghdr message = {.msg_iov = &(struct iovec){bytes, size},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    ssize_t length = recvmsg(connection, &message, MSG_TRUNC | MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
+    for (size_t at = CMSG_LEN(0); at < control.header.cmsg_len; at += sizeof(int)) {
+        int descriptor = 0;
+        memcpy(&descriptor, control.bytes + at, sizeof descriptor);
+        number_set_add(arena, descriptors, descriptor);
+    }
+    return length;
 }
 
 int node_socket_call(const char *name)
 {
     int connection = node_socket_new(SOCK_SEQPACKET);
     bool is_connected = connection >= 0 && node_socket_connect(connection, name);
-    if (is_connected && peer_of(connection).uid == geteuid())
+    if (is_connected && node_socket_is_own(connection))
         return connection;
     int error = is_connected ? EPERM : errno;
     close(connection);

@@ -4,10 +4,12 @@
 #ifndef GPUAFFINITY_NODE_SOCKET_H
 #define GPUAFFINITY_NODE_SOCKET_H
 
+#include "number_set.h"
 #include "socket_names.h"
 #include "string_list.h"
 
 #include <stdbool.h>
+#include <sys/socket.h>
 
 /* A non-blocking, close-on-exec socket of this type, or -1 with errno set. */
 int node_socket_new(int type);
@@ -26,9 +28,17 @@ struct meeting {
 };
 struct meeting node_socket_meet(const char *name);
 
-/* The id of the process at the other end, as this namespace counts it. 0 if it belongs to another
- * user, or is out of this namespace's sight. */
-int node_socket_own_peer(int connection);
+/* Who is at the other end. The id is as this namespace counts it, and 0 if it is out of sight. */
+struct ucred node_socket_peer(int connection);
+bool node_socket_is_own(int connection); /* of this user */
+
+/* One message, with these descriptors in their order. */
+bool node_socket_send(int connection, const void *bytes, size_t length,
+                      struct number_set descriptors);
+/* Returns the message's length, which may be more than `size`, or -1. Adds its descriptors, which
+ * are close-on-exec, to the set. */
+ssize_t node_socket_receive(struct arena *arena, int connection, void *bytes, size_t size,
+                            struct number_set *descriptors);
 
 /* A connection to this user's own listener at `name`, or -1 with errno set. */
 int node_socket_call(const char *name);

@@ -35,6 +35,7 @@ bool procfs_status(struct arena *arena, int pid, struct process_status *status)
         .parent = (int)strtol(fields.items[PARENT], NULL, 10),
         .name = arena_strndup(arena, name + 1, name_end - name - 1),
         .ticks = strtoll(fields.items[USER], NULL, 10) + strtoll(fields.items[SYSTEM], NULL, 10),
+        .is_stopped = *fields.items[STATE] == 'T',
         .has_ended =
             strchr("ZX", *fields.items[STATE]) && strtol(fields.items[THREADS], NULL, 10) <= 1};
     return true;

@@ -16,6 +16,7 @@ struct process_status {
     int parent;
     const char *name; /* the kernel's: at most 15 bytes */
     long long ticks;  /* of CPU time */
+    bool is_stopped;  /* as by Ctrl-Z */
     bool has_ended;   /* and waits for its parent to notice */
 };
 

@@ -5,24 +5,20 @@
 
 /* Markers, which say something by being held. Claims are the same in every release, since jobs of
  * several may share a node. */
-#define SOCKET_CLAIM "%.80s/%d" /* what is claimed, such as a GPU; a slot */
-#define SOCKET_LIMITS                                                           \
-    "terms/%llx/" /* the hash of a GPU; then a claim's slot, limits and process \
-                   */
-#define SOCKET_AWAKE "awake/%.24s/%lld" /* a waiter's arrival; the period in which it last woke */
-#define SOCKET_RESERVATION \
-    "saving/%llx/"                     /* as for the queue; then a waiter's arrival, and its GPUs */
-#define SOCKET_SPARE "spare-of-%d/%s"  /* claimed like a GPU: ranks in all; their lowest GPU */
-#define SOCKET_CLAIMANTS "holder/%x/"  /* SPACE; then the id of a process that has claims */
-#define SOCKET_MARKER "said/%llx/%llx" /* LAUNCH; the hash of what a rank tells its peers */
-#define SOCKET_NUMBERING "numbering/%s/%d"  /* the rank's PROCESS; the device that 0 means */
-#define SOCKET_DEVICE_0 "zero/%s/%s"        /* LAUNCH; one of the markers in hooks/proof.c */
-#define SOCKET_POOL "pool/%s/%s"            /* the parent's PROCESS; "closed" or "heir" */
+#define SOCKET_CLAIM "%.80s/%d"            /* what is claimed, such as a GPU; a slot */
+#define SOCKET_LIMITS "terms/%llx/"        /* the hash of a GPU; then a struct shown_limits */
+#define SOCKET_TURN "turn/%llx/"           /* the same; then a struct turn */
+#define SOCKET_SPARE "spare-of-%d/%s"      /* claimed like a GPU: ranks in all; their lowest GPU */
+#define SOCKET_CLAIMANTS "holder/%x/"      /* SPACE; then the id of a process that has claims */
+#define SOCKET_MARKER "said/%llx/%llx"     /* LAUNCH; the hash of what a rank tells its peers */
+#define SOCKET_NUMBERING "numbering/%s/%d" /* the rank's PROCESS; the device that 0 means */
+#define SOCKET_DEVICE_0 "zero/%s/%s"       /* LAUNCH; one of the markers in hooks/proof.c */
+#define SOCKET_POOL "pool/%s/%s" /* the parent's PROCESS; "closed", or "place" to listen */
 #define SOCKET_MPS_LEAVING "mps-leaving/%s" /* the UUID of an exclusive GPU */
 
 /* Names at which somebody listens. */
-#define SOCKET_QUEUE "queue/%llx/" /* the hash of the node's GPUs; then a waiter's ticket */
-#define SOCKET_REPORT "report/%s"  /* the PROCESS of a `run` whose report is held back */
+#define SOCKET_QUEUE "places/"    /* then SPACE, the user and job, and the GPUs in sight */
+#define SOCKET_REPORT "report/%s" /* the PROCESS of a `run` whose report is held back */
 #define SOCKET_MPS_KEEPER "mps/%x/%llx/%llx" /* SPACE; LAUNCH or ensemble; the hash of the GPUs */
 #define SOCKET_SAMPLER "usage/%x/%llx"       /* SPACE; LAUNCH */
 #define SOCKET_DOCTOR "doctor/%llx"          /* LAUNCH */

@@ -4,11 +4,12 @@ import os
 import pty
 import signal
 import sys
+import time
 from pathlib import Path
 
 import pytest
 from harness import COMMAND, as_planned, as_rank, only_system_mpich, processes, settings, wait_until
-from waiting import end, is_polling, is_queued, looks_again, starts, waiter
+from waiting import end, is_polling, is_queued, looks_again, queue_of, starts, still_waits, waiter
 
 SHARE = "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"
 FORMS = pytest.mark.parametrize("prefix", [[], [COMMAND, "run"]], ids=["preload", "run"])
@@ -63,11 +64,10 @@ def test_runs_start_in_order_and_a_killed_one_frees_its_place(node, probe, prefi
 
 def test_a_run_that_wants_two_gpus_is_not_passed_and_does_not_deadlock(node, probe):
     first = node.hold(1, probe, "work", "hold")[0]
-    wide = [waiter(node, probe, "work", "hold", reserves=order == "0,1", **settings(gpus_per_rank=2, devices=order))
+    wide = [waiter(node, probe, "work", "hold", **settings(gpus_per_rank=2, devices=order))
             for order in ("0,1", "1,0")]
     narrow = waiter(node, probe, "work", "hold")
     for leaving, coming in zip([first, *wide], [*wide, narrow]):
-        wait_until(lambda: coming is narrow or is_queued(coming, "saving"))
         assert is_queued(narrow)
         end(leaving)
         assert starts(coming)
@@ -141,7 +141,7 @@ def test_a_run_that_starts_as_another_ends_gets_the_freed_gpu(node, probe):
     node.env.update(settings(max_per_gpu=None, policy="first-free"))
     node.hold(1, probe, "work", "hold")
     leaving = node.hold(1, probe, "work", "hold")[0]
-    (holder,) = map(int, node.run("pgrep", "-f", f"^{COMMAND.parent}/./gpuaffinity helper hold {leaving.pid} ").lines)
+    (holder,) = map(int, node.run("pgrep", "-f", f"^{COMMAND.parent}/./gpuaffinity helper claims {leaving.pid} ").lines)
     os.kill(holder, signal.SIGSTOP)  # as on a busy node, where it wakes late
     end(leaving)
     run = node.start(probe, "work")
@@ -242,12 +242,8 @@ def test_a_freed_place_is_left_to_an_earlier_waiter_with_another_request(node, p
     node.hold(1, probe, "work", "hold")
     picky = waiter(node, probe, "work", "hold", **settings(devices=0))
     later = waiter(node, probe, "work", "hold")
-    picky.send_signal(signal.SIGSTOP)
     end(first)
-    looks_again(later.pid)
-    assert is_queued(later)
-    picky.send_signal(signal.SIGCONT)
-    assert starts(picky)
+    assert starts(picky) and still_waits(later)
 
 
 def test_a_task_keeps_its_place_when_its_task_runner_has_ended(node, probe):
@@ -255,8 +251,8 @@ def test_a_task_keeps_its_place_when_its_task_runner_has_ended(node, probe):
     runner, = node.hold(1, COMMAND, "run", "sh", "-c", f"exec 3<&0; {probe} work hold <&3 & wait")
     later = waiter(node, probe, "work", "hold")
     runner.kill()
-    looks_again(later.pid)
-    assert is_queued(later)
+    looks_again(queue_of(node), 2)
+    assert still_waits(later)
     runner.stdin.close()
     assert starts(later)
 
@@ -303,13 +299,33 @@ def test_a_handler_that_another_thread_installs_during_the_wait_stays(node, prob
 def test_selftest_says_that_the_node_is_full(node, probe, variables):
     node.hold(2, probe, "work", "hold")
     result = node.command("selftest", "--max-per-gpu=1", **variables)
-    assert result.status == 1 and "the node is full: no GPU has fewer than 1 process" in result.out
+    assert result.status == 1 and "the node is full: a run would wait for a GPU with fewer than 1 process" in result.out
 
 
 def test_a_report_tells_how_long_its_run_waited(node, probe):
     node.env.update(settings(report="json"), SIM_GPUS=1)
     first, = node.hold(1, probe, "work", "hold")
     later = waiter(node, probe, "work")
-    looks_again(later.pid)
+    time.sleep(0.1)
     end(first)
     assert json.loads(later.stderr.read())["waited_seconds"] > 0.1
+
+
+def test_a_limit_needs_the_command_unless_the_site_has_set_it(node, probe, site):
+    (node.directory / "bin" / COMMAND.name).unlink()
+    node.run(probe, "work").stopped("max-per-gpu", "needs the gpuaffinity command", "make install")
+    site("max-per-gpu = 1")
+    node.run(probe, "work", **as_rank(0, 1), **settings(max_per_gpu=None)).silent()
+
+
+def test_a_helper_that_never_answers_is_an_error_and_no_hang(node, probe, site):
+    node.script(f"bin/{COMMAND.name}", "exit 0")
+    node.run(probe, "work").stopped("helper queue", "does not answer")
+
+
+def test_more_waiters_than_the_helper_has_descriptors_all_start(node, probe):
+    first = node.hold(1, "sh", "-c", f"ulimit -n 64; exec {probe} work hold", SIM_GPUS=1)[0]
+    runs = [node.start(probe, "work", SIM_GPUS=1) for _ in range(50)]
+    wait_until(lambda: sum(map(is_queued, runs)) > 30)
+    end(first)
+    assert [(*run.communicate(), run.returncode) for run in runs] == [("", "", 0)] * 50

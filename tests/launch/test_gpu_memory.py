@@ -1,7 +1,7 @@
 """gpu-memory: runs that wait until a GPU has room for them. The simulated GPUs have 80 GiB, and MIG instances 10."""
 import pytest
 from harness import COMMAND, as_rank, only_system_mpich, settings
-from waiting import end, is_queued, starts, waiter
+from waiting import end, starts, still_waits, waiter
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def test_a_run_waits_until_its_size_is_neither_promised_nor_in_use(node, probe, 
     holders = [node.hold(1, *prefix, probe, "work", "hold")[0] for _ in range(fitting)]
     late = waiter(node, *prefix, probe, "work", "hold", **settings(report="text"))
     assert node.run(probe, "work", **settings(gpu_memory="none", max_per_gpu="none")).ok()  # meanwhile it looks
-    assert is_queued(late) and len(node.events("work")) == fitting + 1
+    assert still_waits(late) and len(node.events("work")) == fitting + 1
     end(holders[0])
     assert starts(late)
 
@@ -53,7 +53,7 @@ def test_memory_of_a_process_with_no_claim_counts_and_is_not_saved_up_for(node, 
     node.env.update(SIM_BUSY=0, SIM_MIB=30 << 10)
     large = waiter(node, probe, "work", "hold", **settings(gpu_memory="60G"))
     node.run(probe, "work", **settings(gpu_memory="40G")).silent()
-    assert is_queued(large)
+    assert still_waits(large)
     node.write("stranger-left", "")
     assert starts(large)
 
@@ -61,18 +61,18 @@ def test_memory_of_a_process_with_no_claim_counts_and_is_not_saved_up_for(node, 
 def test_a_large_run_reserves_one_gpu_and_small_ones_take_the_other(node, probe):
     node.env.update(SIM_GPUS=2)
     first, _ = holder(node, probe, "40G"), holder(node, probe, "50G")
-    large = waiter(node, probe, "work", "hold", reserves=True, **settings(gpu_memory="60G"))
+    large = waiter(node, probe, "work", "hold", **settings(gpu_memory="60G"))
     holder(node, probe, "30G")
     small = waiter(node, probe, "work", "hold", **settings(gpu_memory="30G"))
     end(first)
-    assert starts(large) and is_queued(small) and node.gpus("work") == "0 1 1 0"
+    assert starts(large) and still_waits(small) and node.gpus("work") == "0 1 1 0"
 
 
 def test_the_promise_of_another_user_holds(node, probe):
     node.wrapper = ["unshare", "--map-user=4321"]
     other = holder(node, probe, "50G")
     node.wrapper = []
-    late = waiter(node, probe, "work", "hold", reserves=True, **settings(gpu_memory="50G"))
+    late = waiter(node, probe, "work", "hold", **settings(gpu_memory="50G"))
     end(other)
     assert starts(late)
 

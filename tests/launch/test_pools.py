@@ -5,7 +5,7 @@ import sys
 import pytest
 from cures import paste
 from harness import COMMAND, as_rank, need, only_system_mpich, processes, settings, wait_until
-from waiting import is_queued, looks_again
+from waiting import is_queued, looks_again, queue_of
 
 POOL = '''
 import concurrent.futures, ctypes, multiprocessing, os, sys, time
@@ -141,7 +141,7 @@ def test_so_does_joblib(node, pool):
 def test_no_worker_passes_one_that_sleeps_on_a_kernel_or_goes_past_gpu_memory(node, pool, limit, load, words):
     run = node.start(*RUN, limit, "--report=text", *pool[0], "fresh", "fork", 2, 2, SIM_GPUS=1, SIM_LOAD=load)
     next(line for line in run.stderr if (words or "waiting for a GPU") in line)
-    looks_again(next(filter(is_queued, processes(node))), 75)  # more than it takes to pass an idle pool
+    looks_again(queue_of(node), 25)  # more than it takes to pass an idle pool
     assert len(node.events("work")) == 1
     node.write("ready.0", "")
     assert "warning" not in run.stderr.read() and run.wait() == 0 and len(node.events("work")) == 2

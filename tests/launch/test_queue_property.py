@@ -42,7 +42,7 @@ def is_settled(runs):
         places = sum(fits(run, holders_of(runs, gpu)) for gpu in run.devices)
         if places > reservations or not is_queued(run.process):  # each earlier saver keeps one GPU at most
             return False
-        reservations += is_queued(run.process, "saving")
+        reservations += bool(run.gibs)
     return True
 
 
