@@ -7,6 +7,8 @@ from pathlib import Path
 
 from harness import processes, wait_until
 
+ANOTHER_USER = ["unshare", "--map-user=4321"]
+
 
 def is_queued(process):
     """Whether it sleeps on a lifeline, and has no claim. `process` may be its id."""

@@ -181,6 +181,15 @@ static void report_or_hand_over(struct decision *decision, const struct executab
     setenv(STATE_VARIABLE, inherited_state_encode(&decision->arena, decision->state), 1);
 }
 
+/* All that the outermost `run` starts is one ensemble. */
+static void become_task_runner(struct arena *arena)
+{
+    struct diagnostics ignored = {0};
+    struct rank rank = rank_detect(arena, NULL, &ignored);
+    if (rank_is_alone(&rank) && !procfs_is_running(procfs_named(getenv(TASK_RUNNER_VARIABLE))))
+        setenv(TASK_RUNNER_VARIABLE, procfs_name(arena, procfs_identify(getpid())), 1);
+}
+
 static void choose_for_rank(const struct invocation *invocation,
                             const struct executable *executable, const struct process_names *names)
 {
@@ -233,6 +242,8 @@ int command_run(const struct invocation *invocation)
         struct env_changes changes = {.arena = arena};
         ensemble_keep_list(&changes);
         env_changes_publish(&changes);
+        if (!is_launcher)
+            become_task_runner(arena);
         has_no_mps = !is_launcher && !ensemble_start(invocation, &names);
         choose_for_rank(invocation, &executable, &names);
     }

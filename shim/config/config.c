@@ -68,9 +68,9 @@ bool config_is_switched_off(const struct sources *sources)
 static bool is_known_variable(struct arena *arena, const char *name)
 {
     /* Module systems set the last four for every package. */
-    if (text_matches_any(CONFIG_VARIABLE " " STATE_VARIABLE " " FLAGS_VARIABLE " " ENSEMBLE_VARIABLE
-                                         " " PREFIX "ROOT " PREFIX "HOME " PREFIX "DIR " PREFIX
-                                         "VERSION",
+    if (text_matches_any(CONFIG_VARIABLE " " STATE_VARIABLE " " FLAGS_VARIABLE
+                                         " " TASK_RUNNER_VARIABLE " " ENSEMBLE_VARIABLE " " PREFIX
+                                         "ROOT " PREFIX "HOME " PREFIX "DIR " PREFIX "VERSION",
                          name))
         return true;
     enum key key = settings_find(name + strlen(PREFIX));

@@ -25,11 +25,14 @@ static void say(const struct decision *decision, const char *lead, const char *t
     arena_free(&arena);
 }
 
+/* For a task, waiting is the usual thing. */
 static int silent_ms(const struct decision *decision)
 {
     const struct settings *settings = &decision->node.config.settings;
-    return settings->of[KEY_REPORT].word != REPORT_OFF || isatty(STDERR_FILENO) ? WATCHED_WAIT_MS
-                                                                                : LONG_WAIT_MS;
+    bool is_watched =
+        (settings->of[KEY_REPORT].word != REPORT_OFF && !settings->reports_only_end) ||
+        (isatty(STDERR_FILENO) && !decision->task_runner);
+    return is_watched ? WATCHED_WAIT_MS : LONG_WAIT_MS;
 }
 
 /* After a first answer. It gives up if the process whose task it is closes its pool meanwhile. */
@@ -66,15 +69,22 @@ static unsigned long long hash_of(struct arena *arena, struct process_id process
     return text_hash(procfs_name(arena, process));
 }
 
-static struct queue_call call_for(struct decision *decision, struct policy_choice choice)
+/* The runs of a loop are one ensemble, even where each is a script with one task. So the successor
+ * of the outermost `run` takes its turn with them. */
+static struct queue_call call_for(struct decision *decision, struct policy_choice choice,
+                                  bool is_successor)
 {
     struct arena *arena = &decision->arena;
+    const char *runner = decision->task_runner;
+    if (is_successor && text_same(runner, procfs_name(arena, decision->inherited.writer)))
+        runner = NULL;
     struct queue_call call = queue_call_new(arena, &decision->node, choice, decision->command,
                                             decision->helper_namespace);
     call.request->self = hash_of(arena, procfs_identify(decision->pid));
     call.request->runner =
         decision->role.joins_pool ? hash_of(arena, decision->inherited.writer) : 0;
-    call.request->turn_ensemble = text_hash(job_ensemble_name(arena, &decision->placement.rank));
+    call.request->turn_ensemble =
+        text_hash(runner ? runner : job_ensemble_name(arena, &decision->placement.rank));
     call.request->is_forked = decision->is_forked;
     return call;
 }
@@ -106,7 +116,7 @@ static struct held_claim wait_for_place(struct decision *decision, struct policy
 {
     const struct inherited_state *runner = decision->role.joins_pool ? &decision->inherited : NULL;
     struct queue_call *call = &decision->queue;
-    *call = call_for(decision, choice);
+    *call = call_for(decision, choice, taken.count);
     long long start_ms = call->request->asked_ms;
     call->request->limits.is_booking = decision->only_books;
     if (taken.count) {
@@ -216,7 +226,7 @@ void admission_close_pool(struct decision *decision)
     struct policy_choice own = {
         POLICY_FIRST_FREE, &(struct candidate){decision->placement.claim.group, 0}, .count = 1};
     if (decision->queue.request) {
-        decision->queue = call_for(decision, own);
+        decision->queue = call_for(decision, own, false);
         decision->queue.request->was_runner = true;
         if (queue_call_ask(&decision->queue, &decision->diagnostics))
             await_grant(decision, &decision->queue, NULL);

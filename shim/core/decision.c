@@ -38,7 +38,7 @@ static bool asks_for_claim(const struct decision *decision)
                environment_get("GPUAFFINITY_MAX_PER_GPU") ||
                environment_get("GPUAFFINITY_GPU_MEMORY");
     bool is_meant =
-        decision->trigger == TRIGGER_RUN ||
+        decision->trigger == TRIGGER_RUN || environment_get(TASK_RUNNER_VARIABLE) ||
         (settings_limit(settings) && settings_limit(settings)->origin.layer >= LAYER_VARIABLE);
     return (policy->origin.layer >= LAYER_VARIABLE || is_meant) && policy_needs_claim(policy->word);
 }
@@ -195,8 +195,16 @@ static void name_job_and_user(struct decision *decision)
     decision->node.user = job_user(&decision->arena);
 }
 
+static void find_task_runner(struct decision *decision)
+{
+    const char *name = environment_get(TASK_RUNNER_VARIABLE);
+    if (name && procfs_local_pid(procfs_named(name)) != decision->pid)
+        decision->task_runner = arena_strdup(&decision->arena, name);
+}
+
 static void find_helpers(struct decision *decision)
 {
+    find_task_runner(decision);
     const struct inherited_state *run = &decision->inherited;
     bool follows_run = decision->role.follows_run && run->launch_key;
     decision->command = helper_find(&decision->arena, decision->library_directory);

@@ -20,6 +20,7 @@ struct decision {
     bool only_books;         /* it is `run`, and the library will ask for the real place */
     bool has_offered_place;  /* to its tasks: see rank/pool.h */
     bool is_forked;
+    const char *task_runner;   /* the procfs_name of the `run` that it is a task of, or NULL */
     const char *mps_directory; /* of a daemon of ours */
     struct role role;
     struct node node;

@@ -68,6 +68,17 @@ const char *procfs_name(struct arena *arena, struct process_id id)
     return arena_printf(arena, "%x-%d-%d", id.pid_namespace, id.pid, id.start);
 }
 
+struct process_id procfs_named(const char *name)
+{
+    char *end = NULL;
+    struct process_id id = {.pid_namespace = name ? (int)strtol(name, &end, 16) : 0};
+    const char *at = end;
+    return at && *at++ == '-' && text_take_number(&at, &id.pid) && *at++ == '-' &&
+                   text_to_number(at, &id.start)
+               ? id
+               : (struct process_id){0};
+}
+
 bool procfs_is_running(struct process_id id)
 {
     if (procfs_local_pid(id) != id.pid)

@@ -31,6 +31,8 @@ int procfs_local_pid(struct process_id id);
 bool procfs_is_running(struct process_id id);
 /* A name for a process from procfs_identify, which means the same in every namespace. */
 const char *procfs_name(struct arena *arena, struct process_id id);
+/* The reverse. All zero for NULL, or for any other text. */
+struct process_id procfs_named(const char *name);
 
 /* The process's "cmdline" or "environ", as it was at exec. items[count] is NULL. */
 struct string_list procfs_strings(struct arena *arena, int pid, const char *file);

@@ -1,7 +1,7 @@
 """gpu-memory: runs that wait until a GPU has room for them. The simulated GPUs have 80 GiB, and MIG instances 10."""
 import pytest
 from harness import COMMAND, as_rank, only_system_mpich, settings
-from waiting import end, starts, still_waits, waiter
+from waiting import ANOTHER_USER, end, starts, still_waits, waiter
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def test_a_large_run_reserves_one_gpu_and_small_ones_take_the_other(node, probe)
 
 
 def test_the_promise_of_another_user_holds(node, probe):
-    node.wrapper = ["unshare", "--map-user=4321"]
+    node.wrapper = ANOTHER_USER
     other = holder(node, probe, "50G")
     node.wrapper = []
     late = waiter(node, probe, "work", "hold", **settings(gpu_memory="50G"))
