@@ -15,7 +15,8 @@ def is_queued(process):
     directory = Path(f"/proc/{getattr(process, 'pid', process)}")
     with contextlib.suppress(OSError):
         ours = [os.readlink(path) for path in (directory / "fd").iterdir() if int(path.name) >= 40]
-        return [link[:4] for link in ours if "memfd" not in link] == ["pipe"] and any(
+        kinds = [link.split(":")[0] for link in ours]
+        return "pipe" in kinds and kinds.count("socket") < 2 and any(
             "poll" in path.read_text() for path in directory.glob("task/*/wchan"))
     return False
 

@@ -85,8 +85,7 @@ static void add_exports(struct decision *decision, struct env_changes *changes)
 
 static bool opens_pool(const struct decision *decision)
 {
-    return decision->trigger != TRIGGER_CUDA && decision->state.claimed &&
-           !decision->role.has_own_list &&
+    return decision->state.claimed && !decision->role.has_own_list &&
            sharing_is_separate_run(&decision->node.config.settings, &decision->placement.rank) &&
            sharing_spreads_tasks(&decision->node.config.settings);
 }
@@ -97,6 +96,7 @@ static void fill_state(struct decision *decision)
     struct inherited_state *state = &decision->state;
     state->host = decision->node.names.host;
     state->writer = procfs_identify(getpid());
+    state->session = getsid(0);
     state->helper_namespace = decision->helper_namespace;
     state->launch_key = arena_printf(&decision->arena, "%llx", decision->launch_key);
     state->job = job_of_scheduler(&decision->arena);

@@ -72,7 +72,8 @@ static struct role find_role(struct decision *decision, const struct occasion *o
         .job = job_of_scheduler(arena),
         .step_has_gpus = environment_get("SLURM_STEP_GPUS"),
         .writer_has_ended = inherits && !procfs_is_running(writer),
-        .pool_is_open = pool_is_open(&decision->inherited),
+        .shares_session = getsid(0) == decision->inherited.session,
+        .pool_is_open = !occasion->is_without_cuda && pool_is_open(&decision->inherited),
         .program_set_list = occasion->program_set_list,
         .state = &decision->inherited,
         .launcher_is_below_writer =

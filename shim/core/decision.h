@@ -11,6 +11,7 @@ struct occasion {
     const struct process_names *names; /* NULL for this process */
     bool program_set_list; /* CUDA_VISIBLE_DEVICES has changed since this process started */
     bool is_forked;        /* and has not called exec since */
+    bool is_without_cuda;  /* for good, since it was forked after the driver had started */
     bool library_follows;  /* `run` starts a program in which the library may get to act */
 };
 

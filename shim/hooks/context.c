@@ -66,6 +66,7 @@ void context_note_primary(int device, void *context)
 void *context_retain(int device, struct diagnostics *diagnostics)
 {
     void *context = NULL;
+    process_close_pool();
     int result = OWN_CALL(cuDevicePrimaryCtxRetain, &context, device);
     if (is_crowded_out(result, false, diagnostics) ||
         !driver_check(diagnostics, SCOPE_RANK, "cuDevicePrimaryCtxRetain", result))
@@ -87,7 +88,6 @@ static void *make_current(int device, struct diagnostics *diagnostics)
 
 int context_make_early(int device, struct diagnostics *diagnostics)
 {
-    process_close_pool();
     bool is_our_choice = device == UNKNOWN;
     device = is_our_choice ? numbering_default_device() : device;
     device = device == UNKNOWN ? numbering_own_device() : device;

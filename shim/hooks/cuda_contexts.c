@@ -86,6 +86,7 @@ static int make_context(const struct call *call, int *result)
             process.retained_name = number ? NAME_TRUE : NAME_0;
     }
     *argument = (word)device;
+    process_close_pool();
     int marker = proof_begin_slow_call();
     *result = call_real(call);
     proof_end_slow_call(marker);

@@ -97,7 +97,6 @@ void cuda_start_explain_failure(int result)
 bool cuda_start(void)
 {
     const struct decision *decision = process_decide(TRIGGER_CUDA);
-    process_close_pool();
     if (!decision || process_call_is_ours() || thread.stack.mpi_depth)
         return true;
     int saved_errno = errno;

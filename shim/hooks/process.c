@@ -77,7 +77,8 @@ static void decide(void *trigger)
     decision_prepare(decision, &(struct occasion){.trigger = *(enum trigger *)trigger,
                                                   .sources = &sources,
                                                   .program_set_list = process_has_set_list(),
-                                                  .is_forked = process.is_forked});
+                                                  .is_forked = process.is_forked,
+                                                  .is_without_cuda = process.is_without_cuda});
 
     process_lock();
     bool commits = !process.decision && decision->role.kind != ROLE_BYSTANDER;

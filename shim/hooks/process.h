@@ -9,7 +9,7 @@
  * a bystander or in a call that our own set-up caused. Keeps errno. May stop the job. */
 const struct decision *process_decide(enum trigger trigger);
 
-/* As this process starts CUDA: see rank/pool.h. Keeps errno. */
+/* Before this process gets a context: see rank/pool.h. It may wait for a place. Keeps errno. */
 void process_close_pool(void);
 
 /* Before the driver reads the list: see core/ensemble_list.h. Keeps errno. */

@@ -84,6 +84,7 @@ struct process_state {
     atomic_int lock_holder;
     atomic_bool has_closed_pool;
     bool is_forked;            /* and has not called exec since */
+    bool is_without_cuda;      /* since it was forked after the driver had started */
     atomic_bool is_locked_out; /* of CUDA, which only we had started before this was forked */
 
     atomic_bool has_started_cuda; /* the program itself, in a process that has a decision */

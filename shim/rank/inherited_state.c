@@ -31,6 +31,7 @@ static const struct field {
     FIELD("pid", writer.pid),
     FIELD("start", writer.start),
     FIELD("pid-namespace", writer.pid_namespace),
+    FIELD("session", session),
     FIELD("helpers", helper_namespace),
     FIELD("launch", launch_key),
     FIELD("job", job.id),

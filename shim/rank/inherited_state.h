@@ -36,6 +36,7 @@ struct device_view {
 struct inherited_state {
     const char *host;
     struct process_id writer;
+    int session; /* the writer's */
     /* With these the library finds the helpers that `run` has started, even from a container. */
     int helper_namespace;
     const char *launch_key;

@@ -17,8 +17,7 @@ static const char *name_of(struct arena *arena, const struct inherited_state *st
 bool pool_is_open(const struct inherited_state *state)
 {
     struct arena arena = {0};
-    bool is_open = state->opens_pool > 0 && procfs_is_running(state->writer) &&
-                   !node_socket_is_held(name_of(&arena, state, "closed"));
+    bool is_open = state->opens_pool > 0 && !node_socket_is_held(name_of(&arena, state, "closed"));
     arena_free(&arena);
     return is_open;
 }

@@ -12,12 +12,14 @@ enum relation {
 };
 
 /* A rank that submits a job hands it its whole environment. That job may be granted the very GPU
- * that the rank had, and must not take the rank's original list for its own. */
+ * that the rank had, and must not take the rank's original list for its own. With no
+ * scheduler that we know, only the session tells it from a task whose runner has ended. */
 static bool is_another_job(const struct process_facts *facts)
 {
     const struct scheduler_job *ours = &facts->job, *theirs = &facts->state->job;
     if (!ours->id)
-        return facts->writer_has_ended && text_same(facts->state->host, facts->host);
+        return facts->writer_has_ended && text_same(facts->state->host, facts->host) &&
+               !(facts->pool_is_open && facts->shares_session);
     return !text_same(ours->id, theirs->id) ||
            (ours->step && !text_same(ours->step, theirs->step) &&
             (facts->step_has_gpus || !facts->state->opens_pool));
@@ -86,7 +88,7 @@ struct role role_of(const struct process_facts *facts)
 
     bool joins_pool =
         facts->pool_is_open && relation != RELATION_NONE && rank_is_alone(facts->rank);
-    if (joins_pool && list_is_ours && relation == RELATION_CHILD)
+    if (joins_pool && relation == RELATION_CHILD)
         relation = RELATION_WORKER;
     struct role role = {.kind = kind_of(facts, relation, list_is_ours),
                         .visible = facts->visible,
@@ -99,7 +101,7 @@ struct role role_of(const struct process_facts *facts)
     if (starts_again && list_is_ours && (role.kind == ROLE_RANK || !state->hides_gpus)) {
         role.visible = state->original;
         /* A pool's parent has hidden GPUs only from itself. */
-        role.limit = state->hides_gpus && !state->opens_pool ? state->written : NULL;
+        role.limit = state->hides_gpus && !facts->pool_is_open ? state->written : NULL;
     }
     return role;
 }

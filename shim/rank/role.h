@@ -15,10 +15,10 @@ struct process_facts {
     const char *visible;                 /* CUDA_VISIBLE_DEVICES now, or NULL */
     const struct inherited_state *state; /* all zero if there is none */
     struct scheduler_job job;
-    bool step_has_gpus; /* the scheduler has written this step's list */
-    bool writer_has_ended;
-    bool pool_is_open;             /* the writer's */
-    bool program_set_list;         /* it differs from what this process started with */
+    bool step_has_gpus;                    /* the scheduler has written this step's list */
+    bool writer_has_ended, shares_session; /* with the writer */
+    bool pool_is_open;                     /* the writer's */
+    bool program_set_list;                 /* it differs from what this process started with */
     bool launcher_is_below_writer; /* in the process tree, or is the state's writer itself */
     bool is_launcher;              /* by its name */
     bool is_disabled;              /* by a file */

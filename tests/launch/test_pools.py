@@ -5,7 +5,7 @@ import sys
 import pytest
 from cures import paste
 from harness import COMMAND, as_rank, need, only_system_mpich, processes, settings, wait_until
-from waiting import is_queued, looks_again, queue_of
+from waiting import end, is_queued, looks_again, queue_of, starts, still_waits, waiter
 
 POOL = '''
 import concurrent.futures, ctypes, multiprocessing, os, sys, time
@@ -55,12 +55,13 @@ def test_under_an_explicit_mask_or_once_the_parent_has_started_cuda_they_stay(no
 
 @only_system_mpich
 @pytest.mark.parametrize("method", ["fork", "spawn"])
-@pytest.mark.parametrize("before, expected", [("", "0 1 2 3"), ("; ctypes.CDLL('libcuda.so.1').cuInit(0)", "0 0 0 0")])
+@pytest.mark.parametrize("before, expected", [("", "0 1 2 3"), ("; work(0)", "0 0 0 0 0")])
 def test_workers_of_an_only_rank_that_has_started_mpi(node, build, mpi, pool, method, before, expected):
     start_mpi = f"ctypes.CDLL('{build.library('probe.c', '-DAS_LIBRARY', '-DWITH_MPI', mpi=mpi)}', mode=1)" \
                 ".take_step(b'init')"
     method = "spawn" if before else method  # a fork of a process that has started CUDA cannot use it
-    node.run(*pool[0], "pool", method, 4, 4, **pool[1], **settings(policy="first-free"), BEFORE=start_mpi + before).ok()
+    node.run(*pool[0], "pool", method, 4, 4 + bool(before), **pool[1], **settings(policy="first-free"),
+             BEFORE=start_mpi + before).ok()
     assert gpus(node) == expected
 
 
@@ -87,6 +88,8 @@ def test_a_pool_with_more_workers_than_places_ends_and_is_told_why(node, pool):
     node.run(*RUN, *pool[0], "pool", "spawn", 2, 4, SIM_GPUS=1).silent()
 
 
+ALONE_ON_EACH = "mkdir on.$CUDA_VISIBLE_DEVICES; touch seen.$CUDA_VISIBLE_DEVICES; " \
+                "until [ $(ls seen.* | wc -l) = 4 ]; do sleep 0.01; done; rmdir on.$CUDA_VISIBLE_DEVICES"
 TASK = "sh task"
 TASK_RUNNERS = {
     "parallel": ["parallel", "-j", 8, "-N0", TASK, ":::", *range(8)],
@@ -104,9 +107,7 @@ def test_behind_any_task_runner_each_task_has_a_gpu_to_itself_and_reports(node, 
     need(runner[0])
     if "joblib" in str(runner):
         pytest.importorskip("joblib")
-    enter = "mkdir on.$CUDA_VISIBLE_DEVICES; touch seen.$CUDA_VISIBLE_DEVICES; " \
-            "until [ $(ls seen.* | wc -l) = 4 ]; do sleep 0.01; done; rmdir on.$CUDA_VISIBLE_DEVICES"
-    node.write("task", f"exec {build.probe()} work 'system={enter}'")
+    node.write("task", f"exec {build.probe()} work 'system={ALONE_ON_EACH}'")
     node.write("Makefile", f"all: 1 2 3 4 5 6 7 8\n1 2 3 4 5 6 7 8:\n\t{TASK}\n")
     node.run(COMMAND, "run", "--max-per-gpu=1", "--report=json", "--report-file=report", *runner).silent()
     wait_until(lambda: not processes(node))
@@ -145,3 +146,57 @@ def test_no_worker_passes_one_that_sleeps_on_a_kernel_or_goes_past_gpu_memory(no
     assert len(node.events("work")) == 1
     node.write("ready.0", "")
     assert "warning" not in run.stderr.read() and run.wait() == 0 and len(node.events("work")) == 2
+
+
+COUNTING = """if True:
+    import ctypes, os, subprocess, sys
+    cuda = ctypes.CDLL("libcuda.so.1")
+    assert not cuda.cuInit(0) and not cuda.cuDeviceGetCount(ctypes.byref(ctypes.c_int()))
+    def start(count): return [subprocess.Popen(["sh", "task"]) for _ in range(count)]
+    def finish(tasks): assert not any(task.wait() for task in tasks)
+    def work(): assert not cuda.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)
+    exec(sys.argv[1])"""
+FORMS = pytest.mark.parametrize("prefix", [[], [COMMAND, "run"]], ids=["preload", "run"])
+
+
+@FORMS
+def test_a_script_that_has_only_counted_gpus_is_a_task_runner(node, build, prefix):
+    node.write("task", f"exec {build.probe()} work 'system={ALONE_ON_EACH}'")
+    node.run(*prefix, sys.executable, "-c", COUNTING, "finish(start(8))", **settings(max_per_gpu=1)).silent()
+    assert len(node.events("work")) == 8 and len(set(gpus(node).split())) == 4
+
+
+def test_a_task_runner_that_works_after_its_tasks_waits_for_a_place_again(node, build):
+    node.env.update(settings(max_per_gpu=1), SIM_GPUS=1)
+    node.write("task", f"exec {build.probe()} work")
+    runner, = node.hold(1, sys.executable, "-uc", COUNTING, "finish(start(2)); print('holding'); input(); work(); "
+                                                            "print('holding'); sys.stdin.read()")
+    other, = node.hold(1, build.probe(), "work", "hold")
+    print(file=runner.stdin, flush=True)
+    assert still_waits(runner)
+    end(other)
+    assert starts(runner) and still_waits(waiter(node, build.probe(), "work", "hold"))
+
+
+def test_one_that_works_beside_its_tasks_waits_for_none_of_them_and_they_not_for_it(node, build):
+    node.write("task", f"exec {build.probe()} work await=go")
+    runner = node.start(sys.executable, "-c", COUNTING, "tasks = start(3); input(); work(); open('event.go', 'w'); "
+                        "finish(tasks)", **settings(max_per_gpu=1), SIM_GPUS=1)
+    wait_until(lambda: node.events("work") and sum(map(is_queued, processes(node))) == 2)
+    assert (*runner.communicate("\n", timeout=60), runner.returncode) == ("", "", 0)
+
+
+@pytest.mark.parametrize("steps", [["count", "fork_to=count", "work"], ["work", "exec=work"]], ids=["fork", "exec"])
+def test_neither_a_fork_that_cannot_use_cuda_nor_an_exec_takes_or_waits_for_a_place(node, build, steps):
+    result = node.run(build.probe(), *steps, **settings(max_per_gpu=1, report="json"), SIM_GPUS=1, timeout=60)
+    assert len(result.warned(times=0).reports) == 1
+
+
+@pytest.mark.parametrize("limit", ["--policy=first-free", "--max-per-gpu=1"])
+@pytest.mark.parametrize("delay", ["", "while kill -0 $$ 2>/dev/null; do sleep 0.01; done;"], ids=["racing", "after"])
+def test_the_tasks_of_a_script_that_has_ended_spread(node, build, limit, delay):
+    script = f"for n in 1 2 3 4; do ({delay} exec {build.probe()} work await=go) & done"
+    assert node.start(COMMAND, "run", limit, "sh", "-c", script).wait() == 0
+    wait_until(lambda: len(node.events("work")) == 4)
+    node.write("event.go", "")
+    assert gpus(node) == "0 1 2 3"
