@@ -174,12 +174,25 @@ static bool stays_in_ancestors_place(const struct decision *decision)
                                   procfs_is_running(decision->inherited.writer)));
 }
 
+static void warn_if_place_is_crowded(struct decision *decision)
+{
+    const struct inherited_state *holder = &decision->inherited;
+    if (holder->by_run && !holder->opens_pool && holder->waited_ms != UNKNOWN &&
+        decision->trigger != TRIGGER_RUN && pool_is_first_to_crowd(holder, decision->command))
+        diagnostics_advise(&decision->diagnostics, SCOPE_RANK, "one-place",
+                           "several programs work at once in one place, because under a mask the "
+                           "limit counts all that 'run' starts as one run",
+                           (struct cure){.settings = "method = auto"});
+}
+
 struct held_claim admission_get_claim(struct decision *decision)
 {
     const struct node *node = &decision->node;
     const struct inherited_state *inherited = &decision->inherited;
-    if (stays_in_ancestors_place(decision))
+    if (stays_in_ancestors_place(decision)) {
+        warn_if_place_is_crowded(decision);
         return inherited_claim(decision);
+    }
     if (!rank_is_alone(&decision->placement.rank) || !policy_needs_claim(node->groups.policy))
         return (struct held_claim){0};
     struct policy_choice choice =

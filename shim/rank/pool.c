@@ -6,6 +6,7 @@
 #include "util/node_socket.h"
 #include "util/text.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 static const char *name_of(struct arena *arena, const struct inherited_state *state,
@@ -84,4 +85,16 @@ bool pool_keep_place(const struct inherited_state *state, int marker)
         close(marker);
     arena_free(&arena);
     return is_kept;
+}
+
+bool pool_is_first_to_crowd(const struct inherited_state *state, const char *command)
+{
+    struct arena arena = {0};
+    int marker = helper_show_marker(name_of(&arena, state, "used")) < 0 && errno == EADDRINUSE
+                     ? helper_show_marker(name_of(&arena, state, "crowded"))
+                     : -1;
+    if (marker >= 0)
+        helper_hold(&arena, command, &(struct holding){state->writer, {&marker, 1}, .last = 0});
+    arena_free(&arena);
+    return marker >= 0;
 }

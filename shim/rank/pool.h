@@ -26,4 +26,8 @@ struct number_set pool_take_over(struct arena *arena, const struct inherited_sta
 int pool_close(const struct inherited_state *state);
 bool pool_keep_place(const struct inherited_state *state, int marker);
 
+/* For a process that starts CUDA in the place of a writer with no pool: whether another does so
+ * already, and this is the first to find that. `command` may be NULL. */
+bool pool_is_first_to_crowd(const struct inherited_state *state, const char *command);
+
 #endif

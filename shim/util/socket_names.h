@@ -5,15 +5,15 @@
 
 /* Markers, which say something by being held. Claims are the same in every release, since jobs of
  * several may share a node. */
-#define SOCKET_CLAIM "%.80s/%d"            /* what is claimed, such as a GPU; a slot */
-#define SOCKET_LIMITS "terms/%llx/"        /* the hash of a GPU; then a struct shown_limits */
-#define SOCKET_TURN "turn/%llx/"           /* the same; then a struct turn */
-#define SOCKET_SPARE "spare-of-%d/%s"      /* claimed like a GPU: ranks in all; their lowest GPU */
-#define SOCKET_CLAIMANTS "holder/%x/"      /* SPACE; then the id of a process that has claims */
-#define SOCKET_MARKER "said/%llx/%llx"     /* LAUNCH; the hash of what a rank tells its peers */
-#define SOCKET_NUMBERING "numbering/%s/%d" /* the rank's PROCESS; the device that 0 means */
-#define SOCKET_DEVICE_0 "zero/%s/%s"       /* LAUNCH; one of the markers in hooks/proof.c */
-#define SOCKET_POOL "pool/%s/%s" /* the parent's PROCESS; "closed", or "place" to listen */
+#define SOCKET_CLAIM "%.80s/%d"             /* what is claimed, such as a GPU; a slot */
+#define SOCKET_LIMITS "terms/%llx/"         /* the hash of a GPU; then a struct shown_limits */
+#define SOCKET_TURN "turn/%llx/"            /* the same; then a struct turn */
+#define SOCKET_SPARE "spare-of-%d/%s"       /* claimed like a GPU: ranks in all; their lowest GPU */
+#define SOCKET_CLAIMANTS "holder/%x/"       /* SPACE; then the id of a process that has claims */
+#define SOCKET_MARKER "said/%llx/%llx"      /* LAUNCH; the hash of what a rank tells its peers */
+#define SOCKET_NUMBERING "numbering/%s/%d"  /* the rank's PROCESS; the device that 0 means */
+#define SOCKET_DEVICE_0 "zero/%s/%s"        /* LAUNCH; one of the markers in hooks/proof.c */
+#define SOCKET_POOL "pool/%s/%s"            /* the parent's PROCESS; a word from rank/pool.c */
 #define SOCKET_MPS_LEAVING "mps-leaving/%s" /* the UUID of an exclusive GPU */
 
 /* Names at which somebody listens. */

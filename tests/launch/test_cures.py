@@ -134,7 +134,8 @@ INCURABLE = {"library-load", "nvml-failed", "gpu-lost", "no-locality"}
 PROVEN_ELSEWHERE = {"not-forwarded": "test_forwarding.py", "mps-full": "test_mps.py", "usage-failed": "test_usage.py",
                     "unused-gpus": "test_hours.py", "room-left": "test_hours.py", "stray-context": "test_status.py",
                     **dict.fromkeys(["failed", "uneven", "barely-used"], "test_hours.py"),
-                    "pool-too-large": "test_pools.py", "openmp-threads": "test_threads.py",
+                    "pool-too-large": "test_pools.py", "one-place": "test_pools.py",
+                    "openmp-threads": "test_threads.py",
                     **dict.fromkeys(["wrong-gpu", "no-ipc", "slow-link", "wrong-bytes", "rank-failed"],
                                     "test_selftest.py")}
 

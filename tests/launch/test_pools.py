@@ -200,3 +200,15 @@ def test_the_tasks_of_a_script_that_has_ended_spread(node, build, limit, delay):
     wait_until(lambda: len(node.events("work")) == 4)
     node.write("event.go", "")
     assert gpus(node) == "0 1 2 3"
+
+
+def test_under_a_mask_tasks_that_work_at_once_are_told_that_they_count_as_one(node, build):
+    node.configure("method = mask\n")
+    node.command("run", "--max-per-gpu=1", "xargs", "-I", "X", build.probe(), "work", input="1\n2\n").silent()
+    node.write("task", f"exec {build.probe()} work tell=$1 await=1 await=2 await=3 await=4")
+    line = ["run", "--max-per-gpu=1", "xargs", "-P4", "-n1", "sh", "task"]
+    result = node.command(*line, input="1 2 3 4").warned("counts all that 'run' starts as one run")
+    paste(node, result.err)
+    node.forget()
+    node.command(*line, input="1 2 3 4").silent()
+    assert gpus(node) == "0 1 2 3"
