@@ -119,7 +119,7 @@ static const struct topology *find_topology(struct arena *arena, const struct no
     return topology_load(arena, survey->library_directory, NULL, wants_nics, failure);
 }
 
-static void check_gpu_memory(struct arena *arena, struct node *node,
+static void check_gpu_memory(struct arena *arena, struct node *node, const struct survey *survey,
                              struct diagnostics *diagnostics)
 {
     struct settings *settings = &node->config.settings;
@@ -132,6 +132,13 @@ static void check_gpu_memory(struct arena *arena, struct node *node,
         }
         most = least > most ? least : most;
     }
+    if (!most && node->set.granted.count && settings_gpu_mib(settings) && !survey->other_gpus)
+        diagnostics_advise(
+            diagnostics, SCOPE_SOME_RANKS, "memory-unknown",
+            arena_printf(
+                arena, "%s: NVML does not tell these GPUs' memory, so each takes one run at a time",
+                settings_cite(arena, settings, KEY_GPU_MEMORY)),
+            (struct cure){.advice = "use max-per-gpu with a number instead"});
     if (most && most < settings_gpu_mib(settings) &&
         settings_skip_or_fail(arena, settings, KEY_GPU_MEMORY, "no GPU of this job has that much",
                               arena_printf(arena, "ask for %lldM at most", most), diagnostics))
@@ -145,7 +152,7 @@ void survey_node(struct arena *arena, struct node *node, const struct survey *su
     if (!find_gpus(arena, node, survey, diagnostics) && !survey->only_lists)
         return;
     if (!survey->only_lists && node->set.granted.count)
-        check_gpu_memory(arena, node, diagnostics);
+        check_gpu_memory(arena, node, survey, diagnostics);
     gpu_groups_add_cpu_ranks(arena, &node->groups, survey->cpu_peers);
     /* A site's `strict` is meant for its GPU nodes. */
     if (!node->set.granted.count && settings->of[KEY_STRICT].origin.layer == LAYER_SITE)

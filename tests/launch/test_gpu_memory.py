@@ -35,12 +35,14 @@ def test_a_bad_size(node, probe, size, words):
 @pytest.mark.parametrize("variables, size, fitting", [
     ({}, "30G", 2), ({"SIM_GPUS": 2}, "40G", 4), ({"SIM_MIG": "0=2"}, "4G", 4), (settings(mps="auto"), "20G", 4),
     (settings(max_per_gpu=3), "1G", 3), ({"SIM_MIB": 50 << 10}, "20G", 2), ({"SIM_UNLISTED_MIB": 50 << 10}, "20G", 1),
-], ids=["plain", "two-gpus", "mig", "mps", "with-a-cap", "more-than-promised", "unlisted"])
+    ({"SIM_UNLISTED_MIB": 500}, "20G", 3), ({"SIM_UNLISTED_MIB": 40 << 10}, "50G", 1),
+], ids=["plain", "two-gpus", "mig", "mps", "with-a-cap", "more-than-promised", "unlisted", "drivers-reserve",
+        "cache"])
 @pytest.mark.parametrize("prefix", [[], [COMMAND, "run"]], ids=["preload", "run"])
 def test_a_run_waits_until_its_size_is_neither_promised_nor_in_use(node, probe, with_mps_control, prefix, variables,
                                                                    size,
                                                                    fitting):
-    node.env.update(settings(gpu_memory=size), **variables)
+    node.env.update(settings(gpu_memory=size), SIM_LOAD=0, **variables)
     holders = [node.hold(1, *prefix, probe, "work", "hold")[0] for _ in range(fitting)]
     late = waiter(node, *prefix, probe, "work", "hold", **settings(report="text"))
     assert node.run(probe, "work", **settings(gpu_memory="none", max_per_gpu="none")).ok()  # meanwhile it looks
@@ -89,3 +91,19 @@ def test_with_no_gpu_a_size_and_a_map_change_nothing(node, probe):
     node.env.update(settings(gpu_memory="12G", map="1,0"), SIM_GPUS=0)
     node.command("run", "true", **as_rank(0, 1)).silent()
     assert node.command("plan", "-n", 1).status in (0, 1)
+
+
+def test_memory_of_no_process_in_sight_counts_while_the_gpu_works(node, probe):
+    node.env.update(SIM_UNLISTED_MIB=40 << 10)
+    node.run(probe, "work").silent()  # a simulated GPU works from then on
+    assert still_waits(waiter(node, probe, "work", "hold", **settings(gpu_memory="50G")))
+
+
+def test_where_nvml_tells_no_memory_a_gpu_takes_one_run_and_says_so(node, probe):
+    node.env.update(settings(gpu_memory="1G"), SIM_FAIL="nvmlDeviceGetMemoryInfo=3")
+    first = holder(node, probe, "1G")
+    assert "each takes one run at a time" in first.stderr.readline()
+    second = waiter(node, probe, "work", "hold")
+    assert still_waits(second)
+    end(first)
+    assert starts(second)
