@@ -40,7 +40,7 @@ JANSSON_LIBS ?= -ljansson
 # JANSSON=no builds without the module that `summary` needs.
 JANSSON ?= $(shell $(CC) $(CPPFLAGS) $(JANSSON_CFLAGS) -include jansson.h -fsyntax-only -xc /dev/null \
 	2>/dev/null && echo yes)
-MODULES := $(if $(filter yes,$(HWLOC)),$(BUILD)/libgpuaffinity-locality.so) \
+MODULES := $(BUILD)/libgpuaffinity-allocation.so $(if $(filter yes,$(HWLOC)),$(BUILD)/libgpuaffinity-locality.so) \
 	$(if $(filter yes,$(JANSSON)),$(BUILD)/libgpuaffinity-json.so)
 
 .PHONY: all install uninstall dist clean FORCE
@@ -84,6 +84,9 @@ $(LIBRARY): $(HOOKS) $(CORE) shim/hooks/exports.map
 
 $(COMMAND): $(LAUNCHER) $(CORE)
 	$(CC) $(CFLAGS) -Wl,--gc-sections $(LDFLAGS) $^ $(GLIBC_LIBS) -o $@
+
+$(BUILD)/libgpuaffinity-allocation.so: $(BUILD)/obj/shim/allocation/module.o
+	$(CC) $(CFLAGS) -shared -Wl,-soname,$(@F),--exclude-libs,ALL,-z,defs $(LDFLAGS) $< $(GLIBC_LIBS) -o $@
 
 $(BUILD)/obj/shim/locality/module.o: FILE_FLAGS := $(HWLOC_CFLAGS)
 $(BUILD)/libgpuaffinity-locality.so: $(BUILD)/obj/shim/locality/module.o

@@ -33,7 +33,8 @@ static const char *const meanings[KEY_COUNT] = {
     [KEY_MAP] = "the GPUs of each local rank, instead of a policy",
     [KEY_DEVICES] = "the GPUs to use, in this order",
     [KEY_GPUS_PER_RANK] = "how many GPUs each rank gets",
-    [KEY_MAX_PER_GPU] = "a separate run waits until some GPU has fewer processes than this",
+    [KEY_MAX_PER_GPU] =
+        "a separate run waits until some GPU has fewer processes than this; try auto",
     [KEY_GPU_MEMORY] = "a separate run waits until some GPU has this much memory to spare",
     [KEY_CPU_RANKS] = "ranks that get no GPU and no context",
     [KEY_METHOD] = "select leaves the other GPUs visible; mask hides them",

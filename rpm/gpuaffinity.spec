@@ -33,6 +33,7 @@ rm %{buildroot}%{_datadir}/doc/gpuaffinity/COPYING
 %{_bindir}/gpuaffinity
 %{_libdir}/libgpuaffinity.so
 %{_libdir}/libgpuaffinity-json.so
+%{_libdir}/libgpuaffinity-allocation.so
 %{_libdir}/libgpuaffinity-locality.so
 %{_mandir}/man1/gpuaffinity.1*
 %{_mandir}/man5/gpuaffinity.conf.5*

@@ -25,11 +25,11 @@ SIM_RUNTIMES := $(addprefix $(SIM)/runtime/libcudart.so.,11.0 12 13)
 sim: $(SIM)/driver/libcuda.so.1 $(SIM)/nvml/libnvidia-ml.so.1 $(SIM_RUNTIMES) \
 	$(SIM)/runtime/static.o $(SIM)/runtime/libwitness.so $(SIM)/bin/nvidia-cuda-mps-control
 
-$(SIM)/driver/libcuda.so.1: $(addprefix tests/sim/,driver.c contexts.c copies.c graphs.c offloading.c visible.c mps_client.c machine.c) $(SIM_HEADERS)
+$(SIM)/driver/libcuda.so.1: $(addprefix tests/sim/,driver.c contexts.c copies.c graphs.c offloading.c visible.c mps_client.c machine.c memory.c) $(SIM_HEADERS)
 	$(SIM_LIBRARY)
 $(SIM)/bin/nvidia-cuda-mps-control: $(addprefix tests/sim/,mps_control.c visible.c mps_client.c machine.c) $(SIM_HEADERS)
 	@mkdir -p $(@D); $(SIM_COMPILE) $(filter %.c,$^) $(GLIBC_LIBS) -o $@
-$(SIM)/nvml/libnvidia-ml.so.1: tests/sim/nvml.c tests/sim/nvml_usage.c tests/sim/machine.c $(SIM_HEADERS)
+$(SIM)/nvml/libnvidia-ml.so.1: $(addprefix tests/sim/,nvml.c nvml_usage.c machine.c memory.c) $(SIM_HEADERS)
 	$(SIM_LIBRARY)
 $(SIM)/runtime/libwitness.so: tests/sim/witness.c tests/sim/machine.c $(SIM_HEADERS)
 	$(SIM_LIBRARY)
@@ -53,7 +53,8 @@ test:
 	@$(MAKE) --no-print-directory -s check-launch
 
 UNITS := $(call objects,$(wildcard tests/unit/*.c) shim/hooks/fold.c \
-	$(addprefix launcher/,common/memory_claim_store.c common/figures.c helper/usage_tally.c))
+	$(addprefix launcher/,common/memory_claim_store.c common/figures.c helper/usage_tally.c \
+	queue/auto_limit.c))
 $(BUILD)/units: $(UNITS) $(CORE)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(shell pkg-config --libs check) $(GLIBC_LIBS) -o $@
 

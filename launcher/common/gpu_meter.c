@@ -73,7 +73,8 @@ static bool sample_gpm(const struct gpu_meter *meter, void *sample)
                               : ASK(nvmlGpmSampleGet, meter->handle, sample);
 }
 
-static bool read_gpm(struct gpu_meter *meter, struct activity *activity)
+/* The use of each of these since the last call, in percent. */
+static bool read_metrics(struct gpu_meter *meter, const unsigned *ids, int count, double *percents)
 {
     static struct nv_gpm_request request;
     void *before = meter->gpm[0], *now = meter->gpm[1];
@@ -81,13 +82,22 @@ static bool read_gpm(struct gpu_meter *meter, struct activity *activity)
         return false;
     meter->gpm[0] = now;
     meter->gpm[1] = before;
-    request = (struct nv_gpm_request){
-        NV_GPM_VERSION, 2, before, now, {{.id = NV_GPM_BUSY}, {.id = NV_GPM_SMS}}};
-    if (ASK(nvmlGpmMetricsGet, &request)) {
-        activity->busy = percent_of(&request.metrics[0]);
-        activity->sms = percent_of(&request.metrics[1]);
-    }
+    request = (struct nv_gpm_request){NV_GPM_VERSION, count, before, .second = now};
+    for (int i = 0; i < count; i++)
+        request.metrics[i].id = ids[i];
+    bool has_metrics = ASK(nvmlGpmMetricsGet, &request);
+    for (int i = 0; i < count; i++)
+        percents[i] = has_metrics ? percent_of(&request.metrics[i]) : NOT_MEASURED;
     return true;
+}
+
+static bool read_gpm(struct gpu_meter *meter, struct activity *activity)
+{
+    double percents[] = {NOT_MEASURED, NOT_MEASURED};
+    bool is_new = read_metrics(meter, (unsigned[]){NV_GPM_BUSY, NV_GPM_SMS}, 2, percents);
+    activity->busy = percents[0];
+    activity->sms = percents[1];
+    return is_new;
 }
 
 struct gpu_meter gpu_meter_open(const char *uuid)
@@ -140,6 +150,37 @@ bool gpu_meter_energy(struct gpu_meter *meter, struct energy *energy)
     meter->energy_ms = energy->to_ms;
     if (energy->from_ms && now >= before)
         energy->joules = (double)(now - before) / 1000;
+    return true;
+}
+
+static bool read_arithmetic(struct gpu_meter *meter, double *rate, double *busy)
+{
+    static const unsigned ids[] = {NV_GPM_BUSY, NV_GPM_INTEGER, NV_GPM_TENSOR,
+                                   NV_GPM_FP64, NV_GPM_FP32,    NV_GPM_FP16};
+    double percents[COUNT_OF(ids)];
+    unsigned megahertz = 0;
+    if (!read_metrics(meter, ids, COUNT_OF(ids), percents) || percents[1] < 0)
+        return false;
+    *busy = percents[0];
+    *rate = 0;
+    for (int i = 1; i < COUNT_OF(ids); i++)
+        *rate += percents[i] > 0 ? percents[i] : 0;
+    /* At its power limit a GPU slows down. */
+    *rate *= ASK(nvmlDeviceGetClockInfo, meter->whole, NV_CLOCK_SM, &megahertz) ? megahertz : 1;
+    return true;
+}
+
+bool gpu_meter_work(struct gpu_meter *meter, double *rate, double *busy)
+{
+    struct activity activity;
+    struct energy energy;
+    if (meter->has_gpm)
+        return clock_ms() - meter->activity_ms >= SHORTEST_SPAN_MS &&
+               (meter->activity_ms = clock_ms()) && read_arithmetic(meter, rate, busy);
+    if (!gpu_meter_energy(meter, &energy) || energy.joules < 0)
+        return false;
+    *rate = 1000 * energy.joules / (double)(energy.to_ms - energy.from_ms);
+    *busy = gpu_meter_activity(meter, &activity) ? activity.busy : NOT_MEASURED;
     return true;
 }
 

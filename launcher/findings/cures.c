@@ -80,21 +80,13 @@ static struct cure for_cores(enum finding finding, struct circumstances node)
                                   : SET(facts, "cpus = fill");
 }
 
-#define ENSEMBLE(facts, cap) \
-    SET(facts, "max-per-gpu = " cap "\nmps = auto\nmps-share = auto").settings
-
-/* Past 8 runs on a GPU, more gain little. */
-static struct cure for_room_left(struct circumstances node)
+static struct cure for_room_left(fact_set facts)
 {
-    fact_set facts = node.facts;
     if (!(facts & FACT_ALONE))
         return (struct cure){SET(facts, "mps = auto").settings, "start more ranks on each GPU",
                              .needs_both = true};
-    return (struct cure){node.fitting >= 8   ? ENSEMBLE(facts, "8")
-                         : node.fitting >= 4 ? ENSEMBLE(facts, "4")
-                                             : ENSEMBLE(facts, "2"),
-                         "start more runs at once, each with 'gpuaffinity run'",
-                         .needs_both = true};
+    return (struct cure){SET(facts, "max-per-gpu = auto\nmps = auto\nmps-share = auto").settings,
+                         "start more runs at once, behind 'gpuaffinity run'", .needs_both = true};
 }
 
 struct cure cure_for(enum finding finding, const struct record *rank, struct circumstances node)
@@ -134,7 +126,7 @@ struct cure cure_for(enum finding finding, const struct record *rank, struct cir
                           : "check that the program is built and told to use GPUs, and list the "
                             "ranks that need none in 'cpu-ranks'");
     case FOUND_ROOM_LEFT:
-        return for_room_left(node);
+        return for_room_left(facts);
     case FOUND_MISSING_RANKS:
         return advise("gpuaffinity run mpirun ...");
     case FOUND_WRONG_GPU:

@@ -10,7 +10,6 @@ struct circumstances {
     fact_set facts; /* of any of the program's ranks on the node that has a GPU */
     bool has_rank_without_gpu, has_more_ranks_than_cpus;
     bool is_bound_by_slurm, counts_fastest_first; /* for the self-test */
-    int fitting;                                  /* as in struct record_use */
 };
 
 /* For the findings that rules.h makes. */

@@ -39,13 +39,7 @@ static void judge_gpu(struct arena *arena, struct intervals intervals, bool may_
             findings_add(arena, findings, found_at(FOUND_SHARED_WITHOUT_MPS, crowded = rank));
         if (may_add_ranks && !has_company && interval->use &&
             !(roomy && roomy->program == rank->program) && has_room(rank, interval->use))
-            findings_add(
-                arena, findings,
-                (struct found){FOUND_ROOM_LEFT,
-                               cure_for(FOUND_ROOM_LEFT, rank,
-                                        (struct circumstances){rank->facts,
-                                                               .fitting = interval->use->fitting}),
-                               roomy = rank});
+            findings_add(arena, findings, found_at(FOUND_ROOM_LEFT, roomy = rank));
         others_to = interval->to > others_to ? interval->to : others_to;
         ended_to = interval->use && interval->to > ended_to ? interval->to : ended_to;
     }

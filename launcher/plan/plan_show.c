@@ -90,6 +90,9 @@ static void show_settings(struct text *text, const struct plan *plan, const stru
                         setting_table[key].words[sample->placement.method]);
         else if (key == KEY_MPS_SHARE && value->word == MPS_SHARE_AUTO && sample && !excuse)
             text_printf(&line, ", which here means %d", sample->placement.mps_share);
+        else if ((key == KEY_MAX_PER_GPU || key == KEY_GPU_MEMORY) && value->word == LIMIT_AUTO)
+            text_add(&line, plan->rank_count > 1 ? ", but ranks of a larger job never wait"
+                                                 : ", which is found as the runs work");
         else if (value == settings_limit(settings) && count_places(&part->node))
             text_printf(&line,
                         plan->rank_count > 1

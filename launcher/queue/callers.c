@@ -3,6 +3,7 @@
 #include "util/clock.h"
 #include "util/text.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@ void callers_init(struct callers *callers, int most_lifelines)
         .by_lifeline = arena_alloc(&lasting, most_lifelines, sizeof(struct queue_caller *)),
         .most_lifelines = most_lifelines};
     TAILQ_INIT(&callers->placed);
+    TAILQ_INIT(&callers->allocating);
 }
 
 static struct ensemble *join_ensemble(struct callers *callers, unsigned long long key)
@@ -78,6 +80,8 @@ static unsigned long long key_of(const struct queue_request *request, const stru
     text_printf(&text, "%llx %d %d %d %d %x %d", request->turn_ensemble, head->limits.cap,
                 head->limits.mib, head->limits.has_mps, head->limits.is_booking, head->pool,
                 head->has_tasks);
+    text_printf(&text, " %d %llx", head->limits.cap_is_auto,
+                head->limits.mib_is_auto ? request->ensemble : 0);
     for (const struct queue_choice *choice = request->choices;
          choice < request->choices + request->count; choice++)
         text_printf(&text, " %s %d %d", choice->identity, choice->group, choice->distance);
@@ -116,6 +120,40 @@ static bool is_loaded(const struct queue_caller *caller)
     return (caller->state == CALLER_WAITS) != caller->request->limits.is_booking;
 }
 
+static bool is_auto(const struct queue_caller *caller)
+{
+    return caller->request->limits.cap_is_auto || caller->request->limits.mib_is_auto;
+}
+
+static void join_line(struct callers *callers, struct observation *observation,
+                      const struct queue_request *request, struct queue_caller *caller)
+{
+    caller->line = line_for(callers, observation, request,
+                            (struct queue_head){request->limits, .pool = caller->pool,
+                                                .has_tasks = request->was_runner &&
+                                                             wake_tasks(callers, request->self)});
+    struct queue_caller *before = TAILQ_LAST(&caller->line->waiters, caller_list);
+    while (before && before->request->asked_ms > request->asked_ms)
+        before = TAILQ_PREV(before, caller_list, link);
+    if (before)
+        TAILQ_INSERT_AFTER(&caller->line->waiters, before, caller, link);
+    else
+        TAILQ_INSERT_HEAD(&caller->line->waiters, caller, link);
+}
+
+/* Of several GPUs, the first is taken to be the one that is full. */
+static void join_allocating(struct callers *callers, struct observation *observation,
+                            const struct queue_request *request, struct queue_caller *caller)
+{
+    caller->state = CALLER_ALLOCATES;
+    caller->allocation =
+        (struct allocation){request->allocation.mib, request->asked_ms,
+                            request->allocation.is_repeat, .lowest_free_mib = LLONG_MAX};
+    ARENA_PUSH(&caller->arena, caller->group.gpus, caller->group.count,
+               observation_gpu(observation, request->choices));
+    TAILQ_INSERT_TAIL(&callers->allocating, caller, link);
+}
+
 struct queue_caller *callers_add(struct callers *callers, struct observation *observation,
                                  const struct queue_request *request, int pid, int lifeline)
 {
@@ -133,17 +171,10 @@ struct queue_caller *callers_add(struct callers *callers, struct observation *ob
                               .request = kept,
                               .answer.ticket = {lifeline, now.tv_sec * 1000000000LL + now.tv_nsec},
                               .turn_ensemble = join_ensemble(callers, request->turn_ensemble)};
-    caller->line = line_for(callers, observation, request,
-                            (struct queue_head){request->limits, .pool = caller->pool,
-                                                .has_tasks = request->was_runner &&
-                                                             wake_tasks(callers, request->self)});
-    struct queue_caller *before = TAILQ_LAST(&caller->line->waiters, caller_list);
-    while (before && before->request->asked_ms > request->asked_ms)
-        before = TAILQ_PREV(before, caller_list, link);
-    if (before)
-        TAILQ_INSERT_AFTER(&caller->line->waiters, before, caller, link);
-    else
-        TAILQ_INSERT_HEAD(&caller->line->waiters, caller, link);
+    caller->ensemble = join_ensemble(callers, request->ensemble);
+    (request->allocation.has_failed ? join_allocating : join_line)(callers, observation, request,
+                                                                   caller);
+    callers->auto_count += is_auto(caller);
     caller->turn_ensemble->loaded_callers += is_loaded(caller);
     callers->count++;
     return callers->by_lifeline[lifeline] = caller;
@@ -197,7 +228,11 @@ void callers_drop(struct callers *callers, struct queue_caller *caller)
     if (caller->line)
         leave_line(caller);
     else
-        TAILQ_REMOVE(&callers->placed, caller, link);
+        TAILQ_REMOVE(caller->state == CALLER_ALLOCATES ? &callers->allocating : &callers->placed,
+                     caller, link);
+    auto_memory_note_end(&caller->ensemble->memory, &caller->memory);
+    leave_ensemble(caller->ensemble);
+    callers->auto_count -= is_auto(caller);
     caller->turn_ensemble->loaded_callers -= is_loaded(caller);
     leave_ensemble(caller->turn_ensemble);
     callers_close_names(caller);
@@ -218,6 +253,8 @@ struct queue_head **callers_heads(struct arena *arena, const struct callers *cal
     *count = 0;
     for (struct line *line = LIST_FIRST(&callers->lines); line; line = LIST_NEXT(line, link)) {
         const struct queue_caller *first = TAILQ_FIRST(&line->waiters);
+        if (line->head.limits.mib_is_auto)
+            line->head.limits.mib = auto_memory_promise(&first->ensemble->memory);
         line->head.asked_ms = first->request->asked_ms;
         line->head.preferred_group = first->request->preferred_group;
         line->head.served_ms = first->turn_ensemble->served_ms[line->head.limits.is_booking];

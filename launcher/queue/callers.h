@@ -4,6 +4,7 @@
 #ifndef GPUAFFINITY_QUEUE_CALLERS_H
 #define GPUAFFINITY_QUEUE_CALLERS_H
 
+#include "auto_memory.h"
 #include "observation.h"
 
 #include <sys/queue.h>
@@ -12,6 +13,7 @@ enum caller_state {
     CALLER_WAITS,
     CALLER_IS_GRANTED, /* and has yet to fetch its place */
     CALLER_HAS_PLACE,
+    CALLER_ALLOCATES, /* a second caller for a run whose allocation has failed */
 };
 
 /* It lives as long as it has a caller. */
@@ -20,11 +22,13 @@ struct ensemble {
     unsigned long long key;
     int callers, loaded_callers;
     long long served_ms[2]; /* with a place, and with a booking */
+    struct ensemble_memory memory;
 };
 
 struct queue_caller {
-    TAILQ_ENTRY(queue_caller) link; /* in its line while it waits, and then in `placed` */
-    struct arena arena;             /* holds this struct */
+    TAILQ_ENTRY(queue_caller)
+    link;               /* in its line while it waits, and then in `placed`; or in `allocating` */
+    struct arena arena; /* holds this struct */
     enum caller_state state;
     int pid;      /* 0 if it is out of sight */
     int lifeline; /* the writing end, which is also the number of its ticket */
@@ -32,12 +36,15 @@ struct queue_caller {
     struct queue_request *request; /* without its choices */
     struct queue_answer answer;
     struct line *line;
-    struct ensemble *turn_ensemble;
+    struct ensemble *ensemble, *turn_ensemble;
+    struct allocation allocation;
     /* From the grant on. */
     struct queue_group group;
     int *slots;                    /* on each of its GPUs; NULL for a booking */
     struct number_set descriptors; /* of the names that the helper holds for it */
     long long deadline_ms;         /* of the grant or of the booking; 0 for none */
+    struct run_memory memory;
+    long long ticks_plus_1; /* of its CPU time, when that was last read */
 };
 TAILQ_HEAD(caller_list, queue_caller);
 
@@ -52,9 +59,10 @@ struct line {
 struct callers {
     LIST_HEAD(, line) lines;
     LIST_HEAD(, ensemble) ensembles;
-    struct caller_list placed;
+    struct caller_list placed, allocating;
     struct queue_caller **by_lifeline;
     int count, most_lifelines;
+    int auto_count; /* of those with a limit that is auto */
 };
 
 void callers_init(struct callers *callers, int most_lifelines);

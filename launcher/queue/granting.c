@@ -1,5 +1,6 @@
 #include "granting.h"
 
+#include "sizing.h"
 #include "turns.h"
 #include "util/clock.h"
 #include "util/node_socket.h"
@@ -16,7 +17,10 @@ enum {
 
 static struct observation_needs needs_of(const struct callers *callers)
 {
-    struct observation_needs needs = {0};
+    struct observation_needs needs = {.processes = callers->auto_count};
+    for (const struct queue_caller *caller = TAILQ_FIRST(&callers->allocating); caller;
+         caller = TAILQ_NEXT(caller, link))
+        needs.activity |= caller->pool != 0;
     for (const struct line *line = LIST_FIRST(&callers->lines); line;
          line = LIST_NEXT(line, link)) {
         needs.activity |= line->head.pool != 0;
@@ -29,9 +33,34 @@ static struct observation_needs needs_of(const struct callers *callers)
 static struct shown_limits limits_of(const struct queue *queue, const struct queue_caller *caller,
                                      int slot)
 {
-    return (struct shown_limits){
-        slot,         caller->request->limits.cap,          caller->request->limits.mib,
-        caller->pool, {caller->pid, 0, procfs_namespace()}, queue->mark};
+    return (struct shown_limits){slot,
+                                 caller->request->limits.cap,
+                                 caller->request->limits.mib_is_auto
+                                     ? auto_memory_promise(&caller->ensemble->memory)
+                                     : caller->request->limits.mib,
+                                 caller->pool,
+                                 {caller->pid, 0, procfs_namespace()},
+                                 queue->mark};
+}
+
+/* Returns whether the caller has a claim on the GPU. */
+static bool add_caller_to(struct queue *queue, struct queue_gpu *gpu, struct queue_caller *caller)
+{
+    int position = 0;
+    while (position < caller->group.count && caller->group.gpus[position] != gpu)
+        position++;
+    if (position == caller->group.count)
+        return false;
+    if (!caller->slots)
+        ARENA_PUSH(&queue->observation.latest, gpu->holders, gpu->holder_count,
+                   (struct holder){limits_of(queue, caller, UNKNOWN), .is_booking = true,
+                                   .is_own = true, .caller = caller});
+    for (struct holder *holder = gpu->holders;
+         caller->slots && holder < gpu->holders + gpu->holder_count; holder++)
+        if (holder->shown.slot == caller->slots[position] &&
+            holder->shown.process.pid == caller->pid)
+            holder->caller = caller;
+    return caller->slots;
 }
 
 /* Adds what only this queue knows to what any could see. */
@@ -42,19 +71,15 @@ static void look(struct queue *queue)
     for (int i = 0; i < observation->count; i++) {
         struct queue_gpu *gpu = observation->gpus[i];
         int own_claims = 0;
-        for (const struct queue_caller *caller = TAILQ_FIRST(&queue->callers.placed); caller;
-             caller = TAILQ_NEXT(caller, link)) {
-            for (int j = 0; j < caller->group.count; j++) {
-                own_claims += caller->group.gpus[j] == gpu && caller->slots;
-                if (caller->group.gpus[j] == gpu && !caller->slots)
-                    ARENA_PUSH(
-                        &observation->latest, gpu->holders, gpu->holder_count,
-                        (struct holder){limits_of(queue, caller, UNKNOWN), .is_booking = true});
-            }
-        }
+        for (int j = 0; j < gpu->holder_count; j++)
+            gpu->holders[j].is_own = gpu->holders[j].shown.queue == queue->mark;
+        for (struct queue_caller *caller = TAILQ_FIRST(&queue->callers.placed); caller;
+             caller = TAILQ_NEXT(caller, link))
+            own_claims += add_caller_to(queue, gpu, caller);
         if (gpu->claims > own_claims)
             observation_watch_claims(observation, gpu);
     }
+    sizing_update(&queue->callers, observation);
 }
 
 static bool bind_name(struct queue_caller *caller, const char *name)
@@ -127,10 +152,17 @@ static bool carry_out(struct queue *queue, struct grant grant)
         callers_close_names(caller);
         return false;
     }
+    struct queue_gpu *first = grant.group->gpus[0];
+    if (grant.head->limits.cap_is_auto) {
+        caller->answer.auto_cap = first->auto_cap;
+        caller->answer.found =
+            (struct found_limit){observed(first)->limit.found, observed(first)->limit.reason};
+    }
+    caller->answer.is_first = first->claims <= (caller->slots != NULL);
     caller->answer.is_granted = true;
     caller->answer.passes_cap = grant.passes_cap;
     caller->answer.group = grant.group->number;
-    caller->answer.slot = caller->slots ? caller->slots[0] : grant.group->gpus[0]->free_slot;
+    caller->answer.slot = caller->slots ? caller->slots[0] : first->free_slot;
     caller->deadline_ms = clock_ms() + FETCH_MS;
     callers_place(&queue->callers, caller, grant.group);
     callers_wake(caller);
@@ -198,6 +230,8 @@ long long granting_round(struct queue *queue)
     }
     turns_show(observation->gpus, observation->count);
     wake_the_hopeless(&queue->callers);
-    long long quick_ms = clock_ms() + QUICK_ROUND_MS;
+    sizing_judge_allocations(&queue->callers, observation);
+    long long quick_ms = queue->callers.auto_count ? sizing_next_reading_ms(observation)
+                                                   : clock_ms() + QUICK_ROUND_MS;
     return needs_of(&queue->callers).processes && quick_ms < due_ms ? quick_ms : due_ms;
 }

@@ -22,6 +22,7 @@ struct queue_gpu *observation_gpu(struct observation *observation,
     if (i == observation->count) {
         struct observed_gpu *added = arena_alloc(arena, 1, sizeof *added);
         added->seen.identity = arena_strdup(arena, choice->identity);
+        added->limit = auto_limit_new();
         ARENA_PUSH(arena, observation->gpus, observation->count, &added->seen);
     }
     struct queue_gpu *gpu = observation->gpus[i];
@@ -42,8 +43,7 @@ static struct gpu_meter *meter_of(struct queue_gpu *seen)
     return &gpu->meter;
 }
 
-/* The holder that the process is, or is nearest below; or NULL. */
-static struct holder *holder_of(struct arena *arena, const struct queue_gpu *gpu, int pid)
+struct holder *observation_holder_of(struct arena *arena, const struct queue_gpu *gpu, int pid)
 {
     for (struct ancestor above = ancestor_start(pid);
          gpu->holder_count && ancestor_next(arena, &above);)
@@ -59,7 +59,7 @@ static void read_processes(struct arena *arena, struct queue_gpu *gpu)
     int unlisted = gpu_meter_used_mib(meter);
     struct gpu_processes listed = gpu_meter_processes(meter);
     for (int i = 0; i < listed.count; i++) {
-        struct holder *holder = holder_of(arena, gpu, listed.items[i].pid);
+        struct holder *holder = observation_holder_of(arena, gpu, listed.items[i].pid);
         int mib = listed.items[i].memory_mib > 0 ? listed.items[i].memory_mib : 0;
         *(holder ? &holder->used_mib : &gpu->strangers_mib) += mib;
         unlisted -= mib;
@@ -78,7 +78,7 @@ static long long ticks_of_holders(const struct queue_gpu *gpu)
         struct arena arena = {0};
         struct process_status status;
         int pid = 0;
-        if (text_to_number(entry->d_name, &pid) && holder_of(&arena, gpu, pid) &&
+        if (text_to_number(entry->d_name, &pid) && observation_holder_of(&arena, gpu, pid) &&
             procfs_status(&arena, pid, &status))
             ticks += status.ticks;
         arena_free(&arena);

@@ -47,7 +47,7 @@ static struct queue_caller *add_caller(struct arena *arena, const struct queue_r
     struct queue_caller *caller =
         callers_add(callers, &server.queue.observation, request, pid, ends[1]);
     struct queue_ticket ticket = caller->answer.ticket;
-    if (caller == TAILQ_FIRST(&caller->line->waiters))
+    if (!caller->line || caller == TAILQ_FIRST(&caller->line->waiters))
         server.round_ms = granting_round(&server.queue);
     return callers_find(callers, ticket);
 }
@@ -60,7 +60,7 @@ static void answer(struct arena *arena, int connection, const struct queue_reque
     bool has_lifeline = sent.count;
     struct queue_answer answer = {.cause = KEY_COUNT,
                                   .reason = "room in the queue, which ulimit -n limits"};
-    if (caller && caller->state == CALLER_WAITS)
+    if (caller && !caller->answer.is_granted)
         reason_update(caller);
     for (int i = 0; caller && i < caller->descriptors.count; i++)
         number_set_add(arena, &sent, caller->descriptors.items[i]);
@@ -69,6 +69,8 @@ static void answer(struct arena *arena, int connection, const struct queue_reque
     if (node_socket_send(connection, &answer, sizeof answer, sent) && caller &&
         caller->state == CALLER_IS_GRANTED)
         granting_note_fetched(caller);
+    if (caller && caller->state == CALLER_ALLOCATES && answer.is_granted)
+        callers_drop(&server.queue.callers, caller);
     if (has_lifeline)
         close(sent.items[0]);
 }

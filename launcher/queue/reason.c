@@ -28,6 +28,15 @@ static const char *words_of(struct arena *arena, const struct queue_head *head, 
         *cause = KEY_GPU_MEMORY;
         return arena_printf(arena, "a GPU with %s of memory to spare",
                             figure_memory(arena, amount));
+    case OBSTACLE_AUTO_CAP:
+        *cause = KEY_MAX_PER_GPU;
+        return arena_printf(arena, "a GPU with fewer than %d run%s, the limit that auto has now",
+                            amount, amount == 1 ? "" : "s");
+    case OBSTACLE_UNKNOWN_SIZE:
+        *cause = KEY_GPU_MEMORY;
+        return "a first run to show how much memory it needs";
+    case OBSTACLE_ALLOCATION:
+        return "a GPU on which no run is out of memory";
     case OBSTACLE_EXCLUSIVE:
         return "a GPU in exclusive mode that a process with no claim holds";
     default:
@@ -41,6 +50,7 @@ void reason_update(struct queue_caller *waiter)
     struct queue_answer *answer = &waiter->answer;
     answer->cause = KEY_COUNT;
     snprintf(answer->reason, sizeof answer->reason, "%s",
-             words_of(&arena, &waiter->line->head, &answer->cause));
+             waiter->line ? words_of(&arena, &waiter->line->head, &answer->cause)
+                          : "another run to end, since its GPU is out of memory");
     arena_free(&arena);
 }

@@ -8,24 +8,34 @@
 /* An ensemble that has had a place lets those go first that come within this time. */
 enum { NEWCOMERS_MS = 600000 };
 
+/* For a run whose size is not known: a context and a little more. */
+enum { LEAST_MIB = 1024 };
+
 /* A GPU's holders, summed up. */
 struct occupancy {
     int runs, cap;
     long long spare_mib;
     bool is_idle_pool; /* all are the head's fellow workers, and none works */
+    int own_runs, largest_auto_mib;
+    bool has_unknown_size;
 };
 
 static struct occupancy occupancy_of(const struct queue_head *head, const struct queue_gpu *gpu,
                                      bool counts_bookings, long long now_ms)
 {
-    struct occupancy sum = {
-        gpu->claims, 0, (long long)gpu->memory_mib - gpu->strangers_mib - gpu->unlisted_mib, false};
+    struct occupancy sum = {gpu->claims, 0,
+                            (long long)gpu->memory_mib - gpu->strangers_mib - gpu->unlisted_mib,
+                            .largest_auto_mib = LEAST_MIB};
     int workers = 0;
     for (const struct holder *holder = gpu->holders; holder < gpu->holders + gpu->holder_count;
          holder++) {
         if (holder->is_booking && !counts_bookings)
             continue;
         sum.runs += holder->is_booking;
+        sum.own_runs += holder->is_own;
+        sum.has_unknown_size |= holder->mib_is_auto && !holder->shown.mib;
+        if (holder->mib_is_auto && holder->shown.mib > sum.largest_auto_mib)
+            sum.largest_auto_mib = holder->shown.mib;
         workers += head->pool && holder->shown.pool == head->pool;
         if (holder->shown.cap && (!sum.cap || holder->shown.cap < sum.cap))
             sum.cap = holder->shown.cap;
@@ -41,16 +51,34 @@ static int cap_on(const struct queue_head *head, const struct queue_gpu *gpu)
     return gpu->is_exclusive && !head->limits.has_mps ? 1 : head->limits.cap;
 }
 
-/* On a GPU that nobody uses, what is in its memory is a cache or the driver's, and no wait would
- * free it. One whose memory is not known takes one run at a time. */
+/* A run whose size is not known is taken to be like those beside it. */
+static int promise_on(const struct queue_head *head, struct occupancy sum)
+{
+    return head->limits.mib_is_auto && !head->limits.mib ? sum.largest_auto_mib : head->limits.mib;
+}
+
+/* A run that has a GPU to itself needs no margin. */
+static int mib_alone(const struct queue_head *head)
+{
+    return head->limits.mib -
+           (head->limits.mib_is_auto ? head->limits.mib / (RULES_MARGIN_PART + 1) : 0);
+}
+
+/* Once the GPU's runs have ended. One whose memory is not known takes one run at a time. */
+static bool could_fit(const struct queue_head *head, const struct queue_gpu *gpu)
+{
+    return !gpu->memory_mib || mib_alone(head) <= gpu->memory_mib - gpu->strangers_mib;
+}
+
+/* Memory of no process in sight is a cache or the driver's, which no wait would free; unless the
+ * GPU works, and so has a user that is hidden from us. */
 static bool has_memory(const struct queue_head *head, const struct queue_gpu *gpu,
                        struct occupancy sum)
 {
-    if (!head->limits.mib || head->limits.mib <= sum.spare_mib)
-        return true;
-    return !sum.runs &&
-           (!gpu->memory_mib || (head->limits.mib <= gpu->memory_mib - gpu->strangers_mib &&
-                                 (gpu->strangers_mib || !gpu->is_working)));
+    bool has_hidden_user = gpu->memory_mib && gpu->is_working && !gpu->strangers_mib &&
+                           mib_alone(head) > sum.spare_mib;
+    return !promise_on(head, sum) || promise_on(head, sum) <= sum.spare_mib ||
+           (!sum.runs && could_fit(head, gpu) && !has_hidden_user);
 }
 
 static struct obstacle limit_on(const struct queue_head *head, const struct queue_gpu *gpu,
@@ -62,14 +90,22 @@ static struct obstacle limit_on(const struct queue_head *head, const struct queu
     if (gpu->is_exclusive && !head->limits.has_mps && gpu->has_process && !gpu->claims)
         return (struct obstacle){OBSTACLE_EXCLUSIVE, 1};
     if (sum.is_idle_pool)
-        return (struct obstacle){has_memory(head, gpu, sum) ? OBSTACLE_NONE : OBSTACLE_IDLE_POOL,
+        return (struct obstacle){head->limits.mib_is_auto || has_memory(head, gpu, sum)
+                                     ? OBSTACLE_NONE
+                                     : OBSTACLE_IDLE_POOL,
                                  head->limits.mib};
+    if (head->limits.cap_is_auto && sum.own_runs >= gpu->auto_cap)
+        return (struct obstacle){OBSTACLE_AUTO_CAP, gpu->auto_cap};
+    if (head->limits.mib_is_auto && sum.has_unknown_size)
+        return (struct obstacle){OBSTACLE_UNKNOWN_SIZE, 0};
+    if (gpu->is_out_of_memory)
+        return (struct obstacle){OBSTACLE_ALLOCATION, 0};
     if (cap && sum.runs >= cap)
         return (struct obstacle){OBSTACLE_OWN_CAP, cap};
     if (sum.cap && sum.runs >= sum.cap)
         return (struct obstacle){OBSTACLE_OTHERS_CAP, sum.cap};
     return (struct obstacle){has_memory(head, gpu, sum) ? OBSTACLE_NONE : OBSTACLE_MEMORY,
-                             head->limits.mib};
+                             promise_on(head, sum)};
 }
 
 bool rules_has_room(const struct queue_head *head, const struct queue_gpu *gpu, long long now_ms)
@@ -151,11 +187,8 @@ static struct offer offer_of(const struct queue_head *head, const struct queue_g
         offer.lacks_memory |= lacks_memory;
         offer.is_wanted |= gpu->is_wanted;
         /* Keeping others off is of no use where their ending would not make room. */
-        offer.is_worth_reserving &=
-            obstacle.kind < OBSTACLE_EXCLUSIVE && !must_yield(head, gpu) &&
-            !(lacks_memory &&
-              (!sum.runs ||
-               (gpu->memory_mib && gpu->memory_mib - gpu->strangers_mib < head->limits.mib)));
+        offer.is_worth_reserving &= obstacle.kind <= OBSTACLE_MEMORY && !must_yield(head, gpu) &&
+                                    (!lacks_memory || (sum.runs && could_fit(head, gpu)));
     }
     offer.is_worth_reserving &= group->count > 1 || offer.lacks_memory;
     return offer;

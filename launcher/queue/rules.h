@@ -7,13 +7,19 @@
 #include "placement/shown_limits.h"
 #include "util/text.h"
 
-enum { RULES_IDLE_MS = 5000 };
+enum {
+    RULES_IDLE_MS = 5000,
+    RULES_MARGIN_PART = 5 /* `auto` promises a fifth more than the peak */
+};
 
 /* A run of any user that shows its limits, or a booking of this queue. */
 struct holder {
     struct shown_limits shown;
     int used_mib;
     bool is_booking;
+    bool is_own;                 /* of this queue, perhaps through an earlier helper */
+    bool mib_is_auto;            /* its promise is then 0 while its size is not known */
+    struct queue_caller *caller; /* if this helper granted it. The rules do not look into it */
 };
 
 /* What a waiter wants of one GPU. Queues show these to each other. */
@@ -36,7 +42,9 @@ struct queue_gpu {
     int strangers_mib;   /* in use by processes that are no holders */
     int unlisted_mib;    /* by no process in sight: the driver's own, a container's, or a cache */
     long long active_ms; /* when it or its holders' CPUs last worked, or were not watched */
-    bool is_wanted;      /* by a waiter that has reached CUDA */
+    int auto_cap;
+    bool is_out_of_memory; /* an allocation waits */
+    bool is_wanted;        /* by a waiter that has reached CUDA */
 };
 
 struct queue_group {
@@ -52,6 +60,9 @@ enum obstacle_kind {
     OBSTACLE_OWN_CAP,
     OBSTACLE_OTHERS_CAP,
     OBSTACLE_MEMORY,
+    OBSTACLE_AUTO_CAP,
+    OBSTACLE_UNKNOWN_SIZE,
+    OBSTACLE_ALLOCATION,
     OBSTACLE_EXCLUSIVE,
     OBSTACLE_IDLE_POOL, /* whose workers hold the memory */
 };
@@ -63,7 +74,7 @@ struct obstacle {
 
 /* The first of the waiters of one ensemble that ask for the same. */
 struct queue_head {
-    struct queue_limits limits;
+    struct queue_limits limits; /* with the promise that `auto` makes now */
     struct queue_group *groups; /* the nearest first */
     int group_count, preferred_group;
     unsigned pool;

@@ -7,6 +7,7 @@
 #include "core/sampling.h"
 #include "ensemble.h"
 #include "forward.h"
+#include "gpu/vendor_allocation.h"
 #include "util/helper.h"
 #include "util/node_socket.h"
 
@@ -18,7 +19,21 @@
 
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
 
-static void preload(const struct invocation *invocation)
+/* A section for the real program may ask for it too, unless a later layer says otherwise. */
+static bool may_size_memory(const struct invocation *invocation, const struct process_names *names)
+{
+    struct config config = {0};
+    struct diagnostics repeated = {0};
+    config_load(invocation->arena, &config, &invocation->sources, names, &repeated);
+    const struct settings *settings = &config.settings;
+    bool may = settings->of[KEY_GPU_MEMORY].word == LIMIT_AUTO;
+    for (enum key key = KEY_MAX_PER_GPU; key <= KEY_GPU_MEMORY; key++)
+        may |= settings_mention(settings, key, LIMIT_AUTO) &&
+               settings->of[key].origin.layer < LAYER_VARIABLE;
+    return may;
+}
+
+static void preload(const struct invocation *invocation, bool with_allocation_module)
 {
     struct arena *arena = invocation->arena;
     struct diagnostics diagnostics = {0};
@@ -27,8 +42,12 @@ static void preload(const struct invocation *invocation)
     struct string_list others = self_preloaded(arena);
     struct text list = text_new(arena);
     text_printf(&list, "%s/" LIBRARY_NAME, invocation->sources.library_directory);
+    const char *module =
+        arena_printf(arena, "%s/" ALLOCATION_MODULE, invocation->sources.library_directory);
+    if (with_allocation_module && access(module, R_OK) == 0)
+        text_join(&list, ":", module);
     for (int i = 0; i < others.count; i++)
-        if (strcmp(text_file_name(others.items[i]), LIBRARY_NAME) != 0)
+        if (!text_matches_any(LIBRARY_NAME " " ALLOCATION_MODULE, text_file_name(others.items[i])))
             text_join(&list, ":", others.items[i]);
     setenv("LD_PRELOAD", list.data, 1);
 }
@@ -238,7 +257,7 @@ int command_run(const struct invocation *invocation)
     struct process_names names = executable_names(arena, &executable, argv);
     bool is_launcher = rank_is_launcher(&names), has_no_mps = false;
     if (!config_is_switched_off(&invocation->sources)) {
-        preload(invocation);
+        preload(invocation, may_size_memory(invocation, &names));
         struct env_changes changes = {.arena = arena};
         ensemble_keep_list(&changes);
         env_changes_publish(&changes);

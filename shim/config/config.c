@@ -201,6 +201,7 @@ struct cure_target config_cure_target(struct arena *arena, const struct config *
     for (enum key key = 0; key < KEY_COUNT; key++) {
         bool is_implied =
             (key == KEY_POLICY && limit && of[key].origin.name == limit->origin.name) ||
+            (key == KEY_GPU_MEMORY && of[key].origin.name == of[KEY_MAX_PER_GPU].origin.name) ||
             (key == KEY_REPORT && (of[key].origin.name == of[KEY_USAGE].origin.name ||
                                    of[key].origin.name == of[KEY_REPORT_FILE].origin.name));
         if (of[key].origin.layer >= LAYER_VARIABLE && !is_implied)
@@ -230,6 +231,10 @@ static void add_implied(struct settings *settings)
     }
     if (!settings_limit(settings))
         return;
+    const struct value *cap = &of[KEY_MAX_PER_GPU];
+    if (cap->word == LIMIT_AUTO && of[KEY_GPU_MEMORY].word == LIMIT_NONE &&
+        of[KEY_GPU_MEMORY].origin.layer < cap->origin.layer)
+        of[KEY_GPU_MEMORY] = *cap;
     struct origin limit = settings_limit(settings)->origin;
     if (!policy_needs_claim(of[KEY_POLICY].word))
         of[KEY_POLICY] = (struct value){POLICY_FIRST_FREE, policy_name(POLICY_FIRST_FREE), limit};

@@ -19,11 +19,11 @@ const struct setting setting_table[KEY_COUNT] = {
         .accepts = "all, or a list of numbers, ranges and UUIDs such as 0,2-3"},
     [KEY_GPUS_PER_RANK] = {"gpus-per-rank", {"1"}, FORM_COUNT,
         .accepts = "1 or a larger count"},
-    [KEY_MAX_PER_GPU] = {"max-per-gpu", {"none"}, FORM_COUNT,
-        .accepts = "none, or a count such as 8",
+    [KEY_MAX_PER_GPU] = {"max-per-gpu", {"none", "auto"}, FORM_COUNT,
+        .accepts = "none, auto, or a count such as 8",
         .no_means = "none"},
-    [KEY_GPU_MEMORY] = {"gpu-memory", {"none"}, FORM_SIZE,
-        .accepts = "none, or a size with its unit, such as 12G or 500M",
+    [KEY_GPU_MEMORY] = {"gpu-memory", {"none", "auto"}, FORM_SIZE,
+        .accepts = "none, auto, or a size with its unit, such as 12G or 500M",
         .no_means = "none"},
     [KEY_CPU_RANKS] = {"cpu-ranks", {"none", "all"}, FORM_LIST, LIST_RANKS,
         .accepts = "none, all, or world ranks such as 0,60-63 or last:4",
@@ -283,9 +283,9 @@ int settings_gpu_mib(const struct settings *settings)
 const struct value *settings_limit(const struct settings *settings)
 {
     const struct value *cap = &settings->of[KEY_MAX_PER_GPU], *size = &settings->of[KEY_GPU_MEMORY];
-    if (size->word != WORD_OTHER)
-        return cap->word == WORD_OTHER ? cap : NULL;
-    return cap->word == WORD_OTHER && cap->origin.layer >= size->origin.layer ? cap : size;
+    if (size->word == LIMIT_NONE)
+        return cap->word != LIMIT_NONE ? cap : NULL;
+    return cap->word != LIMIT_NONE && cap->origin.layer >= size->origin.layer ? cap : size;
 }
 
 const char *settings_where(struct arena *arena, struct origin origin)

@@ -38,6 +38,7 @@ enum key {
 /* Each key's keywords, in the table's order. The first is the default. */
 enum { WORD_DEFAULT = 0, WORD_OTHER = -1 /* a list, a count or a name */ };
 enum { ENABLE_YES, ENABLE_NO, ENABLE_OBSERVE };
+enum { LIMIT_NONE, LIMIT_AUTO };
 enum { USAGE_NO, USAGE_YES };
 enum { STRICT_NO, STRICT_YES };
 enum { CONTEXT_EARLY, CONTEXT_LAZY, CONTEXT_ALWAYS };
@@ -104,9 +105,10 @@ struct value {
 /* {0} holds the defaults. */
 struct settings {
     struct value of[KEY_COUNT];
-    struct value overridden_map;        /* by the gpus-per-rank of a later layer */
-    struct value site_report_file;      /* which gets JSON, whatever the other keys say */
-    bool reports_only_end;              /* `report` is on only because `usage` is */
+    struct value overridden_map;   /* by the gpus-per-rank of a later layer */
+    struct value site_report_file; /* which gets JSON, whatever the other keys say */
+    bool reports_only_end;         /* `report` is on only because `usage` is */
+    int auto_cap; /* what `max-per-gpu = auto` was when this run got its place, or 0 */
     struct list exports, cpu_exports;   /* of all layers, in order */
     unsigned char mentioned[KEY_COUNT]; /* a bit for each keyword that some file's line has */
 };
@@ -146,7 +148,7 @@ static inline bool settings_want_report(const struct settings *settings)
     return settings->of[KEY_REPORT].word != REPORT_OFF || settings->site_report_file.text;
 }
 
-/* What `max-per-gpu` allows, or 0 for no limit. */
+/* What `max-per-gpu` allows, or 0 for no limit and for auto. */
 int settings_cap(const struct settings *settings);
 /* What `gpu-memory` asks for, in MiB, or 0. */
 int settings_gpu_mib(const struct settings *settings);

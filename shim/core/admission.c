@@ -29,15 +29,17 @@ static void say(const struct decision *decision, const char *lead, const char *t
 static int silent_ms(const struct decision *decision)
 {
     const struct settings *settings = &decision->node.config.settings;
-    bool is_watched =
-        (settings->of[KEY_REPORT].word != REPORT_OFF && !settings->reports_only_end) ||
-        (isatty(STDERR_FILENO) && !decision->task_runner);
+    bool has_report = settings->of[KEY_REPORT].word != REPORT_OFF;
+    bool is_watched = decision->task_runner ? has_report && !settings->reports_only_end &&
+                                                  settings->of[KEY_REPORT_FILE].word != WORD_OTHER
+                                            : has_report || isatty(STDERR_FILENO);
     return is_watched ? WATCHED_WAIT_MS : LONG_WAIT_MS;
 }
 
 /* After a first answer. It gives up if the process whose task it is closes its pool meanwhile. */
-static bool await_grant(struct decision *decision, struct queue_call *call,
-                        const struct inherited_state *runner)
+static bool await_grant(struct arena *arena, const struct decision *decision,
+                        struct queue_call *call, const struct inherited_state *runner,
+                        struct diagnostics *diagnostics)
 {
     struct ending_signals signals = {0};
     long long speak_ms = clock_ms() + silent_ms(decision);
@@ -50,14 +52,14 @@ static bool await_grant(struct decision *decision, struct queue_call *call,
         has_warned |= call->answer.is_hopeless;
         if (speak_ms && clock_ms() >= speak_ms) {
             say(decision, "waiting for",
-                queue_call_reason(&decision->arena, call, &decision->node.config.settings));
+                queue_call_reason(arena, call, &decision->node.config.settings));
             speak_ms = 0;
         }
         if (runner && !pool_is_open(runner))
             break;
         signals_end_process(&signals);
         queue_call_sleep(call, speak_ms);
-        if (!queue_call_ask(call, &decision->diagnostics))
+        if (!queue_call_ask(call, diagnostics))
             break;
     }
     signals_restore(&signals);
@@ -71,20 +73,20 @@ static unsigned long long hash_of(struct arena *arena, struct process_id process
 
 /* The runs of a loop are one ensemble, even where each is a script with one task. So the successor
  * of the outermost `run` takes its turn with them. */
-static struct queue_call call_for(struct decision *decision, struct policy_choice choice,
-                                  bool is_successor)
+static struct queue_call call_for(struct arena *arena, const struct decision *decision,
+                                  struct policy_choice choice, bool is_successor)
 {
-    struct arena *arena = &decision->arena;
-    const char *runner = decision->task_runner;
-    if (is_successor && text_same(runner, procfs_name(arena, decision->inherited.writer)))
-        runner = NULL;
+    const char *runner = decision->task_runner,
+               *loop = job_ensemble_name(arena, &decision->placement.rank);
+    bool stands_for_runner =
+        is_successor && text_same(runner, procfs_name(arena, decision->inherited.writer));
     struct queue_call call = queue_call_new(arena, &decision->node, choice, decision->command,
                                             decision->helper_namespace);
     call.request->self = hash_of(arena, procfs_identify(decision->pid));
     call.request->runner =
         decision->role.joins_pool ? hash_of(arena, decision->inherited.writer) : 0;
-    call.request->turn_ensemble =
-        text_hash(runner ? runner : job_ensemble_name(arena, &decision->placement.rank));
+    call.request->ensemble = text_hash(runner ? runner : loop);
+    call.request->turn_ensemble = stands_for_runner ? text_hash(loop) : call.request->ensemble;
     call.request->is_forked = decision->is_forked;
     return call;
 }
@@ -107,7 +109,8 @@ static void close_all(struct number_set descriptors)
 static struct held_claim inherited_claim(struct decision *decision)
 {
     decision->waited_ms = decision->inherited.waited_ms;
-    return (struct held_claim){decision->inherited.claimed, decision->inherited.slot};
+    return (struct held_claim){decision->inherited.claimed, decision->inherited.slot,
+                               .is_first = !decision->inherited.slot};
 }
 
 /* `taken` is what it has taken over from its task runner, if anything. */
@@ -116,7 +119,7 @@ static struct held_claim wait_for_place(struct decision *decision, struct policy
 {
     const struct inherited_state *runner = decision->role.joins_pool ? &decision->inherited : NULL;
     struct queue_call *call = &decision->queue;
-    *call = call_for(decision, choice, taken.count);
+    *call = call_for(&decision->arena, decision, choice, taken.count);
     long long start_ms = call->request->asked_ms;
     call->request->limits.is_booking = decision->only_books;
     if (taken.count) {
@@ -136,7 +139,8 @@ static struct held_claim wait_for_place(struct decision *decision, struct policy
     }
     bool has_asked = queue_call_ask(call, &decision->diagnostics);
     close_all(lifeline);
-    if (!has_asked || !await_grant(decision, call, runner)) {
+    if (!has_asked ||
+        !await_grant(&decision->arena, decision, call, runner, &decision->diagnostics)) {
         close(call->lifeline);
         call->lifeline = -1;
         return inherited_claim(decision);
@@ -144,6 +148,7 @@ static struct held_claim wait_for_place(struct decision *decision, struct policy
     long long waited_ms = clock_ms() - call->request->asked_ms;
     decision->waited_ms = waited_ms < INT_MAX ? (int)waited_ms : INT_MAX;
     decision->start_ms += clock_ms() - start_ms;
+    decision->node.config.settings.auto_cap = call->answer.auto_cap;
     if (call->answer.passes_cap)
         diagnostics_advise(
             &decision->diagnostics, SCOPE_RANK, "pool-too-large",
@@ -151,7 +156,8 @@ static struct held_claim wait_for_place(struct decision *decision, struct policy
             (struct cure){.settings = "max-per-gpu = none",
                           .advice = "give the pool no more workers than there are places"});
     return (struct held_claim){
-        gpu_identity(decision->node.groups.items[call->answer.group].gpus[0]), call->answer.slot};
+        gpu_identity(decision->node.groups.items[call->answer.group].gpus[0]), call->answer.slot,
+        call->answer.is_first};
 }
 
 static bool has_queue(struct decision *decision)
@@ -231,18 +237,25 @@ void admission_hand_over(struct decision *decision)
     close(offer);
 }
 
+static struct policy_choice own_group(struct arena *arena, const struct decision *decision)
+{
+    struct policy_choice own = {.policy = POLICY_FIRST_FREE};
+    ARENA_PUSH(arena, own.candidates, own.count,
+               (struct candidate){decision->placement.claim.group, 0});
+    return own;
+}
+
 void admission_close_pool(struct decision *decision)
 {
     int marker = pool_close(&decision->state);
     if (!decision->has_offered_place || pool_keep_place(&decision->state, marker))
         return;
-    struct policy_choice own = {
-        POLICY_FIRST_FREE, &(struct candidate){decision->placement.claim.group, 0}, .count = 1};
+    struct policy_choice own = own_group(&decision->arena, decision);
     if (decision->queue.request) {
-        decision->queue = call_for(decision, own, false);
+        decision->queue = call_for(&decision->arena, decision, own, false);
         decision->queue.request->was_runner = true;
         if (queue_call_ask(&decision->queue, &decision->diagnostics))
-            await_grant(decision, &decision->queue, NULL);
+            await_grant(&decision->arena, decision, &decision->queue, NULL, &decision->diagnostics);
     } else {
         claim_best(&decision->arena, claim_store_of_node(), &decision->node.groups, &own,
                    placement_has_mps(&decision->node), 0, &decision->diagnostics);
@@ -250,4 +263,31 @@ void admission_close_pool(struct decision *decision)
     if (marker >= 0)
         claim_store_adopt(marker);
     hand_over(decision, -1);
+}
+
+bool admission_sizes_memory(const struct decision *decision)
+{
+    return decision->role.kind == ROLE_RANK && decision->waited_ms != UNKNOWN &&
+           decision->placement.group.count && decision->command &&
+           decision->node.config.settings.of[KEY_GPU_MEMORY].word == LIMIT_AUTO;
+}
+
+bool admission_await_memory(const struct decision *decision, long long bytes, bool is_repeat,
+                            int *wanted_mib)
+{
+    struct arena arena = {0};
+    struct diagnostics ignored = {0};
+    struct queue_call call = call_for(&arena, decision, own_group(&arena, decision), false);
+    call.request->asked_ms = decision->start_ms;
+    call.request->allocation.has_failed = true;
+    call.request->allocation.is_repeat = is_repeat;
+    call.request->allocation.mib =
+        bytes >> 20 < INT_MAX ? (int)((bytes + (1 << 20) - 1) >> 20) : INT_MAX;
+    bool goes_on = queue_call_ask(&call, &ignored) &&
+                   await_grant(&arena, decision, &call, NULL, &ignored) && !call.answer.is_last_try;
+    *wanted_mib = call.answer.wanted_mib;
+    close(call.lifeline);
+    diagnostics_free(&ignored);
+    arena_free(&arena);
+    return goes_on;
 }

@@ -17,4 +17,12 @@ void admission_hand_over(struct decision *decision);
  * on the same GPUs again if a task has taken it over. */
 void admission_close_pool(struct decision *decision);
 
+/* Whether it has a place under `gpu-memory = auto`. */
+bool admission_sizes_memory(const struct decision *decision);
+
+/* For such a run, on any thread: returns when an allocation that has failed is to be tried again.
+ * False if that try is the last. */
+bool admission_await_memory(const struct decision *decision, long long bytes, bool is_repeat,
+                            int *wanted_mib);
+
 #endif

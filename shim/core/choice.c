@@ -99,7 +99,8 @@ static void choose_mps_share(struct arena *arena, const struct choice_input *inp
                            : input->node->set.source == SET_DRIVER ? "the driver had to start first"
                                                                    : NULL;
     if (!obstacle)
-        placement->mps_share = sharing_mps_share(settings, sharers_of(input, placement));
+        placement->mps_share =
+            sharing_mps_share(settings, sharers_of(input, placement), input->held.is_first);
     if (obstacle || !placement->mps_share)
         diagnostics_note(
             diagnostics, "skipped",

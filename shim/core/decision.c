@@ -407,6 +407,8 @@ struct report decision_report(struct arena *arena, const struct decision *decisi
     report.pid = decision->pid;
     report.is_observed = decision->role.kind == ROLE_OBSERVED;
     report.waited_ms = decision->waited_ms;
+    report.found = decision->queue.answer.found;
+    report.wanted_mib = decision->wanted_mib;
     /* An OpenMP runtime that we told to bind has narrowed this thread's CPUs. */
     if (!decision->state.defaults[DEFAULT_BIND] || !decision->cpus.count)
         report.affinity = affinity_get(arena);

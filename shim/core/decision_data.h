@@ -17,6 +17,7 @@ struct decision {
     const char *library_directory;
     int waited_ms;           /* for a place under a limit, or UNKNOWN */
     struct queue_call queue; /* its request is NULL with no limit */
+    _Atomic int wanted_mib;  /* as in struct report */
     bool only_books;         /* it is `run`, and the library will ask for the real place */
     bool has_offered_place;  /* to its tasks: see rank/pool.h */
     bool is_forked;

@@ -39,11 +39,14 @@ struct queue_call queue_call_new(struct arena *arena, const struct node *node,
         count += node->groups.items[choice.candidates[i].group].count;
     struct queue_request *request =
         arena_alloc(arena, 1, sizeof *request + count * sizeof *request->choices);
-    *request = (struct queue_request){.limits = {.cap = settings_cap(settings),
-                                                 .mib = settings_gpu_mib(settings),
-                                                 .has_mps = placement_has_mps(node)},
-                                      .asked_ms = clock_ms(),
-                                      .preferred_group = UNKNOWN};
+    *request = (struct queue_request){
+        .limits = {.cap = settings_cap(settings),
+                   .mib = settings_gpu_mib(settings),
+                   .cap_is_auto = settings->of[KEY_MAX_PER_GPU].word == LIMIT_AUTO,
+                   .mib_is_auto = settings->of[KEY_GPU_MEMORY].word == LIMIT_AUTO,
+                   .has_mps = placement_has_mps(node)},
+        .asked_ms = clock_ms(),
+        .preferred_group = UNKNOWN};
     for (const struct candidate *next = choice.candidates; next < choice.candidates + choice.count;
          next++) {
         struct gpu_group group = node->groups.items[next->group];

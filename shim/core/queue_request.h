@@ -8,6 +8,7 @@
 #define GPUAFFINITY_QUEUE_REQUEST_H
 
 #include "placement/placement.h"
+#include "report.h"
 #include "util/procfs.h"
 
 enum { QUEUE_MOST_GPUS = 1024, QUEUE_IDENTITY_SIZE = 64, QUEUE_REASON_SIZE = 160 };
@@ -21,7 +22,8 @@ struct queue_choice {
 };
 
 struct queue_limits {
-    int cap, mib; /* 0 for none */
+    int cap, mib; /* 0 for none, and for auto */
+    bool cap_is_auto, mib_is_auto;
     bool has_mps;
     /* It is `run`, and has loaded nothing yet. Its place then only holds up later bookings. */
     bool is_booking;
@@ -38,11 +40,17 @@ struct queue_request {
     struct queue_limits limits;
     long long asked_ms;               /* when it began to wait, in clock_ms */
     unsigned long long turn_ensemble; /* which takes turns with others */
+    unsigned long long ensemble;      /* whose runs are taken to be of one size */
     unsigned long long self,
         runner;          /* hashes of this process, and of the one that it is a task of */
     int preferred_group; /* taken if it has room; or UNKNOWN */
     bool is_forked;      /* and has not called exec since */
     bool was_runner;     /* a task has taken over its place, and now it works itself */
+    struct {
+        bool has_failed; /* so it has its place, and asks when to try again */
+        bool is_repeat;
+        int mib; /* 0 if it is not known */
+    } allocation;
     int count;
     struct queue_choice choices[];
 };
@@ -53,7 +61,12 @@ struct queue_answer {
     bool is_granted;
     bool passes_cap;  /* since idle workers of its pool hold the places */
     bool is_hopeless; /* they hold the memory */
+    bool is_first;    /* as in struct held_claim */
+    bool is_last_try; /* of an allocation */
+    int wanted_mib;   /* the `gpu-memory` that would have held it */
     int group, slot;
+    int auto_cap; /* in force */
+    struct found_limit found;
     enum key cause;                 /* the caller's setting that it waits for, or KEY_COUNT */
     char reason[QUEUE_REASON_SIZE]; /* follows "waiting for" */
 };

@@ -54,6 +54,13 @@ struct report_words report_words(const struct report *report)
         mps_words[placement->mps]};
 }
 
+const char *report_limit_reason(enum limit_reason reason)
+{
+    static const char words[LIMIT_REASON_COUNT][12] = {"rising", "no-gain", "busy",
+                                                       "cpus",   "most",    "unmeasured"};
+    return words[reason];
+}
+
 const char *report_time(struct arena *arena, time_t time)
 {
     struct tm parts;
@@ -100,6 +107,11 @@ static void add_circumstances(struct text *text, const struct report *report)
                     ? "null"
                     : arena_printf(text->arena, "%d.%03d", report->waited_ms / 1000,
                                    report->waited_ms % 1000));
+    if (report->found.runs)
+        text_printf(text, ",\"auto_limit\":%d,\"auto_reason\":\"%s\"", report->found.runs,
+                    report_limit_reason(report->found.reason));
+    if (report->wanted_mib)
+        number_member(text, ",\"wanted_mib\":", report->wanted_mib);
     number_member(text, ",\"mps_share\":",
                   report->placement->mps_share ? report->placement->mps_share : UNKNOWN);
     number_member(text, ",\"threads\":",

@@ -17,6 +17,23 @@ enum report_event {
     EVENT_END
 };
 
+/* Why `max-per-gpu = auto` has gone no higher. */
+enum limit_reason {
+    LIMIT_RISING,
+    LIMIT_NO_GAIN,
+    LIMIT_BUSY,
+    LIMIT_CPUS,
+    LIMIT_MOST,
+    LIMIT_UNMEASURED,
+    LIMIT_REASON_COUNT
+};
+const char *report_limit_reason(enum limit_reason reason);
+
+struct found_limit {
+    int runs; /* 0 without auto */
+    enum limit_reason reason;
+};
+
 struct report {
     const struct node *node;
     const struct placement *placement;
@@ -32,7 +49,9 @@ struct report {
     bool never_called_cuda; /* and is exiting */
     bool can_fold;          /* it has picked, and a mask could fold the numbers */
     struct number_set affinity;
-    int waited_ms; /* or UNKNOWN */
+    int waited_ms;            /* or UNKNOWN */
+    struct found_limit found; /* on its GPU, when it got its place */
+    int wanted_mib;           /* after an allocation that failed for good, or 0 */
 };
 
 /* All that is known before the rank runs. It inherits `list`, and its launcher gives it `cpus`. */

@@ -74,7 +74,8 @@ static bool find_gpus(struct arena *arena, struct node *node, const struct surve
         driver_open(arena, &node->driver, diagnostics);
         node->set = gpu_set_discover(
             arena, survey->visible, &node->driver,
-            survey->nvml_extras | (settings_gpu_mib(settings) ? NVML_MEMORY : 0) |
+            survey->nvml_extras |
+                (settings->of[KEY_GPU_MEMORY].word != LIMIT_NONE ? NVML_MEMORY : 0) |
                 (settings_want_report(settings) || survey->is_for_all_ranks ? NVML_VERSION : 0),
             !survey->ignores_mps && mps_daemon_answers(mps_directory()), diagnostics);
         if (gpu_set_has_unknown_order(&node->set) && !survey->ignores_mps)
@@ -132,13 +133,14 @@ static void check_gpu_memory(struct arena *arena, struct node *node, const struc
         }
         most = least > most ? least : most;
     }
-    if (!most && node->set.granted.count && settings_gpu_mib(settings) && !survey->other_gpus)
+    if (!most && node->set.granted.count && settings->of[KEY_GPU_MEMORY].word != LIMIT_NONE &&
+        !survey->other_gpus)
         diagnostics_advise(
             diagnostics, SCOPE_SOME_RANKS, "memory-unknown",
             arena_printf(
                 arena, "%s: NVML does not tell these GPUs' memory, so each takes one run at a time",
                 settings_cite(arena, settings, KEY_GPU_MEMORY)),
-            (struct cure){.advice = "use max-per-gpu with a number instead"});
+            (struct cure){.advice = "use max-per-gpu with gpu-memory = none"});
     if (most && most < settings_gpu_mib(settings) &&
         settings_skip_or_fail(arena, settings, KEY_GPU_MEMORY, "no GPU of this job has that much",
                               arena_printf(arena, "ask for %lldM at most", most), diagnostics))

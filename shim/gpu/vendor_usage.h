@@ -9,6 +9,12 @@ enum {
     NV_GPM_VERSION = 1,
     NV_GPM_BUSY = 1,
     NV_GPM_SMS = 2,
+    NV_GPM_INTEGER = 4,
+    NV_GPM_TENSOR = 5,
+    NV_GPM_FP64 = 11,
+    NV_GPM_FP32 = 12,
+    NV_GPM_FP16 = 13,
+    NV_CLOCK_SM = 1,
     NV_GPM_MOST_METRICS = 1024
 };
 
@@ -44,6 +50,7 @@ struct nv_gpm_request {
     X(nvmlDeviceGetSamples, void *, int, unsigned long long, int *, unsigned *, \
       struct nv_sample *)                                                       \
     X(nvmlDeviceGetUtilizationRates, void *, struct nv_utilization *)           \
+    X(nvmlDeviceGetClockInfo, void *, int, unsigned *)                          \
     X(nvmlDeviceGetTotalEnergyConsumption, void *, unsigned long long *)        \
     X(nvmlGpmQueryDeviceSupport, void *, struct nv_gpm_support *)               \
     X(nvmlGpmSampleAlloc, void **)                                              \

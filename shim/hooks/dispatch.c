@@ -52,6 +52,8 @@ __attribute__((used)) int hook_dispatch(int number, word *arguments, const void 
     hook_resolve(number, &call);
     if (!call.real)
         return result_with_nothing_to_wrap(call.hook);
+    if (call.hook->handler == HANDLER_allocate) /* which must not change how other calls read */
+        return call_real(&call);
     thread.recent_calls = thread.recent_calls << CALL_BITS | call.hook->handler;
     thread.runtime_start = next_runtime_start(&call);
     /* It holds for the calls that this one leads to, as those of a shared runtime. */

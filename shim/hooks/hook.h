@@ -4,6 +4,7 @@
 #ifndef GPUAFFINITY_HOOK_H
 #define GPUAFFINITY_HOOK_H
 
+#include "gpu/vendor.h"
 #include "hook_rows.h"
 
 #include <stdatomic.h>
@@ -19,7 +20,7 @@ typedef uintptr_t word;
 enum { WORD_COUNT = 9 };
 
 #define HANDLER_NUMBER(name) HANDLER_##name,
-enum handler { HANDLERS(HANDLER_NUMBER) };
+enum handler { HANDLERS(HANDLER_NUMBER) HANDLER_allocate /* which only calls the real one */ };
 
 /* Arrays, not pointers: a table without relocations costs a bystander nothing to load. */
 struct hook {
@@ -45,11 +46,20 @@ struct call {
     enum caller_kind kind;
 };
 
-static inline int call_real(const struct call *call)
+static inline int call_real_once(const struct call *call)
 {
     const word *w = call->arguments;
     return ((int (*)(word, word, word, word, word, word, word, word, word))call->real)(
         w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8]);
+}
+
+/* See allocation.h. */
+int allocation_retry(const struct call *call);
+
+static inline int call_real(const struct call *call)
+{
+    int result = call_real_once(call);
+    return result == CU_OUT_OF_MEMORY ? allocation_retry(call) : result;
 }
 
 #define HANDLER_DECLARATION(name) int on_##name(const struct call *call);

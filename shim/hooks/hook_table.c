@@ -1,15 +1,22 @@
 #include "hook_table.h"
 
+#include "allocation.h"
+#include "gpu/vendor_allocation.h"
 #include "next.h"
 
 #include <string.h>
 
 #define HOOK(name, handler, letters, runtime, since) \
     {#name, letters, HANDLER_##handler, runtime, since},
-static const struct hook hooks[] = {HOOKS};
-enum { HOOK_COUNT = sizeof hooks / sizeof *hooks };
+#define ALLOCATION_ROW(name, letters, since) HOOK(name, allocate, letters, 0, since)
+/* Allocations have no stubs. */
+static const struct hook hooks[] = {HOOKS ALLOCATION_CALLS(ALLOCATION_ROW)};
+enum {
+    HOOK_COUNT = sizeof hooks / sizeof *hooks,
+    STUB_COUNT = sizeof(struct hook[]){HOOKS} / sizeof *hooks
+};
 
-static void *_Atomic global_definitions[HOOK_COUNT];
+static void *_Atomic global_definitions[STUB_COUNT];
 
 extern const char hook_thunks[THUNK_COUNT][THUNK_SIZE] __attribute__((visibility("hidden")));
 static struct {
@@ -50,7 +57,8 @@ const char *hook_symbol_version(int runtime)
 
 void *hook_thunk(const struct hook *hook, void *real, enum caller_kind kind)
 {
-    if (!hook || !real || is_our_code(real))
+    if (!hook || !real || is_our_code(real) ||
+        (hook->handler == HANDLER_allocate && !allocation_is_wrapped()))
         return real;
     for (int i = 0; i < THUNK_COUNT; i++)
         if (thunks[i].real == real && thunks[i].row == hook - hooks && thunks[i].kind == kind)
@@ -66,10 +74,10 @@ void *hook_thunk(const struct hook *hook, void *real, enum caller_kind kind)
 
 void hook_resolve(int number, struct call *call)
 {
-    if (number >= HOOK_COUNT) {
-        call->real = thunks[number - HOOK_COUNT].real;
-        call->hook = &hooks[thunks[number - HOOK_COUNT].row];
-        call->kind = hook_table_has_old_runtime ? CALLER_RUNTIME : thunks[number - HOOK_COUNT].kind;
+    if (number >= STUB_COUNT) {
+        call->real = thunks[number - STUB_COUNT].real;
+        call->hook = &hooks[thunks[number - STUB_COUNT].row];
+        call->kind = hook_table_has_old_runtime ? CALLER_RUNTIME : thunks[number - STUB_COUNT].kind;
         return;
     }
     call->hook = &hooks[number];

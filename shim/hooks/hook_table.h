@@ -16,9 +16,9 @@ const struct hook *hook_for_version(const char *name, int version);
 /* The symbol version of a shared runtime's functions, or NULL for 0. */
 const char *hook_symbol_version(int runtime);
 
-/* A function that leads to the row's handler, or `real` itself if it is NULL or one of ours. A
- * process can hold several real functions of one name, as with a libcuda.so.1 that forwards to
- * another, so each gets a thunk of its own. */
+/* A function that leads to the row's handler, or `real` itself if it is NULL, one of ours, or an
+ * allocation that is not to be wrapped. A process can hold several real functions of one name, as
+ * with a libcuda.so.1 that forwards to another, so each gets a thunk of its own. */
 void *hook_thunk(const struct hook *hook, void *real, enum caller_kind kind);
 
 /* Fills in the row and the real function of the stub or thunk with this number. The function is

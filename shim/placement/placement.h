@@ -28,6 +28,7 @@ struct placement {
 struct held_claim {
     const char *identity; /* of its first GPU; NULL for no claim */
     int slot;
+    bool is_first; /* no other run was on that GPU */
 };
 
 /* The groups that the rank may take. */

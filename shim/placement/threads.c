@@ -11,7 +11,8 @@ static bool overlap(const struct number_set *a, const struct number_set *b)
 /* Each GPU is taken to have one process, or as many as its cap, where no launcher says better. */
 static int processes_per_gpu(const struct locality *locality, const struct rank *rank)
 {
-    int cap = settings_cap(locality->settings);
+    int cap = locality->settings->auto_cap ? locality->settings->auto_cap
+                                           : settings_cap(locality->settings);
     return cap && (rank_is_alone(rank) || rank->local_size == UNKNOWN) ? cap : 1;
 }
 

@@ -134,7 +134,7 @@ def test_the_cure_of_room_left_for_separate_runs(node, build, with_mps_control):
         reports = node.run("sh", "-c", script, SIM_GPUS=1, LD_PRELOAD=None).warned(times=0).reports
         return blocks_of(summarize(node, [{**report, "seconds": 3600} for report in reports]).ok().out)
 
-    assert paste(node, findings(1)["room-left"])[1:] == ["max-per-gpu = 8", "mps = auto", "mps-share = auto"]
+    assert paste(node, findings(1)["room-left"])[1:] == ["max-per-gpu = auto", "mps = auto", "mps-share = auto"]
     assert findings(3) == {}
 
 

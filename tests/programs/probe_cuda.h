@@ -76,11 +76,16 @@ static int device_named(const char *name)
 static int cuda_step(const char *step, const char *value)
 {
     static char properties[4096];
+    static void *taken;
     void *memory = NULL;
     if (strcmp(step, "work") == 0) {
         expect("cudaMalloc", cudaMalloc(&memory, 64));
         if (memory)
             cudaFree(memory);
+    } else if (strcmp(step, "take") == 0) { /* so many GiB, until `give` */
+        expect("cudaMalloc", cudaMalloc(&taken, (size_t)number(value) << 30));
+    } else if (strcmp(step, "give") == 0) {
+        cudaFree(taken);
     } else if (strcmp(step, "set") == 0) {
         expect("cudaSetDevice", cudaSetDevice(device_named(value)));
     } else if (strcmp(step, "ask") == 0) {

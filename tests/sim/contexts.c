@@ -1,6 +1,7 @@
 /* The stand-in driver's contexts, and the calls that work on a device. Each leaves an event in the
  * node's record. */
 #include "driver.h"
+#include "memory.h"
 #include "mps_client.h"
 
 #include <stdatomic.h>
@@ -24,7 +25,7 @@ static struct {
 } held[SIM_MOST_DEVICES];
 static struct {
     void *memory;
-    int device;
+    int device, mib;
 } allocations[KNOWN_ALLOCATIONS];
 static atomic_uint allocation_count;
 
@@ -213,9 +214,13 @@ int cuMemAlloc_v2(void **memory, size_t size)
     ENTER(0);
     if (!simCurrentGpu())
         return CU_INVALID_CONTEXT;
+    int mib = size >> 30 ? (int)(size >> 20) : 0;
+    if (mib && !sim_memory_take(sim_view.devices[stack[top]->device], mib))
+        return note("out-of-memory", stack[top]->device) + CU_OUT_OF_MEMORY;
     __typeof__(*allocations) *known = &allocations[allocation_count++ % KNOWN_ALLOCATIONS];
     known->device = stack[top]->device;
-    known->memory = *memory = malloc(size);
+    known->mib = mib;
+    known->memory = *memory = malloc(mib ? 1 : size);
     if (!*memory)
         return CU_OUT_OF_MEMORY;
     note("work", known->device);
@@ -225,9 +230,12 @@ int cuMemAlloc_v2(void **memory, size_t size)
 
 int cuMemFree_v2(void *memory)
 {
-    for (int i = 0; i < KNOWN_ALLOCATIONS; i++)
+    for (int i = 0; i < KNOWN_ALLOCATIONS; i++) {
+        if (memory && allocations[i].memory == memory && allocations[i].mib)
+            sim_memory_take(sim_view.devices[allocations[i].device], -allocations[i].mib);
         if (allocations[i].memory == memory)
             allocations[i].memory = NULL;
+    }
     free(memory);
     return 0;
 }

@@ -1,5 +1,7 @@
 #include "machine.h"
 
+#include "util/clock.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
@@ -122,7 +124,7 @@ void sim_record(const char *event, const char *gpu)
         if (getenv(variables[i]))
             length += snprintf(line + length, sizeof line - length, ",\"%s\":\"%.1000s\"",
                                variables[i], getenv(variables[i]));
-    length += snprintf(line + length, sizeof line - length, "}\n");
+    length += snprintf(line + length, sizeof line - length, ",\"ms\":%lld}\n", clock_ms());
     int record = open_in_record("record", O_WRONLY | O_APPEND);
     if (record >= 0 && (write(record, line, length) != length || close(record) != 0))
         abort();

@@ -1,6 +1,6 @@
 /* A stand-in for libnvidia-ml.so.1. */
 #include "include/cuda.h"
-#include "machine.h"
+#include "memory.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -108,7 +108,7 @@ int nvmlDeviceGetComputeMode(void *handle, int *mode)
 int nvmlDeviceGetMemoryInfo(void *handle, struct nv_memory *memory)
 {
     ENTER();
-    memory->total = (device_of(handle)->instance < 0 ? 80ULL : 10ULL) << 30;
+    memory->total = (unsigned long long)sim_memory_mib(device_of(handle)) << 20;
     memory->used = (unsigned long long)sim_number("SIM_UNLISTED_MIB", 0) << 20;
     struct nv_process processes[256];
     unsigned count = sizeof processes / sizeof *processes;

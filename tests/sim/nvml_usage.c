@@ -1,8 +1,8 @@
 /* The stand-in NVML's figures of usage. A GPU that has had work is SIM_LOAD percent busy, and
- * draws 300 W. */
+ * draws 300 W. With SIM_RATES, both follow the processes that are at work. */
 #include "gpu/vendor_usage.h"
 #include "include/cuda.h"
-#include "machine.h"
+#include "memory.h"
 #include "util/clock.h"
 
 #include <stdio.h>
@@ -33,6 +33,7 @@ static FILE *open_in_record(const char *name)
 struct holder {
     int pid, contexts;
     bool has_worked; /* since it last had none */
+    long long context_ms;
 };
 
 /* The processes that the record shows to have made a context on the device. */
@@ -53,6 +54,8 @@ static int holders_of(const struct sim_device *device, struct holder *holders, b
         count += holder == holders + count;
         holder->contexts += !strcmp(event, "context") - !strcmp(event, "destroy");
         holder->has_worked = holder->contexts && (holder->has_worked || !strcmp(event, "work"));
+        if (!strcmp(event, "context"))
+            holder->context_ms = strtoll(strrchr(line, ':') + 1, NULL, 10);
         *had_work |= holder->has_worked;
     }
     if (record)
@@ -60,12 +63,18 @@ static int holders_of(const struct sim_device *device, struct holder *holders, b
     return count;
 }
 
-/* One that has ended, and waits for its parent to notice, has no program any more. */
-static bool is_alive(int pid)
+/* SIM_RATES has the rate of one process, of two and so on. Each adds to it from SIM_START_MS after
+ * its context. */
+static double rate_of(const struct sim_device *device)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/exe", pid);
-    return readlink(path, &(char){0}, 1) > 0;
+    struct holder holders[MOST_CONTEXTS];
+    double rate = 0;
+    char *next = getenv("SIM_RATES");
+    for (int i = holders_of(device, holders, &(bool){false}); next && i-- > 0;)
+        if (holders[i].has_worked && sim_is_alive(holders[i].pid) && *next &&
+            clock_ms() >= holders[i].context_ms + sim_number("SIM_START_MS", 0))
+            rate = strtod(next + (*next == ','), &next);
+    return rate * (1 + sim_number("SIM_NOISE", 0) * (2 * drand48() - 1) / 100);
 }
 
 static int load_of(const struct sim_device *device)
@@ -73,7 +82,8 @@ static int load_of(const struct sim_device *device)
     struct holder holders[MOST_CONTEXTS];
     bool had_work = false;
     holders_of(device, holders, &had_work);
-    return had_work ? sim_number("SIM_LOAD", 60) : 0;
+    return had_work && (!getenv("SIM_RATES") || rate_of(device) > 0) ? sim_number("SIM_LOAD", 60)
+                                                                     : 0;
 }
 
 int nvmlDeviceGetHandleByUUID(const char *uuid, void **handle)
@@ -96,16 +106,20 @@ int nvmlGpmQueryDeviceSupport(void *handle, struct nv_gpm_support *support)
     return 0;
 }
 
+struct sample {
+    double load, rate;
+};
+
 int nvmlGpmSampleAlloc(void **sample)
 {
-    *sample = malloc(sizeof(int));
+    *sample = malloc(sizeof(struct sample));
     return 0;
 }
 
 int nvmlGpmSampleGet(void *handle, void *sample)
 {
     ENTER_FOR_WHOLE_GPU(handle);
-    *(int *)sample = load_of(handle);
+    *(struct sample *)sample = (struct sample){load_of(handle), rate_of(handle)};
     return 0;
 }
 
@@ -123,7 +137,8 @@ int nvmlGpmMigSampleGet(void *handle, unsigned gpu_instance, void *sample)
     const struct sim_device *whole = handle;
     if (gpu_instance >= (unsigned)whole->instances)
         return NV_NOT_FOUND;
-    *(int *)sample = load_of(whole + 1 + gpu_instance);
+    *(struct sample *)sample =
+        (struct sample){load_of(whole + 1 + gpu_instance), rate_of(whole + 1 + gpu_instance)};
     return 0;
 }
 
@@ -132,9 +147,20 @@ int nvmlGpmMetricsGet(void *asked)
 {
     SIM_MAY_FAIL();
     struct nv_gpm_request *request = asked;
-    for (unsigned i = 0; i < request->count; i++)
-        request->metrics[i].value =
-            *(int *)request->second * (request->metrics[i].id == NV_GPM_SMS ? 0.5 : 1);
+    const struct sample *sample = request->second;
+    for (struct nv_gpm_metric *metric = request->metrics;
+         metric < request->metrics + request->count; metric++)
+        metric->value = metric->id == NV_GPM_BUSY   ? sample->load
+                        : metric->id == NV_GPM_SMS  ? sample->load / 2
+                        : metric->id == NV_GPM_FP32 ? sample->rate
+                                                    : 0;
+    return 0;
+}
+
+int nvmlDeviceGetClockInfo(void *handle, int kind, unsigned *megahertz)
+{
+    ENTER_FOR_WHOLE_GPU(handle);
+    *megahertz = kind == NV_CLOCK_SM ? 1980 : 0;
     return 0;
 }
 
@@ -157,7 +183,15 @@ int nvmlDeviceGetTotalEnergyConsumption(void *handle, unsigned long long *millij
 {
     ENTER_FOR_WHOLE_GPU(handle);
     FILE *reset = open_in_record("reset");
-    *millijoules = WATTS * clock_ms() + (reset ? 0 : 1ULL << 40);
+    static struct {
+        double millijoules;
+        long long ms;
+    } of_work[SIM_MOST_DEVICES];
+    __typeof__(*of_work) *work = &of_work[((const struct sim_device *)handle)->gpu];
+    long long now = clock_ms();
+    work->millijoules += work->ms ? rate_of(handle) * (double)(now - work->ms) : 0;
+    work->ms = now;
+    *millijoules = WATTS * now + (unsigned long long)work->millijoules + (reset ? 0 : 1ULL << 40);
     if (reset)
         fclose(reset);
     return 0;
@@ -188,13 +222,15 @@ int nvmlDeviceGetComputeRunningProcesses(void *handle, unsigned *count, void *li
     if (left)
         fclose(left);
     else if (sim_lists("SIM_BUSY", device->gpu))
-        holders[found++] = (struct holder){1, 1, true};
+        holders[found++] = (struct holder){1, 1, true, 0};
     unsigned room = *count;
     *count = 0;
     for (int i = 0; i < found && *count < room; i++)
-        if (holders[i].contexts && (holders[i].pid == 1 || is_alive(holders[i].pid)))
+        if (holders[i].contexts && (holders[i].pid == 1 || sim_is_alive(holders[i].pid)))
             processes[(*count)++] = (struct nv_process){
                 holders[i].pid + sim_number("SIM_PID_SHIFT", 0),
-                (unsigned long long)(holders[i].has_worked ? mib : mib - mib / 6) << 20};
+                (unsigned long long)((holders[i].has_worked ? mib : mib - mib / 6) +
+                                     sim_memory_of(device, holders[i].pid))
+                    << 20};
     return 0;
 }

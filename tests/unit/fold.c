@@ -23,6 +23,12 @@ static int take_numbers(int a, int b, int c)
     return 42;
 }
 
+/* No call here runs out of memory. */
+int allocation_retry(const struct call *call)
+{
+    ck_abort_msg("%s is tried again", call->hook->name);
+}
+
 UNIT(only_numbers_that_the_mask_took_away_fold)
 {
     ck_assert_int_eq(CALL("d-d", take_numbers, 3, 3, 2), 42);
