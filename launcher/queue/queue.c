@@ -1,6 +1,7 @@
 #include "queue.h"
 
 #include "granting.h"
+#include "listing.h"
 #include "reason.h"
 #include "util/clock.h"
 #include "util/helper.h"
@@ -85,9 +86,14 @@ static void serve(int connection)
     if (node_socket_is_own(connection) && length > sizeof *request &&
         length == sizeof *request + request->count * sizeof *request->choices)
         answer(&arena, connection, request);
+    if (length == 1) {
+        server.round_ms =
+            granting_round(&server.queue); /* which leaves no holder of a caller that has gone */
+        listing_send(&server.queue, connection);
+    }
     arena_free(&arena);
+    server.connections -= node_socket_is_own(connection);
     close(connection);
-    server.connections--;
 }
 
 static void take_event(int descriptor)
@@ -95,7 +101,7 @@ static void take_event(int descriptor)
     struct callers *callers = &server.queue.callers;
     if (descriptor == server.listener) {
         int connection = accept(server.listener, NULL, NULL);
-        server.connections += connection >= 0;
+        server.connections += node_socket_is_own(connection); /* no stranger keeps it alive */
         watch(connection, EPOLLIN);
     } else if (descriptor >= callers->most_lifelines || !callers->by_lifeline[descriptor]) {
         serve(descriptor);
@@ -131,6 +137,7 @@ int queue_main(char **words)
         return STATUS_MISTAKE;
     watchdog_renew();
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     int descriptors = helper_allow_descriptors();
     /* The rest is for claims and connections. */
     callers_init(&server.queue.callers,

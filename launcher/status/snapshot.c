@@ -137,7 +137,7 @@ struct snapshot snapshot_take(struct arena *arena, const struct gpu_list *gpus,
     struct observer observer = {arena, gpus, library_directory};
     struct snapshot snapshot = {process_names_host(arena),
                                 arena_alloc(arena, gpus->count, sizeof *snapshot.gpus),
-                                .count = gpus->count};
+                                .count = gpus->count, .queues = queues_ask(arena, gpus)};
     for (int i = 0; i < gpus->count; i++) {
         struct activity activity;
         gpu_meter_activity(&meters[i], &activity);

@@ -5,6 +5,7 @@
 
 #include "common/gpu_meter.h"
 #include "placement/node.h"
+#include "queues.h"
 #include "rank/inherited_state.h"
 
 struct seen_process {
@@ -38,6 +39,7 @@ struct snapshot {
     struct seen_gpu *gpus;
     const struct seen_process **processes;
     int count, process_count;
+    struct seen_queues queues;
 };
 
 /* Activity is the mean since the meters, one for each GPU, were last read. */

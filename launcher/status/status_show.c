@@ -65,6 +65,63 @@ static void add_bars(struct text *text, const struct seen_gpu *seen)
     text_add(text, text->length > length ? "\n" : "");
 }
 
+/* NULL where no run has a limit. */
+static const char *places_text(struct arena *arena, const struct seen_places *places)
+{
+    struct text text = text_new(arena);
+    if (places->cap)
+        text_printf(&text, "places: %d taken, limit %d%s", places->claims, places->cap,
+                    places->cap_is_auto ? " (auto)" : "");
+    else if (places->promised_mib)
+        text_printf(&text, "places: %d taken", places->claims);
+    if (places->promised_mib)
+        text_printf(&text, ", %s promised", figure_memory(arena, (double)places->promised_mib));
+    return text_or_null(text.data);
+}
+
+/* A table for each reason. In brief, only how many. */
+static void add_waiters(struct text *text, const struct seen_queues *queues, bool is_brief)
+{
+    enum { MOST_LISTED = 20, WAITER_COLUMNS = 4, WIDEST_COMMAND = 100 };
+    struct arena *arena = text->arena;
+    bool *is_counted = arena_alloc(arena, queues->waiter_count, sizeof *is_counted);
+    for (int first = 0; first < queues->waiter_count; first++) {
+        const char *reason = queues->waiters[first].reason,
+                   *cells[MOST_LISTED + 1][WAITER_COLUMNS] = {{"PID", "USER", "WAITED", "COMMAND"}};
+        int count = 0;
+        for (int i = first; (count || !is_counted[first]) && i < queues->waiter_count; i++) {
+            const struct seen_waiter *waiter = &queues->waiters[i];
+            if (!text_same(waiter->reason, reason))
+                continue;
+            is_counted[i] = true;
+            if (++count > MOST_LISTED)
+                continue;
+            cells[count][0] = figure_text(arena, waiter->pid, 0, "");
+            cells[count][1] = short_name(arena, waiter->user);
+            cells[count][2] = figure_duration(arena, waiter->waited_seconds);
+            cells[count][3] =
+                text_printable(arena, arena_strndup(arena, waiter->command ? waiter->command : "",
+                                                    WIDEST_COMMAND));
+        }
+        if (count)
+            text_printf(text, "\n%d run%s for %s\n", count, count == 1 ? " waits" : "s wait",
+                        text_printable(arena, reason));
+        if (!count || is_brief)
+            continue;
+        struct text table = text_new(arena);
+        layout_table(&table, *cells, 1 + (count < MOST_LISTED ? count : MOST_LISTED),
+                     WAITER_COLUMNS);
+        struct string_list lines = string_list_split(arena, table.data, "\n");
+        for (int i = 0; i < lines.count; i++)
+            text_printf(text, "  %s\n", lines.items[i]);
+        if (count > MOST_LISTED)
+            text_printf(text, "  and %d more, which --json lists\n", count - MOST_LISTED);
+    }
+    if (queues->silent_count)
+        text_printf(text, "\nMore may wait: %d of the node's queues did not answer.\n",
+                    queues->silent_count);
+}
+
 static void add_gpus(struct text *text, const struct snapshot *snapshot)
 {
     struct arena *arena = text->arena;
@@ -78,6 +135,9 @@ static void add_gpus(struct text *text, const struct snapshot *snapshot)
             text_printf(text, ", %s", figure_memory(arena, seen->memory_mib));
         text_add(text, "\n");
         add_bars(text, seen);
+        const char *places = places_text(arena, &snapshot->queues.places[i]);
+        if (places)
+            text_printf(text, "  %s\n", places);
         text_add(text, seen->is_unlisted ? "  " UNLISTED "\n" : "");
         if (seen->count && next == 1)
             text_printf(text, "  %s\n", lines.items[0]);
@@ -106,19 +166,10 @@ static void add_gpus_in_brief(struct text *text, const struct snapshot *snapshot
         if (ranks.count)
             text_printf(text, ", rank%s %s", ranks.count == 1 ? "" : "s",
                         number_set_format(arena, &ranks));
-        text_add(text, "\n");
+        const char *places = places_text(arena, &snapshot->queues.places[seen - snapshot->gpus]);
+        text_printf(text, "%s%s\n", places ? "; " : "", places ? places : "");
         add_bars(text, seen);
     }
-}
-
-/* The most lines that the title and add_gpus take. */
-static int height_of(const struct snapshot *snapshot)
-{
-    enum { TITLE_AND_HEADINGS = 2, FOR_EACH_GPU = 3 };
-    int height = TITLE_AND_HEADINGS;
-    for (int i = 0; i < snapshot->count; i++)
-        height += FOR_EACH_GPU + snapshot->gpus[i].count + snapshot->gpus[i].is_unlisted;
-    return height;
 }
 
 static int count_lines(const struct text *text)
@@ -148,10 +199,15 @@ void status_show_text(struct text *text, const struct snapshot *snapshot,
          found++)
         found_show(&end, found,
                    arena_printf(arena, " in %s", short_name(arena, found->rank->program)));
-    if (most_lines && height_of(snapshot) + count_lines(&end) >= most_lines)
+    struct text whole = text_new(arena);
+    add_gpus(&whole, snapshot);
+    add_waiters(&whole, &snapshot->queues, false);
+    if (most_lines && 1 + count_lines(&whole) + count_lines(&end) >= most_lines) {
         add_gpus_in_brief(text, snapshot);
-    else
-        add_gpus(text, snapshot);
+        add_waiters(text, &snapshot->queues, true);
+    } else {
+        text_add(text, whole.data);
+    }
     text_add(text, end.data);
 }
 
@@ -169,6 +225,19 @@ static void add_json_process(struct text *text, const struct seen_context *conte
     text_add(text, "}");
 }
 
+static void add_json_waiter(struct text *text, const struct seen_waiter *waiter)
+{
+    text_add(text, "{\"user\":");
+    text_json(text, waiter->user);
+    figure_json(text, "pid", waiter->pid, 0);
+    text_add(text, ",\"command\":");
+    text_json(text, waiter->command);
+    figure_json(text, "waited_seconds", waiter->waited_seconds, 1);
+    text_add(text, ",\"reason\":");
+    text_json(text, waiter->reason);
+    text_add(text, "}");
+}
+
 void status_show_json(struct text *text, const struct snapshot *snapshot,
                       const struct findings *findings)
 {
@@ -183,12 +252,20 @@ void status_show_json(struct text *text, const struct snapshot *snapshot,
         figure_json(text, "sm_percent", seen->sms, 1);
         figure_json(text, "memory_used_mib", seen->used_mib, 0);
         figure_json(text, "memory_mib", seen->memory_mib, 0);
+        const struct seen_places *places = &snapshot->queues.places[seen - snapshot->gpus];
+        figure_json(text, "max_per_gpu", places->cap ? places->cap : UNKNOWN, 0);
+        figure_json(text, "promised_mib", (double)places->promised_mib, 0);
         text_add(text, seen->is_unlisted ? ",\"processes\":null" : ",\"processes\":[");
         for (int i = 0; i < seen->count; i++) {
             text_add(text, i ? "," : "");
             add_json_process(text, &seen->contexts[i]);
         }
         text_add(text, seen->is_unlisted ? "}" : "]}");
+    }
+    text_add(text, "],\"waiting\":[");
+    for (int i = 0; i < snapshot->queues.waiter_count; i++) {
+        text_add(text, i ? "," : "");
+        add_json_waiter(text, &snapshot->queues.waiters[i]);
     }
     text_add(text, "],\"findings\":[");
     for (int i = 0; i < findings->count; i++) {

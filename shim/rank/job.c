@@ -107,10 +107,15 @@ int job_attempt(struct arena *arena)
 
 const char *job_user(struct arena *arena)
 {
+    return job_user_name(arena, geteuid());
+}
+
+const char *job_user_name(struct arena *arena, unsigned user)
+{
     enum { ENTRY_SIZE = 16384 };
     struct passwd entry, *found = NULL;
-    getpwuid_r(geteuid(), &entry, arena_alloc(arena, ENTRY_SIZE, 1), ENTRY_SIZE, &found);
-    return found ? found->pw_name : arena_printf(arena, "%u", geteuid());
+    getpwuid_r(user, &entry, arena_alloc(arena, ENTRY_SIZE, 1), ENTRY_SIZE, &found);
+    return found ? found->pw_name : arena_printf(arena, "%u", user);
 }
 
 unsigned long long job_launch_key(struct arena *arena, const struct rank *rank)

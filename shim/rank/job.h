@@ -29,6 +29,7 @@ int job_attempt(struct arena *arena);
 
 /* The login name, or else the user id. It may load libraries. */
 const char *job_user(struct arena *arena);
+const char *job_user_name(struct arena *arena, unsigned user);
 
 /* A number that this user's ranks of this launch on this node share, and no other process has. */
 unsigned long long job_launch_key(struct arena *arena, const struct rank *rank);

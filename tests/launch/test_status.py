@@ -2,11 +2,16 @@
 import json
 import os
 import pty
+import pwd
+import re
+import shlex
 import shutil
+import signal
 
 import pytest
 from cures import paste
 from harness import COMMAND, OWN_NAMESPACE, as_rank, only_system_mpich, prose, settings, wait_until
+from waiting import ANOTHER_USER, queue_of, waiter
 
 
 def job(node, build, mpi, ranks, *steps, **variables):
@@ -137,3 +142,30 @@ def test_a_list_of_processes_that_is_refused_is_not_called_empty(node):
     node.env["SIM_FAIL"] = "nvmlDeviceGetComputeRunningProcesses=4"
     shown = node.command("status").ok().out
     assert "refuses to list" in shown and "0 processes" not in shown and status(node)["gpus"][0]["processes"] is None
+
+
+def test_it_shows_places_promises_and_who_waits_for_what(node, build):
+    node.env.update(SIM_GPUS=2)
+    node.hold(2, *ANOTHER_USER, build.probe(), "work", "hold", **settings(max_per_gpu=4, gpu_memory="39G", devices=0))
+    runs = [waiter(node, *user, build.probe(), "work", "env=it's \x1b", **settings(gpu_memory="12G", devices=0))
+            for user in [[], ANOTHER_USER] * 11]
+    shown, = node.command("status", "--json").ok().reports
+    assert [(gpu["max_per_gpu"], gpu["promised_mib"]) for gpu in shown["gpus"]] == [(4, 78 << 10), (None, 0)]
+    assert [run["pid"] for run in shown["waiting"]] == [run.pid for run in runs]
+    first = shown["waiting"][0]
+    assert shlex.split(first["command"]) == [str(build.probe()), "work", "env=it's \x1b"] and first["waited_seconds"] >= 1
+    assert (first["user"], first["reason"]) == (pwd.getpwuid(os.getuid())[0], "a GPU with 12.0 GiB of memory to spare")
+    text = node.command("status").ok().out
+    assert "places: 2 taken, limit 4, 78.0 GiB promised\n" in text and text.count("places:") == 1
+    assert re.search(rf"^22 runs wait for a GPU with 12.0 GiB.*\n +PID +USER +WAITED +COMMAND\n +{runs[0].pid} ", text, re.M)
+    assert "and 2 more" in text and "\x1b" not in text
+
+
+def test_it_shows_what_auto_has_found_and_outlasts_a_stopped_queue(node, build):
+    node.env.update(SIM_GPUS=1)
+    node.hold(1, build.probe(), "take=10", "hold", **settings(max_per_gpu="auto"))
+    wait_until(lambda: "places: 1 taken, limit 1 (auto), 12.7 GiB promised" in node.command("status").out)
+    helper = queue_of(node)
+    os.kill(helper, signal.SIGSTOP)
+    assert "queues did not answer" in node.command("status").ok().out
+    os.kill(helper, signal.SIGCONT)
