@@ -69,7 +69,7 @@ $(BUILD)/obj/shim/config/config.o: conf/built-in.conf
 
 # Most of the library runs once in a process, and is mapped into all, so size counts for more there.
 RUN_OFTEN := $(call objects,$(addprefix shim/util/,arena loader number_set string_list text) \
-	$(addprefix shim/hooks/,communication cuda_contexts cuda_current cuda_runtime cuda_trace dispatch dlsym \
+	$(addprefix shim/hooks/,communication cuda_contexts cuda_current cuda_runtime dispatch dlsym \
 	fold hook_table redirect))
 $(filter-out $(RUN_OFTEN),$(CORE) $(HOOKS)): SIZE_FLAGS := $(if $(filter -O2,$(CFLAGS)),-Os)
 
@@ -79,7 +79,7 @@ $(call objects,shim/config/config.c): FILE_FLAGS := -fno-lto
 # Every process maps this library, and fewer segments make that cheaper.
 $(LIBRARY): $(HOOKS) $(CORE) shim/hooks/exports.map
 	$(CC) $(CFLAGS) -shared -Wl,-soname,$(@F),--version-script=shim/hooks/exports.map \
-		-Wl,--gc-sections,--exclude-libs,ALL,-z,defs,-z,nodelete,-z,noseparate-code \
+		-Wl,-O1,--gc-sections,--exclude-libs,ALL,-z,defs,-z,nodelete,-z,noseparate-code \
 		$(LDFLAGS) $(HOOKS) $(CORE) $(GLIBC_LIBS) -o $@
 
 $(COMMAND): $(LAUNCHER) $(CORE)

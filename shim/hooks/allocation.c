@@ -23,11 +23,12 @@ bool allocation_is_wrapped(void)
                         "auto");
 }
 
-/* 0 where the call does not say, as for a context. Negative for a call that takes no memory. */
+/* 0 where the call does not say, as for a context. Negative for a call that takes no memory. The
+ * letters are those of cuMemCreate. */
 static long long bytes_of(const struct call *call)
 {
     const struct hook *hook = call->hook;
-    if (is_named(hook->name, "cuMemCreate") ||
+    if ((hook->handler == HANDLER_locate && is_named(hook->letters, "--M")) ||
         (hook->handler == HANDLER_allocate && *hook->letters))
         return call->arguments[1] < INT64_MAX ? (long long)call->arguments[1] : -1;
     return hook->handler == HANDLER_allocate || hook->handler == HANDLER_retain ||

@@ -22,10 +22,10 @@ enum { WORD_COUNT = 9 };
 #define HANDLER_NUMBER(name) HANDLER_##name,
 enum handler { HANDLERS(HANDLER_NUMBER) HANDLER_allocate /* which only calls the real one */ };
 
-/* Arrays, not pointers: a table without relocations costs a bystander nothing to load. */
+/* No pointers: a table without relocations costs a bystander nothing to load. */
 struct hook {
-    char name[41];
-    char letters[7]; /* see fold.h */
+    unsigned short name; /* see hook_name */
+    char letters[7];     /* see fold.h */
     unsigned char handler;
     unsigned char runtime; /* the major version of the shared runtime that has it, or 0 */
     unsigned short since;  /* the CUDA version from which cuGetProcAddress gives this form */

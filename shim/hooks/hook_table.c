@@ -6,9 +6,20 @@
 
 #include <string.h>
 
-#define HOOK(name, handler, letters, runtime, since) \
-    {#name, letters, HANDLER_##handler, runtime, since},
 #define ALLOCATION_ROW(name, letters, since) HOOK(name, allocate, letters, 0, since)
+
+/* All names, one after the other. */
+#define HOOK(name, handler, letters, runtime, since) char name##_##runtime[sizeof #name];
+struct names {
+    HOOKS ALLOCATION_CALLS(ALLOCATION_ROW)
+};
+#undef HOOK
+#define HOOK(name, handler, letters, runtime, since) #name,
+static const struct names names = {HOOKS ALLOCATION_CALLS(ALLOCATION_ROW)};
+#undef HOOK
+
+#define HOOK(name, handler, letters, runtime, since) \
+    {offsetof(struct names, name##_##runtime), letters, HANDLER_##handler, runtime, since},
 /* Allocations have no stubs. */
 static const struct hook hooks[] = {HOOKS ALLOCATION_CALLS(ALLOCATION_ROW)};
 enum {
@@ -27,10 +38,15 @@ static struct {
 static atomic_int thunks_used;
 atomic_bool hook_table_has_old_runtime;
 
+const char *hook_name(const struct hook *hook)
+{
+    return (const char *)&names + hook->name;
+}
+
 const struct hook *hook_named(const char *name, int runtime)
 {
     for (const struct hook *hook = hooks; hook < hooks + HOOK_COUNT; hook++)
-        if ((!runtime || hook->runtime == runtime) && is_named(name, hook->name))
+        if ((!runtime || hook->runtime == runtime) && is_named(name, hook_name(hook)))
             return hook;
     return NULL;
 }
@@ -40,8 +56,8 @@ const struct hook *hook_for_version(const char *name, int version)
     const struct hook *best = NULL;
     size_t length = strlen(name);
     for (const struct hook *hook = hooks; hook < hooks + HOOK_COUNT; hook++)
-        if (strncmp(hook->name, name, length) == 0 &&
-            (!hook->name[length] || strncmp(hook->name + length, "_v", 2) == 0) &&
+        if (strncmp(hook_name(hook), name, length) == 0 &&
+            (!hook_name(hook)[length] || strncmp(hook_name(hook) + length, "_v", 2) == 0) &&
             hook->since <= version && (!best || hook->since > best->since))
             best = hook;
     return best;
@@ -83,6 +99,6 @@ void hook_resolve(int number, struct call *call)
     call->hook = &hooks[number];
     call->real = global_definitions[number];
     if (!call->real)
-        call->real = next_remembered(&global_definitions[number], call->hook->name,
+        call->real = next_remembered(&global_definitions[number], hook_name(call->hook),
                                      hook_symbol_version(call->hook->runtime), call->caller);
 }

@@ -6,6 +6,8 @@
 
 #include <stdatomic.h>
 
+const char *hook_name(const struct hook *hook);
+
 /* The row for a name, or NULL. `runtime` is a major version, or 0 for any. Calls nothing in libc.
  */
 const struct hook *hook_named(const char *name, int runtime);

@@ -26,7 +26,7 @@ static int take_numbers(int a, int b, int c)
 /* No call here runs out of memory. */
 int allocation_retry(const struct call *call)
 {
-    ck_abort_msg("%s is tried again", call->hook->name);
+    ck_abort_msg("a call with %s is tried again", call->hook->letters);
 }
 
 UNIT(only_numbers_that_the_mask_took_away_fold)
