@@ -92,6 +92,12 @@ static struct cure for_room_left(fact_set facts)
 struct cure cure_for(enum finding finding, const struct record *rank, struct circumstances node)
 {
     fact_set facts = node.facts;
+    /* Separate runs are placed only under a limit. */
+    if (facts & FACT_RUN && facts & FACT_OBSERVED && !(facts & FACT_OWN_LIST) &&
+        (finding == FOUND_IDLE_GPUS || finding == FOUND_SHARED_WITHOUT_MPS))
+        return (struct cure){.settings = finding == FOUND_IDLE_GPUS
+                                             ? "max-per-gpu = auto"
+                                             : "max-per-gpu = auto\nmps = auto"};
     switch (finding) {
     case FOUND_IDLE_GPUS:
         return for_idle_gpus(rank, node);
@@ -114,6 +120,9 @@ struct cure cure_for(enum finding finding, const struct record *rank, struct cir
         if (facts & FACT_LOCKED_OUT && !(facts & (FACT_MPS_ON | FACT_MPS_FAILED)))
             return (struct cure){"mps = always",
                                  .advice = "run on GPUs that are not in exclusive mode"};
+        if (facts & FACT_RUN)
+            return advise(
+                "look at what those runs printed last, and at the job's limits of time and memory");
         return advise(
             "look at what that rank printed last, and at the job's limits of time and memory");
     case FOUND_UNEVEN:

@@ -3,6 +3,8 @@
 #include "common/layout.h"
 #include "config/config.h"
 
+#include <string.h>
+
 struct cure_target found_target(struct arena *arena, const struct found *found)
 {
     const struct record *rank = found->rank;
@@ -33,13 +35,24 @@ void cure_show_lines(struct text *text, const struct cure *cure, const struct cu
         text_printf(text, "    %s\n", text_printable(text->arena, lines.items[i]));
 }
 
+static const char *said_of_runs(struct arena *arena, const char *meaning)
+{
+    struct text text = text_new(arena);
+    for (const char *rank; (rank = strstr(meaning, "rank")); meaning = rank + strlen("rank"))
+        text_printf(&text, "%.*srun", (int)(rank - meaning), meaning);
+    text_add(&text, meaning);
+    return text.data;
+}
+
 void found_show(struct text *text, const struct found *found, const char *detail)
 {
     const struct finding_row *row = &finding_table[found->finding];
     struct cure_target target = found_target(text->arena, found);
     text_add(text, "\n");
     layout_wrap(text, "", "  ",
-                arena_printf(text->arena, "%s%s: %s.", row->code, detail, row->meaning));
+                arena_printf(text->arena, "%s%s: %s.", row->code, detail,
+                             found->rank->facts & FACT_RUN ? said_of_runs(text->arena, row->meaning)
+                                                           : row->meaning));
     cure_show_lead(text, "Cure", &found->cure, &target);
     cure_show_lines(text, &found->cure, &target);
 }

@@ -37,7 +37,10 @@ enum seconds_kind {
 struct record_end {
     double time;                      /* since RECORD_EPOCH */
     float gpu_seconds[SECONDS_KINDS]; /* worked out later */
-    float seconds;
+    const char *command;              /* of an ensemble's run; or NULL */
+    float seconds, waited_seconds;    /* the second is negative with no limit */
+    int wanted_mib;                   /* after an allocation that failed for good */
+    short auto_limit, auto_reason;    /* as in struct found_limit; the first is negative without */
     short use_count;
     short status; /* of its exit, or RECORD_KILLED; 0 where that is not known */
     struct record_use uses[];
@@ -112,6 +115,8 @@ enum record_fact {
     FACT_NEVER_WORKED = 1ULL << 32, /* it ended well, and never used the GPU that it was given */
     FACT_CAN_FOLD = 1ULL << 33,
     FACT_LOCKED_OUT = 1ULL << 34, /* of a GPU in exclusive mode */
+    FACT_RUN =
+        1ULL << 35, /* of an ensemble. Until jobs are sorted, its `launch` is its task runner */
 };
 
 /* NULL for a rank with no `end` line. */

@@ -146,11 +146,15 @@ struct record record_of(const struct reported *line)
     /* The runs of an ensemble are one job, also where each had a launcher to itself. */
     if (line->ensemble) {
         record.job = line->ensemble;
-        record.launch = NULL;
+        record.launch = record.facts & FACT_SCHEDULED ? NULL : line->task_runner;
         record.rank = record.local = record.local_size = record.world_size = UNKNOWN;
-        record.facts |= FACT_ALONE;
+        record.facts |= FACT_ALONE | FACT_RUN;
     }
-    const struct record_end *end = record_end_of(&record);
+    struct record_end *end = record_end_of(&record);
+    for (enum limit_reason reason = 0; end && line->auto_reason && reason < LIMIT_REASON_COUNT;
+         reason++)
+        if (text_same(line->auto_reason, report_limit_reason(reason)))
+            end->auto_reason = reason;
     if (end && !end->use_count && !end->status &&
         (record.gpu_count || (record.facts & FACT_OBSERVED && record.node_gpus > 0))) {
         record.facts |= FACT_NEVER_WORKED;

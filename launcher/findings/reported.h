@@ -10,7 +10,7 @@
 #define REPORT_MODULE "libgpuaffinity-json.so"
 
 /* Renamed whenever a struct here or in record.h changes, so that a stale module is refused. */
-#define REPORT_READER gpuaffinity_read_report_8
+#define REPORT_READER gpuaffinity_read_report_9
 
 /* The members whose words are facts. */
 enum reported_field {
@@ -29,7 +29,8 @@ enum { REPORTED_MOST_WORDS = 64 };
 struct reported {
     struct record plain; /* the members that a record takes as they are; it has no facts */
     const char *words[FIELD_COUNT];
-    const char *id, *launcher, *ensemble, *visible;
+    const char *id, *launcher, *ensemble, *task_runner, *visible;
+    const char *auto_reason;
     const char *uuid; /* of the first GPU */
     bool missed_context, can_fold;
     int code_count, setting_count;

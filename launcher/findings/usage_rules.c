@@ -25,8 +25,15 @@ static bool takes_turns(const struct interval *interval, double others_to)
                (FACT_ALONE | FACT_MPS_OFF);
 }
 
-static void judge_gpu(struct arena *arena, struct intervals intervals, bool may_add_ranks,
-                      struct findings *findings)
+/* Runs that nobody places all take the first GPU. */
+static bool crowds(const struct interval *interval, double others_to, int used_gpus)
+{
+    return interval->use && interval->from < others_to && interval->rank->node_gpus > used_gpus &&
+           (interval->rank->facts & (FACT_RUN | FACT_OBSERVED)) == (FACT_RUN | FACT_OBSERVED);
+}
+
+static void judge_gpu(struct arena *arena, struct intervals intervals, int used_gpus,
+                      bool may_add_ranks, struct findings *findings)
 {
     const struct interval *end = intervals.items + intervals.count;
     const struct record *roomy = NULL, *crowded = NULL;
@@ -35,6 +42,8 @@ static void judge_gpu(struct arena *arena, struct intervals intervals, bool may_
         const struct record *rank = interval->rank;
         bool has_company = interval->from < others_to - 1 ||
                            (interval + 1 < end && interval[1].from < interval->to - 1);
+        if (crowds(interval, ended_to, used_gpus))
+            findings_add(arena, findings, found_at(FOUND_IDLE_GPUS, rank));
         if (takes_turns(interval, ended_to) && !(crowded && crowded->program == rank->program))
             findings_add(arena, findings, found_at(FOUND_SHARED_WITHOUT_MPS, crowded = rank));
         if (may_add_ranks && !has_company && interval->use &&
@@ -51,7 +60,9 @@ struct findings usage_judge(struct arena *arena, struct record_list ranks,
     struct findings findings = {0};
     int used = 0;
     for (struct intervals rest = intervals; rest.count; used++)
-        judge_gpu(arena, intervals_next_gpu(&rest), may_add_ranks, &findings);
+        intervals_next_gpu(&rest);
+    for (struct intervals rest = intervals; rest.count;)
+        judge_gpu(arena, intervals_next_gpu(&rest), used, may_add_ranks, &findings);
 
     /* A GPU that this job left out may have served another. */
     const struct record *holder = NULL;

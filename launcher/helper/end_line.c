@@ -2,6 +2,7 @@
 
 #include "common/figures.h"
 #include "core/report.h"
+#include "util/clock.h"
 
 #include <time.h>
 
@@ -45,16 +46,21 @@ static void add_json_gpu(struct text *text, const struct sampled_rank *rank,
 }
 
 static void add_json(struct text *text, const struct sampled_rank *rank, const char *ended,
-                     double seconds)
+                     long long end_ms, const char *command)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
+    long long time_ms = now.tv_sec * 1000LL + now.tv_nsec / 1000000 - (clock_ms() - end_ms);
     text_printf(text, "%s,\"time\":\"%s\",\"time_ms\":%ld,\"ended\":", rank->texts[SAMPLING_JSON],
-                report_time(text->arena, now.tv_sec), now.tv_nsec / 1000000);
+                report_time(text->arena, time_ms / 1000), (long)(time_ms % 1000));
     text_json(text, ended);
     figure_json(text, "exit_status", rank->exit_status, 0);
-    figure_json(text, "seconds", seconds, 3);
+    figure_json(text, "seconds", (double)(end_ms - rank->header.start_ms) / 1000, 3);
     figure_json(text, "cpu_seconds", rank->cpu_seconds, 3);
+    if (command) {
+        text_add(text, ",\"command\":");
+        text_json(text, command);
+    }
     text_add(text, ",\"usage\":[");
     for (int i = 0, shown = 0; i < rank->gpu_count; i++) {
         if (was_used(&rank->gpus[i])) {
@@ -85,12 +91,12 @@ static void add_text_gpu(struct text *text, const struct sampled_gpu *gpu)
 }
 
 const char *end_line(struct arena *arena, const struct sampled_rank *rank, const char *ended,
-                     long long now_ms, bool as_json)
+                     long long now_ms, enum end_form form)
 {
     struct text text = text_new(arena);
     double seconds = (double)(now_ms - rank->header.start_ms) / 1000;
-    if (as_json) {
-        add_json(&text, rank, ended, seconds);
+    if (form != END_AS_TEXT) {
+        add_json(&text, rank, ended, now_ms, form == END_FOR_USER ? rank->command : NULL);
         return text.data;
     }
     text_printf(&text, "%s: %s after %s", rank->texts[SAMPLING_SPEAKER],

@@ -24,12 +24,16 @@ struct sampled_rank {
     double cpu_seconds;
     int exit_status;       /* or UNKNOWN */
     bool has_gap;          /* an earlier sampler knew it */
+    const char *command;   /* of an ensemble's run, or NULL */
     const char *last_line; /* in JSON, once it has been written */
     long long written_ms;  /* when it got a line ahead of its end, or 0 */
 };
 
+/* The first two are JSON. Command lines can hold secrets, so a site gets none. */
+enum end_form { END_FOR_USER, END_FOR_SITE, END_AS_TEXT };
+
 /* `ended` is "exit", "killed", or NULL if that is not known. */
 const char *end_line(struct arena *arena, const struct sampled_rank *rank, const char *ended,
-                     long long now_ms, bool as_json);
+                     long long now_ms, enum end_form form);
 
 #endif

@@ -90,3 +90,8 @@ const char *launch_verdict_take(struct arena *arena, struct launch_verdict *verd
     }
     return text;
 }
+
+const char *launch_verdict_of_tasks(struct arena *arena, const struct launch_verdict *verdict)
+{
+    return verdict->lines.count ? summary_of(arena, &verdict->lines) : "";
+}

@@ -21,4 +21,7 @@ void launch_verdict_add(struct launch_verdict *verdict, const struct sampled_ran
 const char *launch_verdict_take(struct arena *arena, struct launch_verdict *verdict,
                                 const struct sampled_rank *leaving, struct string_list running);
 
+/* For a task runner that has ended: the verdict on the kept lines. */
+const char *launch_verdict_of_tasks(struct arena *arena, const struct launch_verdict *verdict);
+
 #endif

@@ -25,7 +25,7 @@ static struct caller *caller_with(struct server *server, int pid)
             return server->callers[i];
     struct arena arena = {0};
     struct caller *caller = arena_alloc(&arena, 1, sizeof *caller);
-    *caller = (struct caller){arena, procfs_identify(pid), procfs_watch(pid), NULL};
+    *caller = (struct caller){arena, procfs_identify(pid), procfs_watch(pid), .data = NULL};
     /* An arena would keep every copy that the array outgrows, each time that callers come again. */
     server->callers = realloc(server->callers, (server->count + 1) * sizeof(struct caller *));
     if (!server->callers)
@@ -37,9 +37,12 @@ static struct caller *caller_with(struct server *server, int pid)
 static void take_message(struct server *server, int connection)
 {
     static _Alignas(max_align_t) char message[SAMPLING_LONGEST_MESSAGE];
+    static struct arena arena;
+    server->descriptors = (struct number_set){0};
     int pid = node_socket_is_own(connection) ? node_socket_peer(connection).pid : 0;
     ssize_t length = pid && clock_await(connection, clock_ms() + MESSAGE_MS)
-                         ? recv(connection, message, sizeof message - 1, MSG_TRUNC)
+                         ? node_socket_receive(&arena, connection, message, sizeof message - 1,
+                                               &server->descriptors)
                          : 0;
     if (length <= 0 || length >= (ssize_t)sizeof message)
         return;
@@ -51,7 +54,7 @@ static void forget_the_ended(struct server *server)
 {
     for (int i = server->count - 1; i >= 0; i--) {
         struct caller *caller = server->callers[i];
-        if (!caller_has_ended(caller))
+        if (!caller->had_ended)
             continue;
         if (server->on_end)
             server->on_end(caller);
@@ -62,8 +65,22 @@ static void forget_the_ended(struct server *server)
     }
 }
 
+static void mark_the_ended(const struct server *server)
+{
+    struct arena scratch = {0};
+    struct pollfd *events = arena_alloc(&scratch, server->count, sizeof *events);
+    for (int i = 0; i < server->count; i++)
+        events[i] = (struct pollfd){.fd = server->callers[i]->watch, .events = POLLIN};
+    poll(events, server->count, 0);
+    for (int i = 0; i < server->count; i++)
+        server->callers[i]->had_ended =
+            events[i].fd < 0 ? caller_has_ended(server->callers[i]) : events[i].revents;
+    arena_free(&scratch);
+}
+
 bool server_serve(struct server *server)
 {
+    mark_the_ended(server);
     for (int connection; (connection = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;
          close(connection))
         take_message(server, connection);

@@ -4,13 +4,16 @@
 #ifndef GPUAFFINITY_SERVER_H
 #define GPUAFFINITY_SERVER_H
 
+#include "util/number_set.h"
 #include "util/procfs.h"
 
 struct caller {
     struct arena arena; /* holds this struct, and is freed when the process has ended */
     struct process_id id;
     int watch;
-    void *data; /* the helper's; NULL at first */
+    void *data;        /* the helper's; NULL at first */
+    struct task *task; /* the sampler's too: see tasks.h */
+    bool had_ended;    /* before the messages were taken, so that none of its own is left */
 };
 
 bool caller_has_ended(const struct caller *caller);
@@ -21,6 +24,7 @@ struct server {
     /* An answer may go to `connection`, which is closed afterwards. A NUL follows the message. */
     void (*take)(struct caller *caller, const char *message, size_t length, int connection);
     void (*on_end)(struct caller *caller); /* may be NULL */
+    struct number_set descriptors;         /* that came with the message, for `take` to keep */
     struct caller **callers;
     int count;
 };

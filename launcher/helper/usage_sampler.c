@@ -1,14 +1,15 @@
 #include "usage_sampler.h"
 
 #include "end_line.h"
-#include "launch_verdict.h"
 #include "rank/ancestor.h"
-#include "server.h"
+#include "task_runner.h"
 #include "util/clock.h"
 #include "util/environment.h"
 #include "util/file.h"
+#include "util/helper.h"
 #include "util/node_socket.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/signalfd.h>
@@ -37,6 +38,7 @@ static struct {
     int gpu_count;
     long long start_ms;
     struct launch_verdict verdict;
+    struct task_runner runner;
 } sampler;
 
 /* The rank that the process is, or is a descendant of; or else the process itself. */
@@ -46,7 +48,8 @@ static int owner_of(int pid)
     int owner = 0;
     for (struct ancestor at = ancestor_start(pid); !owner && ancestor_next(&arena, &at);)
         for (int i = 0; i < sampler.server.count; i++)
-            if (sampler.server.callers[i]->id.pid == at.status.id.pid)
+            if (sampler.server.callers[i]->id.pid == at.status.id.pid &&
+                sampler.server.callers[i]->data)
                 owner = at.status.id.pid;
     arena_free(&arena);
     return owner ? owner : pid;
@@ -158,6 +161,11 @@ static void take_update(struct caller *caller, struct sampling_header header,
         *rank = (struct sampled_rank){caller->id.pid, .cpu_seconds = NOT_MEASURED,
                                       .exit_status = UNKNOWN, .has_gap = header.is_repeat};
     }
+    if (header.verb == SAMPLING_STAND_IN)
+        caller->task = NULL; /* that was `run` itself */
+    else if ((header.is_in_ensemble || caller->task) && !header.is_repeat)
+        tasks_note_run(&sampler.runner.tasks, &sampler.server, caller);
+    sampler.runner.wants_verdict |= !header.is_separate_run || caller->id.pid != sampler.runner.pid;
     rank->header = header;
     for (enum sampling_text text = 0; text < SAMPLING_TEXT_COUNT; text++)
         rank->texts[text] = *words.items[text] ? arena_strdup(arena, words.items[text]) : NULL;
@@ -174,18 +182,24 @@ static const char *write_end(struct caller *caller, const char *ended, long long
 {
     struct sampled_rank *rank = caller->data;
     long long now = clock_ms();
+    rank->command = rank->header.is_in_ensemble && caller->task ? caller->task->command : NULL;
     for (int i = 0; i < rank->gpu_count; i++)
         sample(rank->gpus[i].meter, age, age);
-    rank->last_line = end_line(&caller->arena, rank, ended, now, true);
+    rank->last_line = end_line(&caller->arena, rank, ended, now, END_FOR_USER);
     if (rank->texts[SAMPLING_SITE_PATH])
-        file_append(rank->texts[SAMPLING_SITE_PATH], rank->last_line);
+        file_append(rank->texts[SAMPLING_SITE_PATH],
+                    end_line(&caller->arena, rank, ended, now, END_FOR_SITE));
     if (rank->header.format == REPORT_OFF)
         return "";
     const char *line = rank->header.format == REPORT_JSON
                            ? rank->last_line
-                           : end_line(&caller->arena, rank, ended, now, false),
+                           : end_line(&caller->arena, rank, ended, now, END_AS_TEXT),
                *path = rank->texts[SAMPLING_PATH];
-    return path && (!file_append(path, line) || rank->header.is_observed) ? "" : line;
+    bool is_one_of_many =
+        sampler.runner.pid && sampler.runner.pid != rank->pid && !rank->header.asks_for_lines;
+    return (path && (!file_append(path, line) || rank->header.is_observed)) || is_one_of_many
+               ? ""
+               : line;
 }
 
 /* For a caller that is owed nothing any more. */
@@ -199,14 +213,34 @@ static void keep_for_verdict(struct caller *caller)
 static const char *verdict_through(struct arena *arena, const struct sampled_rank *leaving)
 {
     struct string_list running = {0};
+    if (sampler.runner.is_live)
+        return "";
     for (int i = 0; i < sampler.server.count; i++) {
         const struct sampled_rank *rank = sampler.server.callers[i]->data;
-        if (rank && (leaving->exit_status <= 0 || !leaving->header.wants_verdict))
+        if (rank && (leaving->exit_status <= 0 || !leaving->header.wants_verdict ||
+                     leaving->header.is_in_ensemble))
             return "";
         if (rank)
-            string_list_add(arena, &running, end_line(arena, rank, NULL, clock_ms(), true));
+            string_list_add(arena, &running, end_line(arena, rank, NULL, clock_ms(), END_FOR_USER));
     }
     return launch_verdict_take(arena, &sampler.verdict, leaving, running);
+}
+
+/* A program that `run` stood before, and that never called CUDA, tells its status only here. */
+static void take_task_end(struct caller *caller, int exit_status, int connection)
+{
+    struct sampled_rank *stand_in = caller->data;
+    if (stand_in && caller->task) {
+        stand_in->exit_status = exit_status;
+        write_end(caller, "exit", 0);
+        keep_for_verdict(caller);
+        caller->task->is_counted = true;
+    }
+    tasks_note_end(&sampler.runner.tasks, caller, exit_status);
+    if (sampler.runner.is_live && caller->id.pid == sampler.runner.pid) {
+        sampler.runner.has_ended = true;
+        sampler.runner.waiter = fcntl(connection, F_DUPFD_CLOEXEC, 0);
+    }
 }
 
 static void take_message(struct caller *caller, const char *message, size_t length, int connection)
@@ -218,7 +252,15 @@ static void take_message(struct caller *caller, const char *message, size_t leng
     for (const char *at = message + sizeof header; at < message + length; at += strlen(at) + 1)
         string_list_add(&arena, &words, at);
     memcpy(&header, message, sizeof header);
-    if (words.count >= SAMPLING_TEXT_COUNT) {
+    if (header.verb == SAMPLING_TASK_START) {
+        tasks_note_start(caller, words, header.start_ms);
+    } else if (header.verb == SAMPLING_TASK_END) {
+        take_task_end(caller, header.exit_status, connection);
+    } else if (header.verb == SAMPLING_RUNNER && words.count >= SAMPLING_TEXT_COUNT) {
+        struct number_set output = sampler.server.descriptors;
+        task_runner_begin(&sampler.runner, caller->id.pid, output.count ? *output.items : -1,
+                          header, words);
+    } else if (words.count >= SAMPLING_TEXT_COUNT) {
         take_update(caller, header, words);
     } else if (rank) {
         rank->exit_status = header.exit_status;
@@ -233,9 +275,11 @@ static void take_message(struct caller *caller, const char *message, size_t leng
     arena_free(&arena);
 }
 
-static const char *ending_of(const struct sampled_rank *rank)
+/* Of a stand-in that is known only if its program had told of its start. */
+static const char *ending_of(const struct caller *caller)
 {
-    return rank->header.verb == SAMPLING_STAND_IN ? NULL : "killed";
+    const struct sampled_rank *rank = caller->data;
+    return rank->header.verb == SAMPLING_STAND_IN && !caller->task ? NULL : "killed";
 }
 
 /* Slurm kills what is left as soon as the last task has ended, which leaves no time for new
@@ -245,7 +289,7 @@ static void write_for_the_killed(struct caller *caller)
     struct sampled_rank *rank = caller->data;
     if (!rank || (rank->written_ms && clock_ms() - rank->written_ms < HUNG_S * 1000LL))
         return;
-    write_end(caller, ending_of(rank),
+    write_end(caller, ending_of(caller),
               environment_get("SLURM_STEP_ID") ? (clock_ms() - rank->header.start_ms) / 20 : 0);
     rank->written_ms = clock_ms();
 }
@@ -255,6 +299,28 @@ static void take_death(struct caller *caller)
     write_for_the_killed(caller);
     if (caller->data)
         keep_for_verdict(caller);
+    else
+        tasks_note_end(&sampler.runner.tasks, caller, UNKNOWN);
+    sampler.runner.has_ended |= sampler.runner.is_live && caller->id.pid == sampler.runner.pid;
+}
+
+static bool has_ranks(void)
+{
+    for (int i = 0; i < sampler.server.count; i++)
+        if (sampler.server.callers[i]->data)
+            return true;
+    return false;
+}
+
+/* Returns whether anybody is left to serve. A task runner's daemons do not count. */
+static bool serve(void)
+{
+    bool has_callers = server_serve(&sampler.server);
+    if (sampler.runner.has_ended) {
+        server_serve(&sampler.server); /* for the tasks that were killed just before */
+        task_runner_finish(&sampler.runner, &sampler.verdict, has_ranks());
+    }
+    return sampler.runner.pid ? sampler.runner.is_live || has_ranks() : has_callers;
 }
 
 /* A scheduler follows SIGTERM with a SIGKILL that ends this process too, so a rank that outlives
@@ -279,7 +345,7 @@ static void heed_sigterm(void)
 static bool has_latecomer(const char *name)
 {
     shutdown(sampler.server.listener, SHUT_RDWR);
-    bool has_one = server_serve(&sampler.server);
+    bool has_one = serve();
     close(sampler.server.listener);
     sampler.server.listener = has_one ? node_socket_meet(name).listener : -1;
     return has_one;
@@ -294,6 +360,7 @@ int usage_sampler_run(int listener, const char *name)
     sigprocmask(SIG_SETMASK, &blocked, NULL);
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGTERM);
+    helper_allow_descriptors();
     sampler.start_ms = clock_ms();
     sampler.server = (struct server){listener, signalfd(-1, &blocked, SFD_NONBLOCK),
                                      .take = take_message, .on_end = take_death};
@@ -301,7 +368,7 @@ int usage_sampler_run(int listener, const char *name)
     for (long long next = clock_ms() + FIRST_TICK_MS;; server_wait(&sampler.server, next)) {
         alarm(HUNG_S); /* NVML can hang on a sick GPU */
         heed_sigterm();
-        if (!server_serve(&sampler.server) && !has_latecomer(name))
+        if (!serve() && !has_latecomer(name))
             return 0;
         if (clock_ms() >= next) {
             long long age = clock_ms() - sampler.start_ms;

@@ -120,11 +120,16 @@ static short count_visible(const char *list)
 static void read_end(const json_t *report, int time, struct record_end *end)
 {
     const json_t *listed = json_object_get(report, "usage");
-    double ms = amount_of(report, "time_ms"), seconds = amount_of(report, "seconds");
+    double ms = amount_of(report, "time_ms"), seconds = amount_of(report, "seconds"),
+           waited = amount_of(report, "waited_seconds");
     is_altered |= seconds < 0 || seconds > INT_MAX ||
                   (listed && !json_is_array(listed) && !json_is_null(listed));
     *end = (struct record_end){.time = time + (ms > 0 && ms < 1000 ? ms / 1000 : 0),
-                               .seconds = (float)seconds};
+                               .command = text_of(report, "command"),
+                               .seconds = (float)seconds,
+                               .waited_seconds = (float)(waited < INT_MAX ? waited : -1),
+                               .wanted_mib = number_of(report, "wanted_mib"),
+                               .auto_limit = count_of(report, "auto_limit")};
     const char *ended = text_of(report, "ended");
     short status = count_of(report, "exit_status");
     end->status = (short)(ended && strcmp(ended, "killed") == 0 ? RECORD_KILLED
@@ -166,6 +171,8 @@ static void read_report(const json_t *report, const json_t *listed, struct repor
     line->id = text_of(report, "id");
     line->launcher = text_of(report, "launcher");
     line->ensemble = text_of(report, "ensemble");
+    line->task_runner = text_of(report, "task_runner");
+    line->auto_reason = text_of(report, "auto_reason");
     line->visible = text_of(report, "visible");
     line->uuid = text_of(json_array_get(listed, 0), "uuid");
     *record = (struct record){

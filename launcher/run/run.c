@@ -8,6 +8,7 @@
 #include "ensemble.h"
 #include "forward.h"
 #include "gpu/vendor_allocation.h"
+#include "tasks_verdict.h"
 #include "util/helper.h"
 #include "util/node_socket.h"
 
@@ -222,6 +223,8 @@ static void choose_for_rank(const struct invocation *invocation,
         check_settings(invocation, names);
     if (decision.role.kind != ROLE_BYSTANDER)
         decision_commit(&decision);
+    if (!rank_is_launcher(names))
+        tasks_verdict_arrange(invocation->arena, &decision);
     if (decision.role.kind == ROLE_RANK)
         report_or_hand_over(&decision, executable);
 }

@@ -106,6 +106,8 @@ static void keep(struct reading *reading, struct record record)
     record.user = reading->owner ? reading->owner : record.user;
     intern_texts(&record);
     record.gpus = memcpy(copy, record.gpus, size);
+    if (end)
+        record_end_of(&record)->command = arena_strdup(storage, end->command);
     intake->records[intake->count++] = record;
 }
 

@@ -72,11 +72,22 @@ static const char *host_list(struct arena *arena, const struct string_list *host
     return text_printable(arena, list.data);
 }
 
+/* What the job's processes are called. */
+static const char *noun_of(const struct job_summary *summary)
+{
+    return summary->runs == summary->ranks &&
+                   (summary->ranks > 1 || summary->first->facts & FACT_RUN)
+               ? "run"
+               : "rank";
+}
+
 static void show_kinds(struct text *text, const struct job_summary *summary)
 {
     struct line {
         const char *cells[KIND_COLUMNS + 3];
-    } rows[MOST_KINDS + 1] = {{{"", "HOSTS", "NODES", "RANKS", "GPUS", "IDLE", "METHOD", "MPS"}}};
+    } rows[MOST_KINDS + 1] = {
+        {{"", "HOSTS", "NODES", text_same(noun_of(summary), "run") ? "RUNS" : "RANKS", "GPUS",
+          "IDLE", "METHOD", "MPS"}}};
     int count = summary->kind_count < MOST_KINDS ? summary->kind_count : MOST_KINDS;
     for (int i = 0; i < count; i++) {
         const struct node_kind *kind = &summary->kinds[i];
@@ -127,18 +138,6 @@ static void show_usage(struct text *text, const double *figures, double seconds)
         text_printf(text, "SMs in use   %s\n", figure_bar(arena, figures[FIGURE_SMS]));
     if (figures[FIGURE_ENERGY] >= 0)
         text_printf(text, "Energy       %.3f kWh\n", figures[FIGURE_ENERGY]);
-    if (figures[FIGURE_PEAK] >= 0)
-        text_printf(text, "Peak memory  %s\n", figure_memory(arena, figures[FIGURE_PEAK]));
-}
-
-/* A tenth more than the peak, since that is only sampled, rounded up to a size that is easy to
- * type. */
-static const char *size_for(struct arena *arena, double peak_mib)
-{
-    enum { STEP_MIB = 256, WHOLE_GIBS_FROM = 4096 };
-    long long mib = (long long)(peak_mib * 1.1);
-    return mib < WHOLE_GIBS_FROM ? arena_printf(arena, "%lldM", (mib / STEP_MIB + 1) * STEP_MIB)
-                                 : arena_printf(arena, "%lldG", mib / 1024 + 1);
 }
 
 static struct string_list program_names(struct arena *arena, const struct job_summary *summary)
@@ -167,55 +166,59 @@ void job_show_text(struct text *text, const struct job_summary *summary)
         text_join(&title, i ? " + " : ", ", programs.items[i]);
     if (summary->user)
         text_printf(&title, " of %s", summary->user);
-    text_printf(&title, ": %d %s on %d node%s", summary->ranks,
-                summary->ranks == 1               ? "rank"
-                : summary->runs == summary->ranks ? "runs"
-                                                  : "ranks",
-                summary->nodes, summary->nodes == 1 ? "" : "s");
+    const char *noun = noun_of(summary);
+    text_printf(&title, ": %d %s%s on %d node%s", summary->ranks, noun,
+                summary->ranks == 1 ? "" : "s", summary->nodes, summary->nodes == 1 ? "" : "s");
     layout_wrap(text, "", "  ", text_printable(arena, title.data));
     show_platform(text, summary);
     text_add(text, "\n");
     show_kinds(text, summary);
     show_usage(text, summary->usage.of, summary->elapsed_seconds);
-    if (summary->runs && summary->usage.of[FIGURE_PEAK] > 0)
-        text_printf(text, "             for runs like these, gpu-memory = %s\n",
-                    size_for(arena, summary->usage.of[FIGURE_PEAK]));
+    double peak_mib = summary->usage.of[FIGURE_PEAK];
+    if (runs_have_ended(&summary->ensemble))
+        runs_show_text(text, &summary->ensemble);
+    else if (peak_mib >= 0)
+        text_printf(text, "Peak memory  %s\n", figure_memory(arena, peak_mib));
+    if (summary->runs && !runs_have_ended(&summary->ensemble) && peak_mib > 0)
+        runs_suggest_size(text, peak_mib);
     if (summary->unended_count) {
         const char *numbers = number_set_format(arena, &summary->unended);
         text_add(text, "\n");
         layout_wrap(text, "", "",
                     arena_printf(arena,
-                                 "%d %s not ended%s%s. Such a rank still runs, hangs, or died with "
+                                 "%d %s%s not ended%s%s. Such a %s still runs, hangs, or died with "
                                  "no report-file to write to.",
-                                 summary->unended_count,
-                                 summary->unended_count == 1 ? "rank has" : "ranks have",
-                                 numbers ? ": " : "", numbers ? numbers : ""));
+                                 summary->unended_count, noun,
+                                 summary->unended_count == 1 ? " has" : "s have",
+                                 numbers ? ": " : "", numbers ? numbers : "", noun));
     }
     if (summary->unconfirmed_ranks) {
         text_add(text, "\n");
         layout_wrap(text, "", "",
                     arena_printf(arena,
-                                 "The GPU of %d rank%s is not confirmed: the library saw no MPI or "
+                                 "The GPU of %d %s%s is not confirmed: the library saw no MPI or "
                                  "CUDA call there. The table shows what 'run' meant.",
-                                 summary->unconfirmed_ranks,
+                                 summary->unconfirmed_ranks, noun,
                                  summary->unconfirmed_ranks == 1 ? "" : "s"));
     } else if (!summary->finding_count && !summary->unended_count) {
-        static const char *const closings[] = {
-            [WORK_NOT_SEEN] = "The ranks were placed well, but not every GPU was seen to work.",
-            [WORK_TOO_SHORT] = "The job was too short to judge: a GPU had hardly begun to work.",
-            [WORK_SEEN] = "Nothing is wrong."};
-        text_printf(
-            text, "\n%s\n",
-            summary->elapsed_seconds >= 0
-                ? closings[summary->work]
-                : "The ranks were placed well. Only --usage tells how they worked and ended.");
+        if (summary->elapsed_seconds < 0 || summary->work == WORK_NOT_SEEN)
+            text_printf(text, "\nThe %ss were placed well%s\n", noun,
+                        summary->elapsed_seconds < 0
+                            ? ". Only --usage tells how they worked and ended."
+                            : ", but not every GPU was seen to work.");
+        else
+            text_add(text,
+                     summary->work == WORK_SEEN
+                         ? "\nNothing is wrong.\n"
+                         : "\nThe job was too short to judge: a GPU had hardly begun to work.\n");
     }
     for (const struct job_finding *found = summary->findings;
          found < summary->findings + summary->finding_count; found++) {
         struct text line = text_new(arena);
         if (found->found.finding == FOUND_MISSING_RANKS)
             text_printf(&line, " (%d)", summary->missing_ranks);
-        if (found->found.finding == FOUND_FAILED || found->found.finding == FOUND_UNEVEN)
+        if ((found->found.finding == FOUND_FAILED && !(found->found.rank->facts & FACT_RUN)) ||
+            found->found.finding == FOUND_UNEVEN)
             text_printf(&line, " (%s)",
                         found->found.finding == FOUND_FAILED ? summary->first_failure
                                                              : summary->busiest);
@@ -257,6 +260,8 @@ void job_show_json(struct text *text, const struct job_summary *summary)
         add_strings(text, &summary->platform[part]);
     }
     row_add_json_figures(text, &summary->usage);
+    text_add(text, ",\"ensemble\":");
+    runs_show_json(text, &summary->ensemble);
     text_add(text, ",\"findings\":[");
     for (int i = 0; i < summary->finding_count; i++) {
         text_printf(text, "%s{\"code\":\"%s\",\"hosts\":", i ? "," : "",

@@ -340,6 +340,7 @@ struct job_summary job_summary_of(struct arena *arena, struct records job)
     count_gpus(&summary, parts, part_count);
     summary.hosts = parts;
     add_usage(arena, &summary, job);
+    summary.ensemble = runs_of(arena, job);
     for (enum platform part = 0; part < PLATFORM_COUNT; part++)
         summary.platform[part] = platform_of(arena, job, part);
     for (struct records rest = job, launch; (launch = jobs_next_launch(&rest)).count;)

@@ -6,6 +6,7 @@
 #include "findings/usage_rules.h"
 #include "hours.h"
 #include "jobs.h"
+#include "runs.h"
 #include "util/number_set.h"
 #include "util/string_list.h"
 
@@ -42,6 +43,7 @@ struct job_summary {
     struct host_part *hosts;                     /* one for each node */
     struct string_list platform[PLATFORM_COUNT]; /* the values that its ranks have, sorted */
     struct usage_figures usage;
+    struct runs ensemble;
     enum work_seen work;
     double elapsed_seconds; /* from the first start to the last end; negative if unknown */
     const char *first_failure, *busiest; /* in words, for `failed` and `uneven` */

@@ -31,12 +31,18 @@ int jobs_compare(const struct record *a, const struct record *b)
     return 0;
 }
 
-static int by_rank(const struct record *a, const struct record *b)
+static int by_launch_name(const struct record *a, const struct record *b)
 {
     BY_TEXT(job);
     BY_TEXT(user);
     BY_NUMBER(attempt);
     BY_TEXT(launch);
+    return 0;
+}
+
+static int by_rank(const struct record *a, const struct record *b)
+{
+    ORDER(by_launch_name(a, b));
     BY_NUMBER(world_size);
     BY_NUMBER(rank);
     if (a->rank < 0 && a->local >= 0) {
@@ -188,6 +194,29 @@ static void guess_processes(struct records lines, struct records *kept)
             kept->items[kept->count++] = lines.items[i];
 }
 
+static int by_rank_of(const void *a, const void *b)
+{
+    return by_rank(a, b);
+}
+
+/* Outside a scheduler's job, a `run` with several runs is a job of its own. One with a single run
+ * is part of a loop, and stays with its terminal's. */
+static void part_ensembles(struct records all)
+{
+    bool has_changed = false;
+    for (struct records rest = all, runs; (runs = next_run(&rest, by_launch_name)).count;) {
+        for (struct record *run = runs.items; run < runs.items + runs.count; run++) {
+            if (!(run->facts & FACT_RUN) || !run->launch)
+                continue;
+            run->job = runs.count > 1 ? run->launch : run->job;
+            run->launch = NULL;
+            has_changed = true;
+        }
+    }
+    if (has_changed)
+        qsort(all.items, all.count, sizeof *all.items, by_rank_of);
+}
+
 struct records jobs_sort(struct intake intake)
 {
     struct records rest = {intake.records, intake.count}, all = {intake.records, 0};
@@ -202,6 +231,7 @@ struct records jobs_sort(struct intake intake)
         else
             guess_processes(lines, &all);
     }
+    part_ensembles(all);
     rest = all;
     for (struct records processes; (processes = next_run(&rest, by_rank)).count;)
         number_rounds(processes);

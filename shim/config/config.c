@@ -68,7 +68,7 @@ bool config_is_switched_off(const struct sources *sources)
 static bool is_known_variable(struct arena *arena, const char *name)
 {
     /* Module systems set the last four for every package. */
-    if (text_matches_any(CONFIG_VARIABLE " " STATE_VARIABLE " " FLAGS_VARIABLE
+    if (text_matches_any(CONFIG_VARIABLE " " STATE_VARIABLE " " FLAGS_VARIABLE " " VERDICT_VARIABLE
                                          " " TASK_RUNNER_VARIABLE " " ENSEMBLE_VARIABLE " " PREFIX
                                          "ROOT " PREFIX "HOME " PREFIX "DIR " PREFIX "VERSION",
                          name))

@@ -18,6 +18,8 @@
 #define ENSEMBLE_VARIABLE "GPUAFFINITY_ENSEMBLE_DAEMON"
 /* Nor this: the procfs_name of the outermost `run` that is no launcher's and no rank's. */
 #define TASK_RUNNER_VARIABLE "GPUAFFINITY_TASK_RUNNER"
+/* Nor this: the same of the `run` that ends in a verdict on all its tasks. */
+#define VERDICT_VARIABLE "GPUAFFINITY_VERDICT_OF"
 /* Nor this: marks the variables that `run` made from flags, so that messages can cite the flag. It
  * is set behind `run` even with no flag. */
 #define FLAGS_VARIABLE "GPUAFFINITY_FROM_FLAGS"

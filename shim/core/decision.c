@@ -188,9 +188,10 @@ static void name_job_and_user(struct decision *decision)
                                text_hash(decision->node.job),
                                procfs_name(&decision->arena, procfs_identify(decision->pid)))));
     decision->node.launch = job_launch_name(&decision->arena, &decision->placement.rank);
-    if (decision->role.kind == ROLE_RANK &&
-        sharing_is_separate_run(settings, &decision->placement.rank))
+    if (decision_is_separate_run(decision) || (decision->task_runner && decision_is_task(decision)))
         decision->node.ensemble = job_ensemble_name(&decision->arena, &decision->placement.rank);
+    if (decision->node.ensemble)
+        decision->node.task_runner = job_task_runner_name(&decision->arena);
     decision->node.account = job_account(&decision->arena);
     decision->node.attempt = job_attempt(&decision->arena);
     decision->node.user = job_user(&decision->arena);

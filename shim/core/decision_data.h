@@ -2,6 +2,7 @@
 #ifndef GPUAFFINITY_DECISION_DATA_H
 #define GPUAFFINITY_DECISION_DATA_H
 
+#include "placement/sharing.h"
 #include "queue_request.h"
 #include "rank/role.h"
 #include "report.h"
@@ -38,6 +39,19 @@ struct decision {
     struct number_set cpus;
     struct inherited_state state; /* for the processes that this one starts */
 };
+
+static inline bool decision_is_separate_run(const struct decision *decision)
+{
+    return decision->role.kind == ROLE_RANK &&
+           sharing_is_separate_run(&decision->node.config.settings, &decision->placement.rank);
+}
+
+/* Whether it counts as one of the runs of a `run` above it. The ranks of a launch do not. */
+static inline bool decision_is_task(const struct decision *decision)
+{
+    const struct rank *rank = &decision->placement.rank;
+    return decision_is_separate_run(decision) || (!rank->launcher && !rank->has_unknown_launcher);
+}
 
 /* A number that `run` and the program behind it share, and no other process has. */
 static inline unsigned long long decision_run_key(struct arena *arena,

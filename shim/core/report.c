@@ -70,7 +70,8 @@ const char *report_time(struct arena *arena, time_t time)
 }
 
 /* The members that say which job this is, and what became of the rank. */
-static void add_circumstances(struct text *text, const struct report *report)
+static void add_circumstances(struct text *text, const struct report *report,
+                              struct report_words words)
 {
     const struct node *node = report->node;
     bool is_real = report->pid != UNKNOWN;
@@ -89,7 +90,7 @@ static void add_circumstances(struct text *text, const struct report *report)
     string_member(text, ",\"account\":", node->account);
     number_member(text, ",\"attempt\":", node->attempt ? node->attempt : UNKNOWN);
     string_member(text, ",\"program\":", node->names.program);
-    string_member(text, ",\"enable\":", report_words(report).enable);
+    string_member(text, ",\"enable\":", words.enable);
     number_member(text, ",\"world_size\":", report->placement->rank.world_size);
     number_member(text, ",\"node_gpus\":", node->set.granted.count);
     number_member(text, ",\"node_cpus\":", is_real ? affinity_count_on_node(text->arena) : UNKNOWN);
@@ -98,7 +99,7 @@ static void add_circumstances(struct text *text, const struct report *report)
                 : report->progress == CONTEXT_CAME_FIRST ? "true"
                                                          : "null");
     string_member(text, ",\"affinity\":", number_set_format(text->arena, &report->affinity));
-    string_member(text, ",\"mps\":", report_words(report).mps);
+    string_member(text, ",\"mps\":", words.mps);
     string_member(text, ",\"launch\":", node->launch);
     number_member(text, ",\"usable_gpus\":", report_usable_gpus(report));
     string_member(text, ",\"ensemble\":", node->ensemble);
@@ -107,6 +108,8 @@ static void add_circumstances(struct text *text, const struct report *report)
                     ? "null"
                     : arena_printf(text->arena, "%d.%03d", report->waited_ms / 1000,
                                    report->waited_ms % 1000));
+    if (node->task_runner)
+        string_member(text, ",\"task_runner\":", node->task_runner);
     if (report->found.runs)
         text_printf(text, ",\"auto_limit\":%d,\"auto_reason\":\"%s\"", report->found.runs,
                     report_limit_reason(report->found.reason));
@@ -191,7 +194,7 @@ void report_json_start(struct text *text, const struct report *report)
     for (int i = 0; i < report->diagnostics->count; i++)
         string_member(text, i ? "," : "", report->diagnostics->items[i].code);
     text_add(text, "]");
-    add_circumstances(text, report);
+    add_circumstances(text, report, words);
     add_settings(text, &report->node->config);
 }
 

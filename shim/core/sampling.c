@@ -13,8 +13,23 @@
 
 enum { CONNECT_MS = 200, ANSWER_MS = 2000, PAUSE_MS = 2 };
 
+static const char *verdicts_runner(const struct decision *decision)
+{
+    return decision_is_task(decision) ? environment_get(VERDICT_VARIABLE) : NULL;
+}
+
+/* A site that collects usage must not add to everyone's output. */
+bool sampling_wants_verdict(const struct settings *settings)
+{
+    const struct value *of = settings->of;
+    return (of[KEY_REPORT].word != REPORT_OFF && of[KEY_REPORT_FILE].word != WORD_OTHER) ||
+           of[KEY_USAGE].origin.layer > LAYER_SITE;
+}
+
 const char *sampling_name(struct arena *arena, const struct decision *decision)
 {
+    if (verdicts_runner(decision))
+        return arena_printf(arena, SOCKET_TASK_SAMPLER, verdicts_runner(decision));
     return arena_printf(arena, SOCKET_SAMPLER, decision->helper_namespace, decision->launch_key);
 }
 
@@ -38,9 +53,11 @@ static struct text message_for(struct arena *arena, const struct decision *decis
         .is_repeat = is_repeat,
         .format = of[KEY_REPORT].word,
         .is_observed = report.is_observed,
-        /* A site that collects usage must not add to everyone's output. */
-        .wants_verdict = !report.node->ensemble && ((of[KEY_REPORT].word != REPORT_OFF && !path) ||
-                                                    of[KEY_USAGE].origin.layer > LAYER_SITE),
+        .wants_verdict = (!report.node->ensemble || verdicts_runner(decision)) &&
+                         sampling_wants_verdict(&report.node->config.settings),
+        .is_in_ensemble = report.node->ensemble,
+        .is_separate_run = decision_is_separate_run(decision),
+        .asks_for_lines = !report.node->config.settings.reports_only_end,
         .is_first_rank = rank_number(rank) <= 0,
         .world_size = has_launcher ? rank->world_size : 1,
         .local_size = has_launcher ? rank->local_size : 1,
@@ -68,11 +85,12 @@ static struct text message_for(struct arena *arena, const struct decision *decis
     return message;
 }
 
-static bool deliver(struct arena *arena, const char *command, const char *name, struct text message)
+bool sampling_deliver(struct arena *arena, const char *command, const char *name,
+                      struct text message, struct number_set descriptors)
 {
     int connection =
         helper_call(arena, command, name, "usage", (const char *[]){name, NULL}, environ);
-    bool is_sent = send(connection, message.data, message.length, MSG_NOSIGNAL) >= 0;
+    bool is_sent = node_socket_send(connection, message.data, message.length, descriptors);
     close(connection);
     return is_sent;
 }
@@ -85,7 +103,8 @@ void sampling_ask(struct arena *arena, const struct decision *decision, const st
     struct text message = message_for(arena, decision, *report, used, verb, is_repeat);
     bool is_sent = false;
     for (long long deadline = clock_ms() + CONNECT_MS;
-         command && !(is_sent = deliver(arena, command, name, message)) &&
+         command &&
+         !(is_sent = sampling_deliver(arena, command, name, message, (struct number_set){0})) &&
          clock_pause(PAUSE_MS, deadline);)
         continue;
     if (!is_sent)
@@ -93,10 +112,10 @@ void sampling_ask(struct arena *arena, const struct decision *decision, const st
                       diagnostics);
 }
 
-enum sampling_result sampling_end(const char *name, int exit_status)
+enum sampling_result sampling_end(const char *name, enum sampling_verb verb, int exit_status)
 {
     int saved_errno = errno, connection = node_socket_call(name);
-    struct sampling_header header = {.verb = SAMPLING_END, .exit_status = exit_status};
+    struct sampling_header header = {.verb = verb, .exit_status = exit_status};
     enum sampling_result result = SAMPLER_IS_SILENT;
     /* Neither the heap nor a handler's stack can be counted on. */
     char *answer = mmap(NULL, SAMPLING_LONGEST_MESSAGE, PROT_READ | PROT_WRITE,

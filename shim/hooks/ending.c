@@ -2,6 +2,7 @@
  * broken heap and after vfork, so nothing here allocates, locks or loads. */
 #include "hook.h"
 #include "reporting.h"
+#include "task.h"
 #include "util/loader.h"
 
 #include <dlfcn.h>
@@ -19,6 +20,7 @@ __attribute__((constructor)) static void find_next(void)
 EXPORTED void(_exit)(int status)
 {
     reporting_at_end(status);
+    task_at_end(status);
     if (!next_exit) /* another library's constructor may run before ours */
         find_next();
     next_exit(status);

@@ -295,7 +295,8 @@ enum sampling_result reporting_at_end(int status)
     const char *name = state->sampler && process_decision() && process_decision()->pid == getpid()
                            ? atomic_exchange(&state->sampler, NULL)
                            : NULL;
-    return name ? sampling_end(name, status == UNKNOWN ? UNKNOWN : status & 0xff) : SAMPLED_WHOLE;
+    return name ? sampling_end(name, SAMPLING_END, status == UNKNOWN ? UNKNOWN : status & 0xff)
+                : SAMPLED_WHOLE;
 }
 
 __attribute__((destructor)) static void report_at_exit(void)

@@ -8,8 +8,9 @@
 struct node {
     struct process_names names;
     const char *job, *launch, *ensemble, *user; /* NULL unless a report or an export needs them */
-    const char *account;                        /* the scheduler's, likewise */
-    int attempt;                                /* of the scheduler's job, from 1; or 0 */
+    const char *task_runner; /* a name for the `run` that an ensemble came from, likewise */
+    const char *account;     /* the scheduler's, likewise */
+    int attempt;             /* of the scheduler's job, from 1; or 0 */
     struct config config;
     struct driver driver;
     struct gpu_set set;

@@ -1,6 +1,7 @@
 #include "job.h"
 
 #include "ancestor.h"
+#include "config/config.h"
 #include "slurm.h"
 #include "util/clock.h"
 #include "util/environment.h"
@@ -136,6 +137,17 @@ unsigned long long job_ensemble_key(struct arena *arena)
         arena_printf(arena, "%u %s %s", geteuid(), job.id ? job.id : "", job.step ? job.step : ""));
 }
 
+static const char *name_for(struct arena *arena, struct process_id process)
+{
+    return arena_printf(arena, "%s-%d-%d", process_names_host(arena), process.pid, process.start);
+}
+
+const char *job_task_runner_name(struct arena *arena)
+{
+    struct process_id runner = procfs_named(environment_get(TASK_RUNNER_VARIABLE));
+    return runner.pid ? name_for(arena, runner) : NULL;
+}
+
 const char *job_ensemble_name(struct arena *arena, const struct rank *rank)
 {
     const char *job = job_of_scheduler(arena).id;
@@ -146,8 +158,7 @@ const char *job_ensemble_name(struct arena *arena, const struct rank *rank)
     for (struct process_status status; rank->launcher && getsid(pid) == pid &&
                                        procfs_status(arena, pid, &status) && status.parent > 1;)
         pid = status.parent;
-    struct process_id leader = procfs_identify(getsid(pid));
-    return arena_printf(arena, "%s-%d-%d", process_names_host(arena), leader.pid, leader.start);
+    return name_for(arena, procfs_identify(getsid(pid)));
 }
 
 static const char *job_marker_name(struct arena *arena, const struct rank *rank, const char *marker)

@@ -40,6 +40,9 @@ unsigned long long job_ensemble_key(struct arena *arena);
 /* For people: the scheduler's job, or else the login session that a separate run came from. */
 const char *job_ensemble_name(struct arena *arena, const struct rank *rank);
 
+/* Also for people: the outermost `run` at or above this process, or NULL. */
+const char *job_task_runner_name(struct arena *arena);
+
 /* Shows `marker` to a launch's ranks for as long as this process lives. False if one of them does
  * already.
  */

@@ -21,6 +21,7 @@
 #define SOCKET_REPORT "report/%s" /* the PROCESS of a `run` whose report is held back */
 #define SOCKET_MPS_KEEPER "mps/%x/%llx/%llx" /* SPACE; LAUNCH or ensemble; the hash of the GPUs */
 #define SOCKET_SAMPLER "usage/%x/%llx"       /* SPACE; LAUNCH */
+#define SOCKET_TASK_SAMPLER "usage/of/%.60s" /* the PROCESS of a task runner */
 #define SOCKET_DOCTOR "doctor/%llx"          /* LAUNCH */
 #define SOCKET_SELFTEST "selftest/%llx"      /* LAUNCH */
 

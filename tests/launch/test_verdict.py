@@ -56,7 +56,7 @@ def test_on_several_nodes_the_first_says_how_to_sum_it_up(node, build, world, ke
     assert verdicts(result) == []
 
 
-def test_neither_a_sites_usage_nor_the_runs_of_an_ensemble_get_one(node, build, site):
+def test_neither_a_sites_usage_nor_each_run_of_a_loop_get_one(node, build, site):
     site(f"usage = yes\nreport-file = {node.directory}/spool.json")
     node.run(build.probe(), "work", **as_rank(0, 1)).silent()
     assert verdicts(node.command("run", "--usage", "--max-per-gpu=2", build.probe(), "work").ok()) == []
