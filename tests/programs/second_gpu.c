@@ -41,7 +41,7 @@ static void answer(int *device)
         *device = 1;
 }
 
-static void answer_all(const struct call *call, bool is_for_1)
+static void answer_all(const char *name, const struct call *call, bool is_for_1)
 {
     const struct hook *hook = call->hook;
     const word *w = call->arguments;
@@ -55,17 +55,24 @@ static void answer_all(const struct call *call, bool is_for_1)
     for (unsigned i = 0; hook->handler == HANDLER_pointers && i < (unsigned)w[0]; i++)
         if (((int *)w[1])[i] == CU_POINTER_DEVICE)
             answer(((int **)w[2])[i]);
-    if (is_for_1 && strstr(hook->name, "GetUuid"))
+    if (is_for_1 && strstr(name, "GetUuid"))
         ((struct cu_uuid *)w[0])->bytes[0] ^= 1;
-    if (is_for_1 && is_named(hook->name, "cuDeviceGetAttribute") && (int)w[1] == PCI_BUS)
+    if (is_for_1 && is_named(name, "cuDeviceGetAttribute") && (int)w[1] == PCI_BUS)
         *(int *)w[0] ^= 1;
-    if (is_for_1 && strstr(hook->name, "CtxGetState"))
+    if (is_for_1 && strstr(name, "CtxGetState"))
         *(int *)w[2] = second_context != NULL;
+}
+
+/* Waiting for memory is the library's job. */
+int allocation_retry(const struct call *call)
+{
+    (void)call;
+    return CU_OUT_OF_MEMORY;
 }
 
 static void *in_front_of(void *real);
 
-static int pass_on(const struct call *call)
+static int pass_on(const char *name, const struct call *call)
 {
     static _Thread_local unsigned
         earlier; /* the handlers of the calls through looked-up functions */
@@ -81,7 +88,7 @@ static int pass_on(const struct call *call)
 
     if (is_for_1 && hook->handler == HANDLER_retain)
         return retain_second((void **)w[0]);
-    if (is_for_1 && strstr(hook->name, "PrimaryCtx") && !strstr(hook->name, "GetState"))
+    if (is_for_1 && strstr(name, "PrimaryCtx") && !strstr(name, "GetState"))
         return CU_OK;
     int result = fold_call(&(struct device_view){.gpu_count = 1, .fold_below = 2}, NULL, call);
     if (!result && hook->handler == HANDLER_look_up)
@@ -89,28 +96,28 @@ static int pass_on(const struct call *call)
     if (!result && hook->handler == HANDLER_count && call->kind == CALLER_DIRECT)
         *(int *)w[0] = 2;
     if (!result && !is_setting_up)
-        answer_all(call, is_for_1);
+        answer_all(name, call, is_for_1);
     return result;
 }
 
 /* Each call is exported, for gpuaffinity and for what is linked to the driver, and has a second
  * form for what is looked up. */
 #define PARAMETERS word a, word b, word c, word d, word e, word f, word g, word h, word i
-#define PASS_ON(name, kind) \
-    pass_on(                \
-        &(struct call){&row_##name, real_##name, NULL, (word[]){a, b, c, d, e, f, g, h, i}, kind})
-#define DEFINE(name, handler, letters, since)                                  \
-    static const struct hook row_##name = {#name, letters, HANDLER_##handler}; \
-    static void *real_##name;                                                  \
-    static int via_##name(PARAMETERS)                                          \
-    {                                                                          \
-        return PASS_ON(name, CALLER_LOOKED_UP);                                \
-    }                                                                          \
-    int name(PARAMETERS)                                                       \
-    {                                                                          \
-        if (!real_##name)                                                      \
-            real_##name = unhooked(dlopen("libcuda.so.1", RTLD_NOW), #name);   \
-        return real_##name ? PASS_ON(name, CALLER_DIRECT) : CU_NOT_FOUND;      \
+#define PASS_ON(name, kind)                                       \
+    pass_on(#name, &(struct call){&row_##name, real_##name, NULL, \
+                                  (word[]){a, b, c, d, e, f, g, h, i}, kind})
+#define DEFINE(name, handler, letters, since)                                \
+    static const struct hook row_##name = {0, letters, HANDLER_##handler};   \
+    static void *real_##name;                                                \
+    static int via_##name(PARAMETERS)                                        \
+    {                                                                        \
+        return PASS_ON(name, CALLER_LOOKED_UP);                              \
+    }                                                                        \
+    int name(PARAMETERS)                                                     \
+    {                                                                        \
+        if (!real_##name)                                                    \
+            real_##name = unhooked(dlopen("libcuda.so.1", RTLD_NOW), #name); \
+        return real_##name ? PASS_ON(name, CALLER_DIRECT) : CU_NOT_FOUND;    \
     }
 DRIVER_CALLS(DEFINE)
 
