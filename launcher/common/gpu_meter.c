@@ -153,35 +153,45 @@ bool gpu_meter_energy(struct gpu_meter *meter, struct energy *energy)
     return true;
 }
 
-static bool read_arithmetic(struct gpu_meter *meter, double *rate, double *busy)
+static bool read_arithmetic(struct gpu_meter *meter, double *rate, struct activity *activity)
 {
-    static const unsigned ids[] = {NV_GPM_BUSY, NV_GPM_INTEGER, NV_GPM_TENSOR,
-                                   NV_GPM_FP64, NV_GPM_FP32,    NV_GPM_FP16};
+    static const unsigned ids[] = {NV_GPM_BUSY, NV_GPM_SMS,  NV_GPM_INTEGER, NV_GPM_TENSOR,
+                                   NV_GPM_FP64, NV_GPM_FP32, NV_GPM_FP16};
     double percents[COUNT_OF(ids)];
     unsigned megahertz = 0;
-    if (!read_metrics(meter, ids, COUNT_OF(ids), percents) || percents[1] < 0)
+    if (!read_metrics(meter, ids, COUNT_OF(ids), percents) || percents[2] < 0)
         return false;
-    *busy = percents[0];
+    activity->busy = percents[0];
+    activity->sms = percents[1];
     *rate = 0;
-    for (int i = 1; i < COUNT_OF(ids); i++)
+    for (int i = 2; i < COUNT_OF(ids); i++)
         *rate += percents[i] > 0 ? percents[i] : 0;
     /* At its power limit a GPU slows down. */
     *rate *= ASK(nvmlDeviceGetClockInfo, meter->whole, NV_CLOCK_SM, &megahertz) ? megahertz : 1;
     return true;
 }
 
-bool gpu_meter_work(struct gpu_meter *meter, double *rate, double *busy)
+/* The energy counter moves in steps of 0.1 s, which is too coarse for a reading this short. */
+static bool read_power(const struct gpu_meter *meter, double *rate, struct activity *activity)
 {
-    struct activity activity;
-    struct energy energy;
-    if (meter->has_gpm)
-        return clock_ms() - meter->activity_ms >= SHORTEST_SPAN_MS &&
-               (meter->activity_ms = clock_ms()) && read_arithmetic(meter, rate, busy);
-    if (!gpu_meter_energy(meter, &energy) || energy.joules < 0)
+    struct nv_utilization rates = {0};
+    unsigned milliwatts = 0;
+    if (meter->is_instance || !ASK(nvmlDeviceGetPowerUsage, meter->handle, &milliwatts))
         return false;
-    *rate = 1000 * energy.joules / (double)(energy.to_ms - energy.from_ms);
-    *busy = gpu_meter_activity(meter, &activity) ? activity.busy : NOT_MEASURED;
+    *rate = milliwatts;
+    if (ASK(nvmlDeviceGetUtilizationRates, meter->handle, &rates))
+        activity->busy = rates.gpu;
     return true;
+}
+
+bool gpu_meter_work(struct gpu_meter *meter, double *rate, struct activity *activity)
+{
+    *activity = (struct activity){meter->activity_ms, clock_ms(), NOT_MEASURED, NOT_MEASURED};
+    if (!meter->handle || activity->to_ms - activity->from_ms < SHORTEST_SPAN_MS)
+        return false;
+    meter->activity_ms = activity->to_ms;
+    return meter->has_gpm ? read_arithmetic(meter, rate, activity)
+                          : read_power(meter, rate, activity);
 }
 
 struct gpu_processes gpu_meter_processes(const struct gpu_meter *meter)

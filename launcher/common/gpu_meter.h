@@ -41,7 +41,7 @@ bool gpu_meter_activity(struct gpu_meter *meter, struct activity *activity);
 bool gpu_meter_energy(struct gpu_meter *meter, struct energy *energy);
 /* Instead of those two. The rate is the use of the arithmetic units times the clock, or without GPM
  * the power. */
-bool gpu_meter_work(struct gpu_meter *meter, double *rate, double *busy);
+bool gpu_meter_work(struct gpu_meter *meter, double *rate, struct activity *activity);
 struct gpu_processes gpu_meter_processes(const struct gpu_meter *meter);
 /* What is in use now, by anybody. */
 int gpu_meter_used_mib(const struct gpu_meter *meter);

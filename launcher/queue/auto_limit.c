@@ -2,6 +2,7 @@
 
 enum {
     FULLY_BUSY = 85,
+    FULL_SMS = 200, /* in runs alone, added up. An SM that is in use often has room for more */
     /* How many readings it takes. A gain is believed soonest, since starting runs cannot fake one.
      */
     FOR_GAIN = 4,
@@ -63,6 +64,12 @@ static bool is_idle(struct work_reading reading)
     return reading.busy >= 0 && reading.busy < 1;
 }
 
+/* Only under MPS can a run use the SMs that another's kernel leaves. */
+static bool counts_sms(struct work_reading reading)
+{
+    return reading.has_mps && reading.sms >= 0;
+}
+
 static void push(double *latest_first, double value)
 {
     memmove(latest_first + 1, latest_first, (AUTO_LIMIT_READINGS - 1) * sizeof value);
@@ -85,7 +92,7 @@ static void note(struct auto_limit *state, struct work_reading reading, long lon
         state->since_ms = now_ms;
     } else {
         push(state->rates, reading.rate);
-        push(state->busy_percents, reading.busy);
+        push(state->used_percents, counts_sms(reading) ? reading.sms : reading.busy);
         state->count += state->count < AUTO_LIMIT_READINGS;
     }
     state->last = reading;
@@ -98,18 +105,28 @@ static void try_limit(struct auto_limit *state, int limit, double rate, long lon
     state->trial_ms = now_ms;
 }
 
+/* Each step costs the time that runs take to start. So where the unused part of the GPU has room
+ * for more than twice the runs, it takes them at once. */
+static int next_limit(const struct auto_limit *state, double used)
+{
+    int full = state->found == 1 && counts_sms(state->last) ? FULL_SMS : FULLY_BUSY;
+    double fitting = used > 0 ? state->found * full / used : 0;
+    int limit = fitting < state->last.cpus ? (int)fitting : state->last.cpus;
+    limit = limit > 2 * state->found ? limit : 2 * state->found;
+    return limit < AUTO_LIMIT_MOST ? limit : AUTO_LIMIT_MOST;
+}
+
 static void rise(struct auto_limit *state, double rate, long long now_ms)
 {
     struct work_reading reading = state->last;
-    double busy =
-        mean_of(state->busy_percents, state->is_first_rise ? FOR_GAIN : AUTO_LIMIT_READINGS);
-    state->reason = state->found == 1 && !reading.has_mps && busy >= FULLY_BUSY ? LIMIT_BUSY
+    double used =
+        mean_of(state->used_percents, state->is_first_rise ? FOR_GAIN : AUTO_LIMIT_READINGS);
+    state->reason = state->found == 1 && !reading.has_mps && used >= FULLY_BUSY ? LIMIT_BUSY
                     : state->found >= AUTO_LIMIT_MOST                           ? LIMIT_MOST
                     : reading.cpus_are_full                                     ? LIMIT_CPUS
                                                                                 : LIMIT_RISING;
     if (state->reason == LIMIT_RISING)
-        try_limit(state, 2 * state->found < AUTO_LIMIT_MOST ? 2 * state->found : AUTO_LIMIT_MOST,
-                  rate, now_ms);
+        try_limit(state, next_limit(state, used), rate, now_ms);
     /* Full CPUs may be those of runs that are still loading. */
     state->may_rise = state->reason == LIMIT_CPUS;
     state->is_first_rise &= state->reason == LIMIT_RISING || state->may_rise;
@@ -159,14 +176,17 @@ static double rate_at_work(const struct auto_limit *state, long long now_ms)
 static void judge_rise(struct auto_limit *state, long long now_ms)
 {
     int runs = state->last.runs, added = runs - state->found;
-    double needed = state->found_rate * (1 + GAIN * added / state->found),
-           settled = rate_at_work(state, now_ms);
-    if (!added && settled > 0)
-        state->found_rate = settled;
+    double doublings = added < 2 * state->found ? (double)added / state->found : 2,
+           needed = state->found_rate * (1 + GAIN * doublings),
+           settled = rate_at_work(state, now_ms), latest = steady_rate(state, FOR_GAIN);
+    /* Until runs come for the trial, those that are there may go on to other work. */
+    if (!added && latest > 0 && !is_idle(state->last)) {
+        state->limit = state->found;
+        rise(state, latest, now_ms);
+    }
     if (2 * added < state->found || runs > state->limit)
         return;
-    if (settled >= needed ||
-        (now_ms - state->since_ms >= state->start_ms && steady_rate(state, FOR_GAIN) >= needed)) {
+    if (settled >= needed || (now_ms - state->since_ms >= state->start_ms && latest >= needed)) {
         state->limit = state->found = runs;
         state->found_rate = 0;
         state->may_rise = true;

@@ -15,9 +15,10 @@ enum {
 
 /* Since the last one. */
 struct work_reading {
-    double rate; /* in any unit, with an idle GPU's and others' part in it */
-    double busy; /* percent, or negative */
-    int runs;    /* of this queue */
+    double rate;      /* in any unit, with an idle GPU's and others' part in it */
+    double busy, sms; /* percent, or negative */
+    int runs;         /* of this queue */
+    int cpus;         /* of the job, for each GPU */
     bool has_mps, cpus_are_full;
 };
 
@@ -34,7 +35,7 @@ struct auto_limit {
     double idle_rate;
     struct work_reading last;
     double rates[AUTO_LIMIT_READINGS],
-        busy_percents[AUTO_LIMIT_READINGS]; /* with the present number of runs, the latest first */
+        used_percents[AUTO_LIMIT_READINGS]; /* with the present number of runs, the latest first */
     int count;
     long long since_ms; /* when that number was reached */
 };

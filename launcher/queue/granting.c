@@ -155,8 +155,9 @@ static bool carry_out(struct queue *queue, struct grant grant)
     struct queue_gpu *first = grant.group->gpus[0];
     if (grant.head->limits.cap_is_auto) {
         caller->answer.auto_cap = first->auto_cap;
-        caller->answer.found =
-            (struct found_limit){observed(first)->limit.found, observed(first)->limit.reason};
+        const struct auto_limit *limit = &observed(first)->limit;
+        caller->answer.found = (struct found_limit){
+            limit->reason == LIMIT_RISING ? limit->limit : limit->found, limit->reason};
     }
     caller->answer.is_first = first->claims <= (caller->slots != NULL);
     caller->answer.is_granted = true;

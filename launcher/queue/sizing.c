@@ -7,7 +7,7 @@
 
 enum {
     LEAST_CONTEXT_MIB = 200,
-    READING_MS_PER_GPU = 60, /* energy takes up to 14 ms to read */
+    READING_MS_PER_GPU = 60, /* each takes 2 ms to read */
     MOST_CPUS = 8192,
     FULL_PERCENT = 90
 };
@@ -53,8 +53,9 @@ static void size_memory(const struct callers *callers, struct queue_gpu *gpu)
         gpu->is_out_of_memory |= *caller->group.gpus == gpu;
 }
 
-/* By the runs' own CPU time since the last call. */
-static bool cpus_are_full(const struct callers *callers, long long elapsed_ms)
+/* Counts the CPUs that the runs may use, and judges them by the runs' own time since the last call.
+ */
+static struct work_reading read_cpus(const struct callers *callers, long long elapsed_ms)
 {
     struct arena arena = {0};
     size_t size = CPU_ALLOC_SIZE(MOST_CPUS);
@@ -70,11 +71,13 @@ static bool cpus_are_full(const struct callers *callers, long long elapsed_ms)
         ticks += run->ticks_plus_1 ? status.ticks + 1 - run->ticks_plus_1 : 0;
         run->ticks_plus_1 = status.ticks + 1;
     }
-    bool are_full =
-        ticks && 100 * 1000 * ticks >=
-                     FULL_PERCENT * elapsed_ms * sysconf(_SC_CLK_TCK) * CPU_COUNT_S(size, all);
+    int cpus = CPU_COUNT_S(size, all);
+    struct work_reading reading = {.cpus = cpus,
+                                   .cpus_are_full = ticks && 100LL * 1000 * ticks >=
+                                                                 FULL_PERCENT * elapsed_ms *
+                                                                     sysconf(_SC_CLK_TCK) * cpus};
     arena_free(&arena);
-    return are_full;
+    return reading;
 }
 
 long long sizing_next_reading_ms(const struct observation *observation)
@@ -90,17 +93,23 @@ static void read_work(const struct callers *callers, struct observation *observa
     if (clock_ms() < sizing_next_reading_ms(observation))
         return;
     observation->work_ms += elapsed_ms;
-    bool are_full = cpus_are_full(callers, elapsed_ms);
+    struct work_reading of_cpus = read_cpus(callers, elapsed_ms);
     for (int i = 0; i < observation->count; i++) {
         struct observed_gpu *gpu = observed(observation->gpus[i]);
-        struct work_reading reading = {.has_mps = true, .cpus_are_full = are_full};
+        struct work_reading reading = {.cpus = of_cpus.cpus / observation->count,
+                                       .has_mps = true,
+                                       .cpus_are_full = of_cpus.cpus_are_full};
+        struct activity activity;
         for (const struct holder *holder = gpu->seen.holders;
              holder < gpu->seen.holders + gpu->seen.holder_count; holder++) {
             reading.runs += holder->is_own;
             reading.has_mps &= !holder->caller || holder->caller->request->limits.has_mps;
         }
-        if (gpu_meter_work(&gpu->meter, &reading.rate, &reading.busy))
-            auto_limit_step(&gpu->limit, reading, clock_ms());
+        if (!gpu_meter_work(&gpu->meter, &reading.rate, &activity))
+            continue;
+        reading.busy = activity.busy;
+        reading.sms = activity.sms;
+        auto_limit_step(&gpu->limit, reading, clock_ms());
     }
 }
 

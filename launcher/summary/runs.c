@@ -131,7 +131,7 @@ static void show_memory(struct text *text, const struct runs *runs)
 static void show_limits(struct text *text, const struct runs *runs)
 {
     static const char *const reasons[LIMIT_REASON_COUNT] = {
-        [LIMIT_RISING] = "the runs ran out before more could be judged",
+        [LIMIT_RISING] = "still on trial when the last run started",
         [LIMIT_NO_GAIN] = "more gained under a tenth",
         [LIMIT_BUSY] = "one run keeps it busy, and there is no MPS",
         [LIMIT_CPUS] = "the job's CPUs were full",

@@ -51,6 +51,7 @@ struct nv_gpm_request {
       struct nv_sample *)                                                       \
     X(nvmlDeviceGetUtilizationRates, void *, struct nv_utilization *)           \
     X(nvmlDeviceGetClockInfo, void *, int, unsigned *)                          \
+    X(nvmlDeviceGetPowerUsage, void *, unsigned *)                              \
     X(nvmlDeviceGetTotalEnergyConsumption, void *, unsigned long long *)        \
     X(nvmlGpmQueryDeviceSupport, void *, struct nv_gpm_support *)               \
     X(nvmlGpmSampleAlloc, void **)                                              \

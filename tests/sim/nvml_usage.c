@@ -183,17 +183,16 @@ int nvmlDeviceGetTotalEnergyConsumption(void *handle, unsigned long long *millij
 {
     ENTER_FOR_WHOLE_GPU(handle);
     FILE *reset = open_in_record("reset");
-    static struct {
-        double millijoules;
-        long long ms;
-    } of_work[SIM_MOST_DEVICES];
-    __typeof__(*of_work) *work = &of_work[((const struct sim_device *)handle)->gpu];
-    long long now = clock_ms();
-    work->millijoules += work->ms ? rate_of(handle) * (double)(now - work->ms) : 0;
-    work->ms = now;
-    *millijoules = WATTS * now + (unsigned long long)work->millijoules + (reset ? 0 : 1ULL << 40);
+    *millijoules = WATTS * clock_ms() + (reset ? 0 : 1ULL << 40);
     if (reset)
         fclose(reset);
+    return 0;
+}
+
+int nvmlDeviceGetPowerUsage(void *handle, unsigned *milliwatts)
+{
+    ENTER_FOR_WHOLE_GPU(handle);
+    *milliwatts = (unsigned)(1000 * (WATTS + rate_of(handle)));
     return 0;
 }
 

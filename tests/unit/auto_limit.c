@@ -17,13 +17,13 @@ struct curve {
 /* Measured on one H100, over 1.6 s each. */
 static const struct curve curves[] = {
     {"OpenMM", false, {1, 0.68, 0.66, 0.66, 0.63}, 94, 1, 1},
-    {"OpenMM with MPS", true, {1, 1.51, 2.09, 2.27, 2.42}, 94, 4, 16},
+    {"OpenMM with MPS", true, {1, 1.51, 2.09, 2.27, 2.42}, 94, 4, 20},
     {"linear layers", false, {1, 1.53, 2.23, 2.86, 2.85}, 24, 8, 16},
     {"linear layers with MPS", true, {1, 1.92, 3.07, 6.12, 8.64}, 24, 16, 32},
     {"small ResNet", false, {1, 1.92, 2.55, 2.54, 2.54}, 37, 4, 8},
-    {"small ResNet with MPS", true, {1, 2.12, 3.81, 5.58, 5.62}, 37, 8, 16},
+    {"small ResNet with MPS", true, {1, 2.12, 3.81, 5.58, 5.62}, 37, 8, 20},
     {"large ResNet", false, {1, 0.92, 0.92, 0.92, 0.92}, 97, 1, 1},
-    {"large ResNet with MPS", true, {1, 1.26, 1.39, 1.38, 1.42}, 97, 2, 4},
+    {"large ResNet with MPS", true, {1, 1.26, 1.39, 1.38, 1.42}, 97, 2, 6},
     {"products with MPS", true, {1, 0.99, 0.99, 1.00, 0.98}, 99, 1, 1},
     {"products and CPU work", true, {1, 2.00, 2.66, 2.69, 2.71}, 31, 4, 8},
     {"OpenMM, less busy", false, {1, 0.68, 0.66, 0.66, 0.63}, 84, 1, 1},
@@ -72,8 +72,9 @@ static double step(struct ensemble_model *model)
             model->least_seconds + unit_random(model->least_seconds)};
     model->most_runs = model->count > model->most_runs ? model->count : model->most_runs;
     model->now_ms += AUTO_LIMIT_READING_MS;
-    struct work_reading reading = {model->stranger, model->stranger > 0 ? 50 : 0, model->count,
-                                   model->kinds[0]->has_mps, model->count >= model->cpus};
+    struct work_reading reading = {
+        model->stranger,          model->stranger > 0 ? 50 : 0, -1, model->count, model->cpus,
+        model->kinds[0]->has_mps, model->count >= model->cpus};
     int working = 0;
     double done = 0;
     for (int i = 0; i < model->count; i++)
@@ -85,6 +86,7 @@ static double step(struct ensemble_model *model)
         double speed = rate_of(model->kinds[run->kind], working) / working;
         reading.rate += speed * model->weights[run->kind];
         reading.busy = working > 1 ? 99 : model->kinds[run->kind]->busy;
+        reading.sms = 90 * speed * working / rate_of(model->kinds[run->kind], 12);
         done += speed * AUTO_LIMIT_READING_MS / 1000;
         if ((run->work_left -= speed * AUTO_LIMIT_READING_MS / 1000) <= 0)
             *run = model->runs[--model->count];
@@ -211,4 +213,12 @@ UNIT(auto_stays_at_1_while_no_run_works)
     model.stranger = 5;
     run_for(&model, 90);
     ck_assert_int_eq(model.most_runs, 1);
+}
+
+UNIT_EACH(auto_takes_at_once_as_many_runs_as_the_unused_sms_have_room_for, SEEDS)
+{
+    struct ensemble_model model = model_of(LINEAR_MPS, _i);
+    while (model.state.limit == 1)
+        step(&model);
+    ck_assert_int_eq(model.state.limit, 19);
 }
