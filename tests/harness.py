@@ -137,7 +137,7 @@ def as_rank(local, size=4, world=None, world_size=None):
 def as_planned(report):
     """Without what only a real run can know."""
     unknown = ["pid", "launcher", "time", "job", "user", "program", "node_cpus", "context_ready", "launch",
-               "ensemble", "waited_seconds", "redirected", "id"]
+               "ensemble", "task_runner", "waited_seconds", "redirected", "id"]
     return {**report, **dict.fromkeys(unknown), "affinity": report["cpus"]}
 
 

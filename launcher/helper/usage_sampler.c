@@ -145,7 +145,7 @@ static void drop_stand_in(unsigned long long run)
 {
     for (int i = 0; i < sampler.server.count; i++) {
         const struct sampled_rank *rank = sampler.server.callers[i]->data;
-        if (rank && rank->header.verb == SAMPLING_STAND_IN && rank->header.run == run)
+        if (rank && rank->header.verb == SAMPLING_STAND_IN && rank->header.self == run)
             sampler.server.callers[i]->data = NULL;
     }
 }

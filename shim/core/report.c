@@ -108,8 +108,7 @@ static void add_circumstances(struct text *text, const struct report *report,
                     ? "null"
                     : arena_printf(text->arena, "%d.%03d", report->waited_ms / 1000,
                                    report->waited_ms % 1000));
-    if (node->task_runner)
-        string_member(text, ",\"task_runner\":", node->task_runner);
+    string_member(text, ",\"task_runner\":", node->task_runner);
     if (report->found.runs)
         text_printf(text, ",\"auto_limit\":%d,\"auto_reason\":\"%s\"", report->found.runs,
                     report_limit_reason(report->found.reason));

@@ -50,6 +50,7 @@ static struct text message_for(struct arena *arena, const struct decision *decis
     struct sampling_header header = {
         .verb = verb,
         .run = decision_run_key(arena, decision),
+        .self = text_hash(procfs_name(arena, procfs_identify(decision->pid))),
         .is_repeat = is_repeat,
         .format = of[KEY_REPORT].word,
         .is_observed = report.is_observed,

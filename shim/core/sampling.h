@@ -41,8 +41,9 @@ enum sampled_use {
 
 struct sampling_header {
     enum sampling_verb verb;
-    unsigned long long run; /* decision_run_key, by which a program replaces its stand-in */
-    int format;             /* of the user's report */
+    unsigned long long run;  /* decision_run_key, by which a program replaces its stand-in */
+    unsigned long long self; /* the same key for the programs behind this process */
+    int format;              /* of the user's report */
     bool is_observed, wants_verdict;
     bool is_first_rank;
     bool is_in_ensemble, is_separate_run;
