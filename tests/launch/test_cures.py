@@ -135,7 +135,7 @@ PROVEN_ELSEWHERE = {"not-forwarded": "test_forwarding.py", "mps-full": "test_mps
                     "unused-gpus": "test_hours.py", "room-left": "test_hours.py", "stray-context": "test_status.py",
                     **dict.fromkeys(["failed", "uneven", "barely-used"], "test_hours.py"),
                     "pool-too-large": "test_pools.py", "one-place": "test_pools.py",
-                    "openmp-threads": "test_threads.py",
+                    "memory-unknown": "test_gpu_memory.py", "openmp-threads": "test_threads.py",
                     **dict.fromkeys(["wrong-gpu", "no-ipc", "slow-link", "wrong-bytes", "rank-failed"],
                                     "test_selftest.py")}
 

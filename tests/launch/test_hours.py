@@ -147,13 +147,6 @@ def test_each_condition_of_room_left(node, line, hours, changes, is_found):
     assert ("room-left" in blocks_of(summarize(node, [end]).out)) == is_found
 
 
-@pytest.mark.parametrize("share, cap", [(2, 2), (3, 2), (4, 4), (7, 4), (8, 8), (50, 8)])
-def test_the_advised_cap_fits_the_gpus_memory(node, line, share, cap):
-    end = line(0, 0, 1, 10, scheduled=False, ensemble="runs")
-    end["usage"][0].update(processes=1, memory_peak_mib=1000, memory_mib=1000 * share)
-    assert f"max-per-gpu = {cap}" in paste(node, blocks_of(summarize(node, [end]).out)["room-left"])
-
-
 def test_a_period_with_no_job_says_so(node, line):
     assert summarize(node, [line(0, 0, 1)], "--since", "2026-04-01").ok().out == "No job ended in that period.\n"
 
