@@ -29,8 +29,10 @@ def waiter(node, *argv, **variables):
 
 def still_waits(process):
     """Except for the moment in which it asks its queue again."""
-    wait_until(lambda: is_queued(process) or process.poll() is not None or select.select([process.stdout], [], [], 0)[0])
-    return process.poll() is None and not select.select([process.stdout], [], [], 0)[0]
+    def has_gone_on():
+        return process.poll() is not None or select.select([process.stdout], [], [], 0)[0]
+    wait_until(lambda: is_queued(process) or has_gone_on())
+    return not has_gone_on()
 
 
 def queue_of(node):

@@ -1,4 +1,4 @@
-"""max-per-gpu = auto and gpu-memory = auto, with real processes. tests/unit/auto_limit.c has the controller's curves."""
+"""max-per-gpu = auto and gpu-memory = auto, with real processes. tests/unit/auto_limit.c has the curves."""
 import json
 import os
 import signal
@@ -57,7 +57,8 @@ def test_the_limit_doubles_while_that_gains_and_then_goes_back(node, probe, vari
 
 
 @pytest.mark.parametrize("variables, reason", [
-    ({"SIM_LOAD": 90}, "busy"), ({"SIM_GENERATION": 8, "SIM_FAIL": "nvmlDeviceGetPowerUsage=3"}, "unmeasured")])
+    ({"SIM_LOAD": 90}, "busy"),
+    ({"SIM_GENERATION": 8, "SIM_FAIL": "nvmlDeviceGetPowerUsage=3"}, "unmeasured")])
 def test_it_stays_at_1_and_says_why(node, probe, variables, reason):
     runner = start_ensemble(node, probe, 2, "--max-per-gpu=auto", "--gpu-memory=1G", SIM_RATES="30,60", **variables)
     wait_until(lambda: at_work(node))

@@ -34,7 +34,8 @@ RUNNERS = {
     "xargs": ["xargs", "-P8", "-L1", "sh", "-c", 'probe "$@" 2>&1; grep -q x /dev/null; true', "sh"],
     "parallel": ["parallel", "-j8", "--colsep", " ", "probe"],
     "runs inside": ["sh", "-c", f"while read steps; do {COMMAND} run probe $steps & done; wait"],
-    "python": [sys.executable, "-c", "import subprocess, sys; [subprocess.run(['probe', *line.split()]) for line in sys.stdin]"],
+    "python": [sys.executable, "-c",
+               "import subprocess, sys; [subprocess.run(['probe', *line.split()]) for line in sys.stdin]"],
 }
 
 
@@ -58,7 +59,8 @@ def test_it_is_there_when_run_returns_and_no_run_prints_a_line(node, probe):
 def test_it_comes_when_the_task_runner_is_killed_or_has_ended_before_its_tasks(node, probe):
     killed, = node.hold(1, COMMAND, *RUN, "sh", "-c", "probe work; probe work; echo holding; read line")
     killed.send_signal(signal.SIGKILL)
-    early = node.start(COMMAND, *RUN, "sh", "-c", "for n in 1 2; do probe work tell=$n await=go & done; probe await=1 await=2")
+    early = node.start(COMMAND, *RUN, "sh", "-c",
+                       "for n in 1 2; do probe work tell=$n await=go & done; probe await=1 await=2")
     early.wait()
     node.write("event.go", "")
     assert [titles(run.communicate()[1]) for run in (killed, early)] == [["2 runs"]] * 2
@@ -90,9 +92,8 @@ def test_it_gives_the_median_memory_and_names_the_largest_run(node, probe):
 
 
 def test_it_names_the_limit_that_auto_found_and_the_size_for_a_run_out_of_memory(node, probe):
-    tasks = "take=30 pause=2500\ncheck take=30 take=30 take=30\n"
-    verdict = node.command("run", "--usage", "--max-per-gpu=auto", "xargs", "-P2", "-L1", "sh", "-c", 'exec probe "$@"', "sh",
-                           input=tasks.replace("check", "await=first check").replace("pause", "tell=first pause"),
+    tasks = "take=30 tell=first pause=2500\nawait=first check take=30 take=30 take=30\n"
+    verdict = node.command("run", "--usage", "--max-per-gpu=auto", "xargs", "-P2", "-L1", "probe", input=tasks,
                            SIM_GPUS=1, SIM_RATES=50, SIM_START_MS=500, SIM_LOAD=99, SIM_MIB=0).err
     assert "max-per-gpu = 1 on GPU 0: one run keeps it busy" in verdict
     assert re.search(r"status 3 +probe .*take=30\n +out of GPU memory; start it with --gpu-memory 109G", verdict)
@@ -101,7 +102,8 @@ def test_it_names_the_limit_that_auto_found_and_the_size_for_a_run_out_of_memory
 def test_three_ensembles_from_one_terminal_are_three_jobs_and_a_loop_is_one(node, probe):
     run = f"{COMMAND} run --max-per-gpu 2 --report-file report"
     node.run("sh", "-c", f"for n in 2 3 4; do seq $n | {run} xargs -I X probe work; done; "
-                         f"for n in 1 2 3; do {run} probe work; {run} sh -c 'probe work; true'; done", LD_PRELOAD=None).silent()
+                         f"for n in 1 2 3; do {run} probe work; {run} sh -c 'probe work; true'; done",
+             LD_PRELOAD=None).silent()
     assert sorted(titles(node.command("summary", "report").ok().out)) == ["2 runs", "3 runs", "4 runs", "6 runs"]
 
 

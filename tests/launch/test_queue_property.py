@@ -1,4 +1,4 @@
-"""Random mixes of users, limits, sizes, devices, nested runs, kills and stops, with real processes and their helpers."""
+"""Random mixes of users, limits, sizes, devices, nested runs, kills and stops, with real processes."""
 import contextlib
 import os
 import random
@@ -55,9 +55,10 @@ def start(node, build, dice):
     run = Run(cap, gibs, sorted(dice.sample(range(GPUS), dice.randint(1, GPUS))))
     flags = [f"--max-per-gpu={cap or 'none'}", f"--gpu-memory={f'{gibs}G' if gibs else 'none'}"]
     prefix = dice.choice([[], [], [COMMAND, "run"], [COMMAND, "run", "--gpu-memory=20G", COMMAND, "run", *flags]])
-    run.process = node.start(*dice.choice([[], ANOTHER_USER]), *prefix, build.probe(), "work", "env=CUDA_VISIBLE_DEVICES",
-                             "hold", **settings(max_per_gpu=cap or None, gpu_memory=f"{gibs}G" if gibs else None,
-                                                devices=",".join(map(str, run.devices))))
+    run.process = node.start(*dice.choice([[], ANOTHER_USER]), *prefix, build.probe(), "work",
+                             "env=CUDA_VISIBLE_DEVICES", "hold",
+                             **settings(max_per_gpu=cap or None, gpu_memory=f"{gibs}G" if gibs else None,
+                                        devices=",".join(map(str, run.devices))))
     return run
 
 

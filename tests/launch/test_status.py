@@ -153,11 +153,13 @@ def test_it_shows_places_promises_and_who_waits_for_what(node, build):
     assert [(gpu["max_per_gpu"], gpu["promised_mib"]) for gpu in shown["gpus"]] == [(4, 78 << 10), (None, 0)]
     assert [run["pid"] for run in shown["waiting"]] == [run.pid for run in runs]
     first = shown["waiting"][0]
-    assert shlex.split(first["command"]) == [str(build.probe()), "work", "env=it's \x1b"] and first["waited_seconds"] >= 1
+    assert shlex.split(first["command"]) == [str(build.probe()), "work", "env=it's \x1b"]
+    assert first["waited_seconds"] >= 1
     assert (first["user"], first["reason"]) == (pwd.getpwuid(os.getuid())[0], "a GPU with 12.0 GiB of memory to spare")
     text = node.command("status").ok().out
     assert "places: 2 taken, limit 4, 78.0 GiB promised\n" in text and text.count("places:") == 1
-    assert re.search(rf"^22 runs wait for a GPU with 12.0 GiB.*\n +PID +USER +WAITED +COMMAND\n +{runs[0].pid} ", text, re.M)
+    assert re.search(rf"^22 runs wait for a GPU with 12.0 GiB.*\n +PID +USER +WAITED +COMMAND\n +{runs[0].pid} ",
+                     text, re.M)
     assert "and 2 more" in text and "\x1b" not in text
 
 

@@ -86,8 +86,10 @@ def test_a_booking_holds_up_later_bookings_and_nobody_who_has_reached_cuda(node,
 @pytest.mark.parametrize("how", ["mask", "static"])
 def test_a_mask_or_a_program_out_of_reach_has_a_real_place(node, build, probe, how):
     node.env.update(settings(max_per_gpu=1))
-    source = node.write("hold.c", '#include <stdio.h>\nint main(void) { puts("holding"); fflush(0); return !getchar(); }')
-    holder, = node.hold(1, *RUN, *(["--method=mask", probe, "hold"] if how == "mask" else [build("hold", "-static", source)]))
+    source = node.write("hold.c", '#include <stdio.h>\n'
+                                  'int main(void) { puts("holding"); fflush(0); return !getchar(); }')
+    command = ["--method=mask", probe, "hold"] if how == "mask" else [build("hold", "-static", source)]
+    holder, = node.hold(1, *RUN, *command)
     later = waiter(node, probe, "work", "hold")
     assert still_waits(later)
     end(holder)
@@ -107,7 +109,7 @@ def test_after_a_minute_a_booking_ends_unless_it_is_at_work_and_a_waiter_says_wh
 
 @pytest.mark.parametrize("holder, asked, reason", [
     ({"max_per_gpu": 1}, {"max_per_gpu": 8}, "fewer than 1 process, which is the limit of the runs that are there"),
-    ({"gpu_memory": "50G"}, {"max_per_gpu": 8, "gpu_memory": "40G"}, "with 40.0 GiB of memory to spare (GPUAFFINITY_GPU_"),
+    ({"gpu_memory": "50G"}, {"max_per_gpu": 8, "gpu_memory": "40G"}, "40.0 GiB of memory to spare (GPUAFFINITY_GPU_"),
 ], ids=["others-limit", "memory"])
 def test_a_waiter_gives_the_true_reason(node, probe, holder, asked, reason):
     node.hold(1, *ANOTHER_USER, probe, "work", "hold", **settings(**holder))
