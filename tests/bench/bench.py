@@ -11,8 +11,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
+from auto import auto_linear, auto_memory, auto_openmm, auto_openmm_no_mps, auto_resnet  # noqa: E402
 from copies import selftest  # noqa: E402
-from ensembles import by_memory, hand_over, openmm, pytorch, queue, waiting  # noqa: E402
+from ensembles import by_memory, hand_over, long_queue, openmm, pytorch, queue, waiting  # noqa: E402
 from gpu_sharing import bandwidth, gromacs, mps_start, python_bandwidth, stencil  # noqa: E402
 from harness import COMMAND, LIBRARY, as_rank, real_gpu_count, settings  # noqa: E402
 from measure import HERE, build, figures, host, interleave, nvcc, ready_time, real, show, simulated  # noqa: E402
@@ -125,10 +126,11 @@ def plan():
 
 
 ON_A_GPU = (bandwidth, python_bandwidth, stencil, gromacs, mps_start, ready, observe, near, calls, wrapper, nvml,
-            duty, usage_cost, status, openmm, pytorch, hand_over, by_memory, selftest)
-ANYWHERE = (start, dlsym, choosing, plan, summary, summary_of_runs, summary_of_usage, queue, waiting)
+            duty, usage_cost, status, openmm, pytorch, hand_over, by_memory, selftest, auto_openmm, auto_resnet,
+            auto_linear, auto_openmm_no_mps, auto_memory)
+ANYWHERE = (start, dlsym, choosing, plan, summary, summary_of_runs, summary_of_usage, queue, waiting, long_queue)
 NEEDS = {bandwidth: "BENCH_CUDA_MPI", python_bandwidth: "BENCH_CUDA_MPI", gromacs: "BENCH_GROMACS", plan: "BENCH_XML",
-         openmm: "BENCH_OPENMM"}
+         **dict.fromkeys([openmm, auto_openmm, auto_openmm_no_mps], "BENCH_OPENMM")}
 
 
 def obstacle(benchmark):

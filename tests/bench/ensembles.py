@@ -1,4 +1,5 @@
 """Benchmarks of separate runs that wait for a place."""
+import functools
 import os
 import random
 import statistics
@@ -6,9 +7,10 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import COMMAND, settings
+from harness import COMMAND, processes, settings, wait_until
 from measure import HERE, build, real, simulated
 from mps_by_hand import daemon_by_hand, leaving_no_mps
+from waiting import is_queued, queue_of
 
 
 def seconds_of(node, script, **variables):
@@ -17,12 +19,21 @@ def seconds_of(node, script, **variables):
     return time.monotonic() - start
 
 
-def openmm():
-    prefix, steps = os.environ["BENCH_OPENMM"], int(os.environ.get("BENCH_STEPS", 60000))
+OPENMM_RUN = f"python3 {HERE}/openmm_run.py"
+
+
+@functools.cache
+def openmm_variables():
+    """Also saves the benchmark, and compiles its kernels."""
+    prefix = os.environ["BENCH_OPENMM"]
     found = {"BENCH_OPENMM": prefix, "PYTHONPATH": f"{prefix}/lib/python3.12/site-packages",
              "OPENMM_PLUGIN_DIR": f"{prefix}/lib/plugins"}
-    run = f"python3 {HERE}/openmm_run.py"
-    seconds_of(real, f"{run} && {run} 10", **found)  # which also compiles the kernels
+    seconds_of(real, f"{OPENMM_RUN} && {OPENMM_RUN} 10", **found)
+    return found
+
+
+def openmm():
+    run, steps, found = OPENMM_RUN, int(os.environ.get("BENCH_STEPS", 60000)), openmm_variables()
 
     def speed(runs, script, **variables):
         return runs * steps * 4e-6 * 86400 / seconds_of(real, script, **found, **variables)
@@ -110,18 +121,36 @@ def queue():
           f"{theirs:.1f} s, {ours / theirs:.3f}")
 
 
-def waiting():
-    def cpu_seconds():
-        return sum(int(Path(f"/proc/{run.pid}/schedstat").read_text().split()[0]) for run in runs) / 1e9
+def with_waiters(count, *steps):
+    """Starts that many waiters behind 64 runs. Returns the helper's id, those runs, the waiters and their output."""
     env = {name: str(value) for name, value in {**simulated.env, **settings(max_per_gpu=8), "SIM_GPUS": 8}.items()}
-    command = [build.probe(), "work", "hold"]
-    holders = simulated.hold(64, *command, **env)
+    holders = simulated.hold(64, build.probe(), "work", "hold", **env)
     (never, _), (reader, writer) = os.pipe(), os.pipe()
-    runs = [subprocess.Popen(command, env=env, stdin=never, stdout=writer) for _ in range(1000)]
-    time.sleep(10)
-    before = cpu_seconds()
+    runs = [subprocess.Popen([build.probe(), *steps], env=env, stdin=never, stdout=writer, stderr=subprocess.DEVNULL)
+            for _ in range(count)]
+    wait_until(lambda: all(map(is_queued, runs[-100:])))
+    return queue_of(simulated), holders, runs, reader
+
+
+def cpu_seconds(*pids):
+    return sum(int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) for pid in pids) / 1e9
+
+
+def stop_all(runs):
+    for run in runs:
+        run.kill()
+        run.wait()
+    simulated.close()
+    wait_until(lambda: not processes(simulated))
+    simulated.forget()
+
+
+def waiting():
+    helper, holders, runs, reader = with_waiters(1000, "work", "hold")
+    pids = [helper, *(run.pid for run in runs)]
+    before = cpu_seconds(*pids)
     time.sleep(30)
-    print(f"1,000 waiting runs: {(cpu_seconds() - before) / 30:.2%} of a core")
+    print(f"1,000 waiting runs and their helper: {(cpu_seconds(*pids) - before) / 30:.2%} of a core")
     delays = []
     for holder in holders[:41]:
         time.sleep(0.1 + random.random() / 50)
@@ -131,6 +160,18 @@ def waiting():
         delays.append(1e3 * (time.monotonic() - start))
     print(f"from a run's death to the next one's first work: {statistics.median(delays):.0f} ms, "
           f"at most {max(delays):.0f}")
-    for run in runs:
-        run.kill()
-    simulated.close()
+    stop_all(runs)
+
+
+def long_queue():
+    """The helper's cost until all have been served."""
+    costs = []
+    for count in (1000, 10000):
+        helper, holders, runs, _ = with_waiters(count, "work")
+        holders[0].kill()
+        assert not any(run.wait() for run in runs)
+        peak = next(line for line in Path(f"/proc/{helper}/status").read_text().splitlines() if "VmHWM" in line)
+        costs.append((cpu_seconds(helper), int(peak.split()[1])))
+        print("the helper of {} runs: {:.1f} s and {} KiB".format(count, *costs[-1]), flush=True)
+        stop_all(runs)
+    print("{:.1f} times the time, and {:.1f} times the memory".format(*(many / few for few, many in zip(*costs))))

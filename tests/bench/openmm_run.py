@@ -1,16 +1,17 @@
-"""With no argument, saves OpenMM's DHFR benchmark. With a number, runs that many steps of 4 fs of it."""
+"""With no argument, saves OpenMM's DHFR benchmark. With one, takes steps of 4 fs of it, as pace.py says."""
 import os
 import sys
 from pathlib import Path
 
 import openmm
+import pace
 
 if sys.argv[1:]:
     system, state = (openmm.XmlSerializer.deserialize(Path(name).read_text()) for name in ("system.xml", "state.xml"))
     integrator = openmm.LangevinMiddleIntegrator(300, 1, 0.004)
     context = openmm.Context(system, integrator, openmm.Platform.getPlatformByName("CUDA"))
     context.setState(state)
-    integrator.step(int(sys.argv[1]))
+    pace.take_steps(integrator.step, sys.argv[1], batch=100)
     assert context.getState(getEnergy=True).getPotentialEnergy()._value < 0
 else:
     from openmm import app, unit

@@ -22,7 +22,8 @@ def joules(nvml):
 
 
 def without_gpm():
-    """A copy of the loaded NVML that lacks one function of GPM, so that the sampler reads the ring."""
+    """A copy of NVML that lacks one function of GPM, as if the GPU were older."""
+    ctypes.CDLL("libnvidia-ml.so.1")
     path = next(word for word in Path("/proc/self/maps").read_text().split() if "libnvidia-ml" in word)
     copy = Path(path).read_bytes().replace(b"nvmlGpmQueryDeviceSupport\0", b"nvmlXxxQueryDeviceSupport\0")
     return {"LD_LIBRARY_PATH": f"{real.write('old/libnvidia-ml.so.1', copy).parent}:{real.env['LD_LIBRARY_PATH']}"}
