@@ -4,7 +4,7 @@
 # make dist       a tarball of the sources
 # tests/tests.mk has demo, check, test, bench and lint.
 
-VERSION := 0.5.0
+VERSION := 0.6.0
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin

@@ -1,5 +1,5 @@
 Name:           gpuaffinity
-Version:        0.5.0
+Version:        0.6.0
 Release:        1%{?dist}
 Summary:        Give each rank of an MPI + CUDA program its own GPU
 License:        BSD-3-Clause

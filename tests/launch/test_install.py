@@ -97,9 +97,9 @@ def test_an_upgrade_keeps_the_sites_files_and_its_choice_to_preload(node, built_
     node.write("opt/etc/gpuaffinity.conf.d/site.conf", "export = SITE=kept\n")
     choice = node.write("opt/etc/gpuaffinity.preload", "")
     make("install", f"PREFIX={root}", "DESTDIR=/", "HWLOC=no", "JANSSON=no", cwd=source)
-    assert after_module_load(node, root) == ["gpuaffinity/0.5.0", "libgpuaffinity.so", "2", "kept"]
+    assert after_module_load(node, root) == ["gpuaffinity/0.6.0", "libgpuaffinity.so", "2", "kept"]
     choice.unlink()
-    assert after_module_load(node, root) == ["gpuaffinity/0.5.0", "2", "kept"]
+    assert after_module_load(node, root) == ["gpuaffinity/0.6.0", "2", "kept"]
 
 
 def test_odd_paths_no_hwloc_and_an_edited_site_file(node, built_source):

@@ -44,7 +44,7 @@ def test_an_upgrade_keeps_the_sites_files_and_its_choice_to_preload(node, deb, p
         if preloads:
             Path("/etc/gpuaffinity.preload").touch()
         sh("dpkg", "--install", "--force-confold", deb, cwd="/")
-        assert after_module_load(node, "/usr") == ["gpuaffinity/0.5.0", *preloads, "2", "kept"]
+        assert after_module_load(node, "/usr") == ["gpuaffinity/0.6.0", *preloads, "2", "kept"]
 
 
 def test_lintian_finds_no_error(deb):
