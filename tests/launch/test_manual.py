@@ -9,7 +9,7 @@ from manual import FIGURES, follow, steps_in, tasks_for, type_in
 @only_system_mpich
 @pytest.mark.parametrize("task", tasks_for("simulated"))
 def test_a_task_prints_what_the_page_shows(node, mpi, with_summary, task):
-    need("parallel", "hyperfine", "modulecmd", "python3")
+    need("parallel", "modulecmd", "python3")
     need_locality()
     follow(node, mpi, task)
 
