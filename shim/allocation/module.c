@@ -21,7 +21,9 @@ static allocator *look_up(const char *name)
     int name(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e) \
     {                                                                         \
         static allocator *_Atomic next;                                       \
-        allocator *function = next ? next : (next = look_up(#name));          \
+        allocator *function = next;                                           \
+        if (!function)                                                        \
+            next = function = look_up(#name);                                 \
         return function ? function(a, b, c, d, e) : CU_NOT_INITIALIZED;       \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */

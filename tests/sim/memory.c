@@ -34,7 +34,8 @@ int sim_memory_of(const struct sim_device *device, int pid)
 bool sim_memory_take(const struct sim_device *device, int mib)
 {
     char path[PATH_MAX];
-    DIR *record = opendir(getenv("SIM_RECORD"));
+    const char *directory = getenv("SIM_RECORD");
+    DIR *record = directory ? opendir(directory) : NULL;
     if (!record)
         return false;
     flock(dirfd(record), LOCK_EX);
