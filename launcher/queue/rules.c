@@ -15,7 +15,7 @@ enum { LEAST_MIB = 1024 };
 struct occupancy {
     int runs, cap;
     long long spare_mib;
-    bool is_idle_pool; /* all are the head's fellow workers, and none works */
+    bool is_idle_pool; /* all are pools' workers, some of them the head's fellows, and none works */
     int own_runs, largest_auto_mib;
     bool has_unknown_size;
 };
@@ -26,7 +26,7 @@ static struct occupancy occupancy_of(const struct queue_head *head, const struct
     struct occupancy sum = {gpu->claims, 0,
                             (long long)gpu->memory_mib - gpu->strangers_mib - gpu->unlisted_mib,
                             .largest_auto_mib = LEAST_MIB};
-    int workers = 0;
+    int workers = 0, fellows = 0;
     for (const struct holder *holder = gpu->holders; holder < gpu->holders + gpu->holder_count;
          holder++) {
         if (holder->is_booking && !counts_bookings)
@@ -36,13 +36,14 @@ static struct occupancy occupancy_of(const struct queue_head *head, const struct
         sum.has_unknown_size |= holder->mib_is_auto && !holder->shown.mib;
         if (holder->mib_is_auto && holder->shown.mib > sum.largest_auto_mib)
             sum.largest_auto_mib = holder->shown.mib;
-        workers += head->pool && holder->shown.pool == head->pool;
+        workers += holder->shown.pool != 0;
+        fellows += head->pool && holder->shown.pool == head->pool;
         if (holder->shown.cap && (!sum.cap || holder->shown.cap < sum.cap))
             sum.cap = holder->shown.cap;
         sum.spare_mib -=
             holder->shown.mib > holder->used_mib ? holder->shown.mib : holder->used_mib;
     }
-    sum.is_idle_pool = workers && workers == sum.runs && now_ms - gpu->active_ms >= RULES_IDLE_MS;
+    sum.is_idle_pool = fellows && workers == sum.runs && now_ms - gpu->active_ms >= RULES_IDLE_MS;
     return sum;
 }
 

@@ -212,3 +212,15 @@ def test_under_a_mask_tasks_that_work_at_once_are_told_that_they_count_as_one(no
     node.forget()
     node.command(*line, input="1 2 3 4").silent()
     assert gpus(node) == "0 1 2 3"
+
+
+def test_two_pools_that_share_the_places_both_end(node, pool):
+    late = "import multiprocessing, pool; context = multiprocessing.get_context('fork'); " \
+           "first, second = (context.Process(target=pool.work, args=[4]) for _ in 'ab'); " \
+           "first.start(); input(); second.start(); first.join(); second.join()"
+    runs = [node.start(*RUN, "--max-per-gpu=2", sys.executable, "-c", late, SIM_GPUS=1, SIM_LOAD=0)
+            for _ in range(2)]
+    wait_until(lambda: len(node.events("work")) == 2)
+    for run in runs:
+        print(file=run.stdin, flush=True)
+    assert ["goes past" in run.communicate(timeout=60)[1] for run in runs] == [True, True]
