@@ -186,9 +186,16 @@ def test_one_that_works_beside_its_tasks_waits_for_none_of_them_and_they_not_for
     assert (*runner.communicate("\n", timeout=60), runner.returncode) == ("", "", 0)
 
 
-@pytest.mark.parametrize("steps", [["count", "fork_to=count", "work"], ["work", "exec=work"]], ids=["fork", "exec"])
-def test_neither_a_fork_that_cannot_use_cuda_nor_an_exec_takes_or_waits_for_a_place(node, build, steps):
-    result = node.run(build.probe(), *steps, **settings(max_per_gpu=1, report="json"), SIM_GPUS=1, timeout=60)
+def test_a_fork_that_cannot_use_cuda_leaves_the_place_to_its_parent(node, build):
+    node.env.update(settings(max_per_gpu=1), SIM_GPUS=1)
+    parent = node.start(build.probe(), "count", "fork_to=count", "hold")
+    assert "holding\n" in parent.stdout
+    assert still_waits(waiter(node, build.probe(), "work", "hold"))
+
+
+def test_a_program_that_a_run_executes_does_not_wait_for_that_run(node, build):
+    result = node.run(build.probe(), "work", "exec=work", **settings(max_per_gpu=1, report="json"), SIM_GPUS=1,
+                      timeout=60)
     assert len(result.warned(times=0).reports) == 1
 
 
