@@ -36,7 +36,7 @@ def test_the_readme_from_its_first_line_to_its_last(node, build, mpi, built_sour
         gpuaffinity() {{ until [ $1 != status -o -e up ]; do sleep 0.1; done; command gpuaffinity "$@"; }}
         wait() {{ touch end; builtin wait; }}""")
     gpus = node.gpus("work").split()
-    assert [sorted(gpus[:4]), sorted(gpus[4:8]), len(gpus), len(node.events("client"))] == [list("0123")] * 2 + [17, 8]
+    assert [sorted(gpus[:4]), sorted(gpus[4:8]), len(gpus), len(node.events("client"))] == [list("0123")] * 2 + [17, 9]
 
 
 def test_links_lead_somewhere():

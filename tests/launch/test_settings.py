@@ -204,7 +204,7 @@ def test_a_misspelt_variable_warns_once_or_stops_under_strict(node, build, mpi):
 def test_the_json_report(node, build, mpi):
     reports = node.launch(mpi, 2, build.probe(mpi), "init", **settings(report="json")).ok().reports
     assert reports[1] == {
-        **dict.fromkeys(["ensemble", "waited_seconds", "mps_share", "threads", "account", "attempt"]),
+        **dict.fromkeys(["ensemble", "task_runner", "waited_seconds", "mps_share", "threads", "account", "attempt"]),
         "host": socket.gethostname(), "pid": reports[1]["pid"], "launcher": mpi.launcher, "rank": 1,
         "local_rank": 1, "local_size": 2, "policy": "local-rank", "method": "select", "redirected": False,
         "context": "early", "visible": None, "cpus": None, "numa": None, "nics": None, "warnings": [],
