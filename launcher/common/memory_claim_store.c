@@ -56,6 +56,7 @@ static enum slot_result take_slot(struct claim_store *store, const char *name, i
 struct claim_store *memory_claim_store_new(struct arena *arena)
 {
     struct memory_claim_store *memory = arena_alloc(arena, 1, sizeof *memory);
-    *memory = (struct memory_claim_store){.store = {count_holders, take_slot}, .arena = arena};
+    *memory =
+        (struct memory_claim_store){.store = {count_holders, take_slot, NULL}, .arena = arena};
     return &memory->store;
 }
