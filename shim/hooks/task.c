@@ -5,9 +5,9 @@
 #include "util/node_socket.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 static struct {
@@ -50,19 +50,19 @@ static void at_exit(int status, void *unused)
     task_at_end(status);
 }
 
-__attribute__((constructor)) static void task_at_start(int count, char **words)
+/* glibc passes a constructor the arguments, but clang optimises those away. */
+__attribute__((constructor)) static void task_at_start(void)
 {
     const char *runner = secure_getenv(VERDICT_VARIABLE);
     if (!runner)
         return;
     int saved_errno = errno;
     struct message message = {.header = {SAMPLING_TASK_START, .start_ms = clock_ms()}};
-    size_t length = 0;
-    for (int i = 0; i < count && length < sizeof message.words; i++)
-        length +=
-            snprintf(message.words + length, sizeof message.words - length, "%s", words[i]) + 1;
+    int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    ssize_t length = read(file, message.words, sizeof message.words);
+    close(file);
     snprintf(task.sampler, sizeof task.sampler, SOCKET_TASK_SAMPLER, runner);
-    if (tell(&message, length < sizeof message.words ? length : sizeof message.words)) {
+    if (tell(&message, length > 0 ? length : 0)) {
         task.pid = getpid();
         task.is_runner = procfs_local_pid(procfs_named(runner)) == task.pid;
         on_exit(at_exit, NULL);
