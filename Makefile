@@ -22,7 +22,7 @@ DEBUG_FORMAT = $(if $(filter -g%,$(CFLAGS)),-gdwarf-4)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) -fPIC -fvisibility=hidden -ffunction-sections \
 	-ftls-model=initial-exec -MMD -MP $(DEBUG_FORMAT) $(CPPFLAGS) $(CFLAGS) $(SIZE_FLAGS) $(FILE_FLAGS)
 # Parts of libc since glibc 2.34.
-GLIBC_LIBS := -Wl,--as-needed -ldl -lpthread -lrt
+GLIBC_LIBS := -Wl,--as-needed -ldl -lpthread
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 CORE_SOURCES := $(wildcard $(addprefix shim/,$(addsuffix /*.c,util config gpu rank placement mps core)))
