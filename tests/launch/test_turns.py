@@ -27,6 +27,12 @@ def tags(node):
     return [event["SIM_TAG"] for event in node.events("work")]
 
 
+def waits_in_cuda(node, run):
+    """By the queue's own word, since a run also sleeps on a lifeline while it takes its booking over."""
+    return (node.directory / "event.loaded").exists() and run.pid in [
+        each["pid"] for each in node.command("status", "--json").reports[0]["waiting"]]
+
+
 def finish(node, runner, count):
     for task in range(count):
         node.write(f"event.{task + 1}", "")
@@ -41,7 +47,7 @@ def test_a_newcomer_gets_the_next_place_however_many_tasks_wait(node, probe, own
         node.write(f"event.{tags(node)[-1]}", "")
         wait_until(lambda: len(tags(node)) > served)
     short = node.start(*prefix, probe, "tell=loaded", "work", SIM_TAG="short", **settings(max_per_gpu=1))
-    wait_until(lambda: (node.directory / "event.loaded").exists() and is_queued(short))
+    wait_until(lambda: waits_in_cuda(node, short))
     finish(node, runner, 12)
     assert short.wait() == 0 and tags(node).index("short") == 3
 
@@ -61,7 +67,7 @@ def test_two_ensembles_take_turns(node, probe, owner):
 def test_a_large_run_gets_its_turn_among_many_small_tasks(node, probe, owner):
     runner = start_tasks(node, probe, owner, "--gpu-memory=12G", 20, 6)
     large = node.start(*RUN, "--gpu-memory=75G", probe, "tell=loaded", "work", SIM_TAG="large")
-    wait_until(lambda: (node.directory / "event.loaded").exists() and is_queued(large))
+    wait_until(lambda: waits_in_cuda(node, large))
     finish(node, runner, 20)
     assert large.wait() == 0 and tags(node).index("large") == 6
 
