@@ -107,6 +107,8 @@ static void renew_gpu(struct observation *observation, struct queue_gpu *gpu,
     *gpu = (struct queue_gpu){gpu->identity, gpu->memory_mib, gpu->is_exclusive, gpu->has_process,
                               .active_ms = gpu->active_ms};
     gpu->claims = store->count(store, gpu->identity, &gpu->free_slot);
+    /* A run that has ended since the names were listed must count in all ways or in none. */
+    gpu->claims = gpu->claims > shown.count ? gpu->claims : shown.count;
     for (int i = 0; i < shown.count; i++) {
         shown.items[i].process.pid = procfs_local_pid(shown.items[i].process);
         ARENA_PUSH(arena, gpu->holders, gpu->holder_count,
@@ -118,11 +120,30 @@ static void renew_gpu(struct observation *observation, struct queue_gpu *gpu,
     read_activity(observed(gpu), needs.activity && gpu->claims <= claims_before);
 }
 
+/* The kernel's list may skip a name while other sockets come and go. */
+static void add_skipped(struct arena *arena, struct string_list *names,
+                        const struct string_list *earlier)
+{
+    int listed = names->count;
+    for (int i = 0; i < earlier->count; i++) {
+        const char *name = earlier->items[i];
+        bool is_skipped = text_matches_any("terms/* turn/*", name);
+        for (int j = 0; is_skipped && j < listed; j++)
+            is_skipped = strcmp(names->items[j], name) != 0;
+        if (is_skipped && node_socket_is_held(name))
+            string_list_add(arena, names, arena_strdup(arena, name));
+    }
+}
+
 void observation_renew(struct observation *observation, struct observation_needs needs)
 {
+    struct arena arena = {0};
+    struct string_list names = node_socket_list(&arena);
+    add_skipped(&arena, &names, &observation->names);
     arena_free(&observation->latest);
+    observation->latest = arena;
+    observation->names = names;
     observation->watched = (struct string_list){0};
-    observation->names = node_socket_list(&observation->latest);
     for (int i = 0; i < observation->count; i++)
         renew_gpu(observation, observation->gpus[i], &observation->names, needs);
 }
