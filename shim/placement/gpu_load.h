@@ -15,6 +15,7 @@ struct gpu_use {
 /* Of a group of GPUs, at its worst. Starts as {0}. */
 struct gpu_load {
     int claims;
+    int all_claims;    /* on all its GPUs together */
     bool has_stranger; /* a process on a GPU that has no claim */
     bool is_full;      /* by its holders' limit */
     bool is_blocked;   /* exclusive and taken, so that a context would fail */

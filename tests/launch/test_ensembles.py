@@ -62,6 +62,16 @@ def test_runs_start_in_order_and_a_killed_one_frees_its_place(node, probe, prefi
     assert [event["pid"] for event in node.events("work")][1:] == [process.pid for process in waiting]
 
 
+@pytest.mark.parametrize("limit", [settings(max_per_gpu=2), settings(max_per_gpu=None, policy="first-free")],
+                         ids=["queue", "claims"])
+def test_a_run_on_two_gpus_takes_the_pair_with_an_empty_one(node, probe, limit):
+    for size in (1, 1, 1, 2):
+        node.hold(1, probe, "work", "system=echo $CUDA_VISIBLE_DEVICES >>log", "hold", SIM_GPUS=4,
+                  **limit, **settings(gpus_per_rank=size, method="mask"))
+    lists = (node.directory / "log").read_text().split()
+    assert len({gpu for gpus in lists for gpu in gpus.split(",")}) == 4, lists
+
+
 def test_a_run_that_wants_two_gpus_is_not_passed_and_does_not_deadlock(node, probe):
     first = node.hold(1, probe, "work", "hold")[0]
     wide = [waiter(node, probe, "work", "hold", **settings(gpus_per_rank=2, devices=order))
