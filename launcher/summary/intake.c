@@ -1,12 +1,12 @@
 #include "intake.h"
 
 #include "findings/record_of.h"
+#include "rank/job.h"
 #include "util/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
-#include <pwd.h>
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -202,10 +202,10 @@ static const char *owner_of(int descriptor)
     struct stat file;
     if (fstat(descriptor, &file) != 0 || !file.st_uid || file.st_uid == geteuid())
         return NULL;
-    if (file.st_uid != last_id) {
-        const struct passwd *entry = getpwuid(last_id = file.st_uid);
-        last_name = intern(entry ? entry->pw_name : arena_printf(storage, "%u", last_id));
-    }
+    struct arena scratch = {0};
+    if (file.st_uid != last_id)
+        last_name = intern(job_user_name(&scratch, last_id = file.st_uid));
+    arena_free(&scratch);
     return last_name;
 }
 
