@@ -53,7 +53,7 @@ static bool add_gpu(struct seen_queues *seen, const struct gpu_list *gpus,
 
 /* A queue of other GPUs, as of a job in another cgroup, is left out. */
 static void add_listing(struct arena *arena, struct seen_queues *seen, const struct gpu_list *gpus,
-                        struct listing listing, const char *user)
+                        struct listing listing, const char *user, long long now_ms)
 {
     bool is_in_sight = false;
     for (int i = 0; i < listing.count; i++)
@@ -66,7 +66,7 @@ static void add_listing(struct arena *arena, struct seen_queues *seen, const str
                 arena, seen->waiters, seen->waiter_count,
                 (struct seen_waiter){pid > 0 ? pid : UNKNOWN, user, entry->text,
                                      shell_words_join(arena, procfs_strings(arena, pid, "cmdline")),
-                                     ((double)clock_ms() - (double)entry->asked_ms) / 1000});
+                                     ((double)now_ms - (double)entry->asked_ms) / 1000});
     }
 }
 
@@ -120,15 +120,17 @@ struct seen_queues queues_ask(struct arena *arena, const struct gpu_list *gpus)
     }
     struct number_set connections = ask_all(arena, &names);
     long long deadline = clock_ms() + PATIENCE_MS;
+    for (int i = 0; i < connections.count; i++)
+        clock_await(connections.items[i], deadline);
+    long long now_ms = clock_ms(); /* the same for all, so that their waits can be compared */
     for (const int *connection = connections.items;
          connection < connections.items + connections.count; connection++) {
         struct number_set files = {0};
-        clock_await(*connection, deadline);
         seen.silent_count += node_socket_receive(arena, *connection, &(char){0}, 1, &files) < 0 &&
                              errno == EAGAIN && has_claims;
         for (int i = 0; i < files.count; i++) {
             add_listing(arena, &seen, gpus, read_listing(arena, files.items[i]),
-                        job_user_name(arena, node_socket_peer(*connection).uid));
+                        job_user_name(arena, node_socket_peer(*connection).uid), now_ms);
             close(files.items[i]);
         }
         close(*connection);

@@ -10,7 +10,7 @@ import signal
 
 import pytest
 from cures import paste
-from harness import COMMAND, OWN_NAMESPACE, as_rank, only_system_mpich, prose, settings, wait_until
+from harness import COMMAND, OWN_NAMESPACE, as_rank, only_system_mpich, processes, prose, settings, wait_until
 from waiting import ANOTHER_USER, queue_of, waiter
 
 
@@ -171,3 +171,14 @@ def test_it_shows_what_auto_has_found_and_outlasts_a_stopped_queue(node, build):
     os.kill(helper, signal.SIGSTOP)
     assert "queues did not answer" in node.command("status").ok().out
     os.kill(helper, signal.SIGCONT)
+
+
+def test_a_queue_that_does_not_answer_leaves_the_others_waiters_in_order(node, build):
+    node.env.update(settings(max_per_gpu=1), SIM_GPUS=1)
+    node.hold(1, build.probe(), "work", "hold")
+    runs = [waiter(node, build.probe(), "work", PBS_JOBID=job).pid for job in (1, 2, 3) * 2]
+    for helper in processes(node, "helper queue"):
+        os.kill(helper, signal.SIGSTOP)
+        listed = [run["pid"] for run in status(node)["waiting"]]
+        os.kill(helper, signal.SIGCONT)
+        assert len(listed) >= 2 and listed == sorted(listed, key=runs.index)
