@@ -13,7 +13,7 @@ struct judge {
     struct arena *arena;
     const struct record *record;
     struct circumstances node;
-    struct trial_result result;
+    struct node_test_result result;
     struct named_link {
         struct link *link;
         const char *name;
@@ -59,11 +59,11 @@ static void find_slow(struct judge *judge, struct named_link *links, int count)
     }
 }
 
-static void judge_rank(struct judge *judge, const struct trial *trial, struct tested_rank *rank)
+static void judge_rank(struct judge *judge, const struct node_test *test, struct tested_rank *rank)
 {
     struct arena *arena = judge->arena;
     const struct seat *seat = &rank->seat;
-    const char *name = arena_printf(arena, "rank %d", trial_rank_number(rank));
+    const char *name = arena_printf(arena, "rank %d", node_test_rank_number(rank));
     judge->node.facts = *seat->pci && !seat->is_placed ? FACT_OBSERVED : 0;
     if (rank->failure)
         find(judge, FOUND_RANK_FAILED, arena_printf(arena, "%s (%s)", name, rank->failure));
@@ -74,18 +74,19 @@ static void judge_rank(struct judge *judge, const struct trial *trial, struct te
              arena_printf(arena, "%s (on %s instead of %s)", name, seat->pci, seat->meant_pci));
     judge_link(judge, &rank->host[0], KIND_TO_GPU, arena_printf(arena, "%s to its GPU", name));
     judge_link(judge, &rank->host[1], KIND_FROM_GPU, arena_printf(arena, "%s from its GPU", name));
-    for (int i = 0; i < trial->count; i++) {
-        const struct tested_rank *owner = &trial->ranks[i];
+    for (int i = 0; i < test->count; i++) {
+        const struct tested_rank *owner = &test->ranks[i];
         if (rank->reads[i].outcome != NOT_TRIED)
-            judge_link(judge, &rank->reads[i],
-                       text_same(seat->identity, owner->seat.identity) ? KIND_WITHIN_GPU
-                                                                       : KIND_BETWEEN_GPUS,
-                       arena_printf(arena, "%s reading rank %d", name, trial_rank_number(owner)));
+            judge_link(
+                judge, &rank->reads[i],
+                text_same(seat->identity, owner->seat.identity) ? KIND_WITHIN_GPU
+                                                                : KIND_BETWEEN_GPUS,
+                arena_printf(arena, "%s reading rank %d", name, node_test_rank_number(owner)));
     }
 }
 
-struct trial_result trial_judge(struct arena *arena, struct trial *trial,
-                                const struct record *record)
+struct node_test_result node_test_judge(struct arena *arena, struct node_test *test,
+                                        const struct record *record)
 {
     const char *list = environment_get(VISIBLE_VARIABLE);
     struct judge judge = {
@@ -94,10 +95,10 @@ struct trial_result trial_judge(struct arena *arena, struct trial *trial,
         .node = {.is_bound_by_slurm = slurm_gpu_binding(arena, 0, 1, 1) != SLURM_UNBOUND,
                  .counts_fastest_first = list && text_is_digit(*list) &&
                                          !text_same(getenv("CUDA_DEVICE_ORDER"), "PCI_BUS_ID")}};
-    for (int i = 0; i < trial->count; i++)
-        judge_rank(&judge, trial, &trial->ranks[i]);
-    if (trial->missing)
-        find(&judge, FOUND_RANK_FAILED, arena_printf(arena, "%d that never came", trial->missing));
+    for (int i = 0; i < test->count; i++)
+        judge_rank(&judge, test, &test->ranks[i]);
+    if (test->missing)
+        find(&judge, FOUND_RANK_FAILED, arena_printf(arena, "%d that never came", test->missing));
     for (enum link_kind kind = 0; kind < KIND_COUNT; kind++)
         if (judge.counts[kind])
             find_slow(&judge, judge.links[kind], judge.counts[kind]);

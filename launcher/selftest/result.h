@@ -3,15 +3,15 @@
 #define GPUAFFINITY_RESULT_H
 
 #include "findings/finding.h"
-#include "trial.h"
+#include "node_test.h"
 
-struct trial_result {
+struct node_test_result {
     struct findings findings;
     struct string_list details[FINDING_COUNT]; /* the ranks or pairs that show each */
 };
 
 /* Also marks the slow links. `record` says where cures go. */
-struct trial_result trial_judge(struct arena *arena, struct trial *trial,
-                                const struct record *record);
+struct node_test_result node_test_judge(struct arena *arena, struct node_test *test,
+                                        const struct record *record);
 
 #endif

@@ -3,8 +3,8 @@
 #include "common/options.h"
 #include "core/queue_request.h"
 #include "core/survey.h"
+#include "node_test_show.h"
 #include "placement/claim_store.h"
-#include "trial_show.h"
 #include "util/helper.h"
 #include "workers.h"
 
@@ -58,12 +58,12 @@ static int count_workers(const struct invocation *invocation, struct node *node,
     return 0;
 }
 
-static bool has_rank_for_gpu(const struct trial *trial)
+static bool has_rank_for_gpu(const struct node_test *test)
 {
-    for (int i = 0; i < trial->count; i++)
-        if (trial->ranks[i].seat.needs_gpu || trial->ranks[i].failure)
+    for (int i = 0; i < test->count; i++)
+        if (test->ranks[i].seat.needs_gpu || test->ranks[i].failure)
             return true;
-    return trial->missing;
+    return test->missing;
 }
 
 int command_selftest(const struct invocation *invocation)
@@ -71,10 +71,10 @@ int command_selftest(const struct invocation *invocation)
     struct arena *arena = invocation->arena;
     struct node node = {.names = process_names_of_this_process(arena)};
     struct diagnostics diagnostics = {0};
-    struct trial trial = {.timeout_s =
-                              invocation->options[OPTION_TIMEOUT]
-                                  ? options_count(invocation, OPTION_TIMEOUT, 1, LONGEST_TIMEOUT_S)
-                                  : TIMEOUT_S};
+    struct node_test test = {
+        .timeout_s = invocation->options[OPTION_TIMEOUT]
+                         ? options_count(invocation, OPTION_TIMEOUT, 1, LONGEST_TIMEOUT_S)
+                         : TIMEOUT_S};
     const char *reason = NULL;
     config_load(arena, &node.config, &invocation->sources, &node.names, &diagnostics);
     if (diagnostics_failed(&diagnostics))
@@ -82,24 +82,24 @@ int command_selftest(const struct invocation *invocation)
     struct rank rank =
         rank_detect(arena, settings_name(&node.config.settings, KEY_LOCAL_RANK_VAR), &diagnostics);
     if (!rank.launcher && !rank.has_unknown_launcher) {
-        workers_start_all(invocation, &trial, count_workers(invocation, &node, &reason));
+        workers_start_all(invocation, &test, count_workers(invocation, &node, &reason));
     } else if ((!rank_is_alone(&rank) || !settings_limit(&node.config.settings) ||
                 count_workers(invocation, &node, &reason)) &&
-               !workers_join(invocation, &trial, &rank)) {
-        workers_stop(&trial);
+               !workers_join(invocation, &test, &rank)) {
+        workers_stop(&test);
         return 0;
     }
-    if (trial.count)
-        trial_run(arena, &trial);
-    if (!reason && !has_rank_for_gpu(&trial))
+    if (test.count)
+        node_test_run(arena, &test);
+    if (!reason && !has_rank_for_gpu(&test))
         reason = "the settings give no rank a GPU";
     struct record record = {.config = node.config.named_file,
                             .overrides = config_cure_target(arena, &node.config, NULL).overrides};
-    struct trial_result result = trial_judge(arena, &trial, &record);
+    struct node_test_result result = node_test_judge(arena, &test, &record);
     struct text text = text_new(arena);
-    (invocation->options[OPTION_JSON] ? trial_show_json : trial_show_text)(&text, node.names.host,
-                                                                           &trial, &result, reason);
+    (invocation->options[OPTION_JSON] ? node_test_show_json : node_test_show_text)(
+        &text, node.names.host, &test, &result, reason);
     command_print(invocation, &text);
-    workers_stop(&trial);
+    workers_stop(&test);
     return reason || result.findings.count;
 }

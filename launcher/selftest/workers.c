@@ -72,7 +72,7 @@ static void start_worker(const struct invocation *invocation, int connection, in
     _exit(1);
 }
 
-static void add_own_worker(const struct invocation *invocation, struct trial *trial,
+static void add_own_worker(const struct invocation *invocation, struct node_test *test,
                            struct greeting greeting, int size)
 {
     int ends[2];
@@ -80,14 +80,14 @@ static void add_own_worker(const struct invocation *invocation, struct trial *tr
         fail(invocation);
     start_worker(invocation, ends[1], greeting.local, size);
     close(ends[1]);
-    ARENA_PUSH(invocation->arena, trial->ranks, trial->count,
+    ARENA_PUSH(invocation->arena, test->ranks, test->count,
                (struct tested_rank){.greeting = greeting, .connection = ends[0]});
 }
 
-void workers_start_all(const struct invocation *invocation, struct trial *trial, int count)
+void workers_start_all(const struct invocation *invocation, struct node_test *test, int count)
 {
     for (int local = 0; local < count; local++)
-        add_own_worker(invocation, trial, (struct greeting){local, local}, count);
+        add_own_worker(invocation, test, (struct greeting){local, local}, count);
 }
 
 static bool have_all_ended(void)
@@ -101,10 +101,10 @@ static bool have_all_ended(void)
     return all;
 }
 
-void workers_stop(const struct trial *trial)
+void workers_stop(const struct node_test *test)
 {
-    for (int i = 0; i < trial->count; i++)
-        close(trial->ranks[i].connection);
+    for (int i = 0; i < test->count; i++)
+        close(test->ranks[i].connection);
     for (long long deadline = clock_ms() + EXIT_MS;
          !have_all_ended() && clock_pause(PAUSE_MS, deadline);)
         continue;
@@ -114,22 +114,22 @@ void workers_stop(const struct trial *trial)
 }
 
 /* Where the launcher does not say how many ranks the node has, a pause ends the wait. */
-static void gather(struct arena *arena, struct trial *trial, int listener, int expected)
+static void gather(struct arena *arena, struct node_test *test, int listener, int expected)
 {
-    long long deadline = clock_ms() + 1000LL * trial->timeout_s;
-    while (trial->count != expected &&
+    long long deadline = clock_ms() + 1000LL * test->timeout_s;
+    while (test->count != expected &&
            clock_await(listener, expected == UNKNOWN ? clock_ms() + QUIET_MS : deadline)) {
         struct tested_rank rank = {.connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC)};
         if (node_socket_is_own(rank.connection) &&
             clock_await(rank.connection, clock_ms() + QUIET_MS) &&
             recv(rank.connection, &rank.greeting, sizeof rank.greeting, 0) == sizeof rank.greeting)
-            ARENA_PUSH(arena, trial->ranks, trial->count, rank);
+            ARENA_PUSH(arena, test->ranks, test->count, rank);
         else
             close(rank.connection);
         if (clock_ms() >= deadline)
             break;
     }
-    trial->missing = expected > trial->count ? expected - trial->count : 0;
+    test->missing = expected > test->count ? expected - test->count : 0;
 }
 
 /* The collector ends every step in time, and so this wait too. */
@@ -144,17 +144,18 @@ static void serve_collector(const struct invocation *invocation, int connection,
             shutdown(connection, SHUT_WR);
 }
 
-bool workers_join(const struct invocation *invocation, struct trial *trial, const struct rank *rank)
+bool workers_join(const struct invocation *invocation, struct node_test *test,
+                  const struct rank *rank)
 {
     struct arena *arena = invocation->arena;
     const char *name = arena_printf(arena, SOCKET_SELFTEST, job_launch_key(arena, rank));
     struct greeting greeting = {rank->local, rank->world};
-    for (long long deadline = clock_ms() + 1000LL * trial->timeout_s;
+    for (long long deadline = clock_ms() + 1000LL * test->timeout_s;
          clock_pause(PAUSE_MS, deadline);) {
         struct meeting meeting = node_socket_meet(name);
         if (meeting.listener >= 0) {
-            add_own_worker(invocation, trial, greeting, 0);
-            gather(arena, trial, meeting.listener, rank->local_size);
+            add_own_worker(invocation, test, greeting, 0);
+            gather(arena, test, meeting.listener, rank->local_size);
             return true;
         }
         if (meeting.connection >= 0) {

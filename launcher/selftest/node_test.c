@@ -1,4 +1,4 @@
-#include "trial.h"
+#include "node_test.h"
 
 #include "util/clock.h"
 #include "util/text.h"
@@ -7,27 +7,27 @@
 #include <string.h>
 #include <sys/socket.h>
 
-static bool receive(struct arena *arena, const struct trial *trial, struct tested_rank *rank,
+static bool receive(struct arena *arena, const struct node_test *test, struct tested_rank *rank,
                     long long deadline, struct answer *answer)
 {
     bool has_come = clock_await(rank->connection, deadline);
     if (recv(rank->connection, answer, sizeof *answer, MSG_DONTWAIT) == sizeof *answer)
         return true;
     rank->failure =
-        has_come ? "it ended" : arena_printf(arena, "no answer in %d s", trial->timeout_s);
+        has_come ? "it ended" : arena_printf(arena, "no answer in %d s", test->timeout_s);
     return false;
 }
 
-static long long deadline_of(const struct trial *trial)
+static long long deadline_of(const struct node_test *test)
 {
-    return clock_ms() + 1000LL * trial->timeout_s;
+    return clock_ms() + 1000LL * test->timeout_s;
 }
 
-static bool ask(struct arena *arena, const struct trial *trial, struct tested_rank *rank,
+static bool ask(struct arena *arena, const struct node_test *test, struct tested_rank *rank,
                 struct order order, struct answer *answer)
 {
     send(rank->connection, &order, sizeof order, MSG_NOSIGNAL);
-    return receive(arena, trial, rank, deadline_of(trial), answer);
+    return receive(arena, test, rank, deadline_of(test), answer);
 }
 
 static void fail_on_error(struct arena *arena, struct tested_rank *rank,
@@ -56,15 +56,14 @@ static bool seat_is_instance(const struct seat *seat)
     return text_starts_alike(seat->identity, "MIG", strlen("MIG"));
 }
 
-static bool stands_for_its_gpu(const struct trial *trial, int owner, int reader)
+static bool stands_for_its_gpu(const struct node_test *test, int owner, int reader)
 {
     for (int i = 0; i < owner; i++)
-        if (i != reader && trial->ranks[i].host->outcome == WORKED &&
-            takes_part(&trial->ranks[i]) &&
-            text_same(trial->ranks[i].seat.identity, trial->ranks[owner].seat.identity))
+        if (i != reader && test->ranks[i].host->outcome == WORKED && takes_part(&test->ranks[i]) &&
+            text_same(test->ranks[i].seat.identity, test->ranks[owner].seat.identity))
             return false;
-    return owner != reader && takes_part(&trial->ranks[owner]) &&
-           trial->ranks[owner].host->outcome == WORKED;
+    return owner != reader && takes_part(&test->ranks[owner]) &&
+           test->ranks[owner].host->outcome == WORKED;
 }
 
 /* NVIDIA offers no IPC across the GPU instances of MIG. */
@@ -74,17 +73,17 @@ static bool has_no_ipc(const struct seat *reader, const struct seat *owner)
            !text_same(reader->identity, owner->identity);
 }
 
-static void read_neighbours(struct arena *arena, struct trial *trial, int reader)
+static void read_neighbours(struct arena *arena, struct node_test *test, int reader)
 {
-    struct tested_rank *rank = &trial->ranks[reader];
+    struct tested_rank *rank = &test->ranks[reader];
     struct answer answer;
-    for (int i = 0; i < trial->count && takes_part(rank); i++) {
-        const struct tested_rank *owner = &trial->ranks[i];
-        if (!stands_for_its_gpu(trial, i, reader) || has_no_ipc(&rank->seat, &owner->seat))
+    for (int i = 0; i < test->count && takes_part(rank); i++) {
+        const struct tested_rank *owner = &test->ranks[i];
+        if (!stands_for_its_gpu(test, i, reader) || has_no_ipc(&rank->seat, &owner->seat))
             continue;
         if (owner->sharing_error)
             rank->reads[i] = (struct link){REFUSED, .error = owner->sharing_error};
-        else if (ask(arena, trial, rank, (struct order){ORDER_READ, owner->shared}, &answer))
+        else if (ask(arena, test, rank, (struct order){ORDER_READ, owner->shared}, &answer))
             rank->reads[i] = link_of(&answer, 0);
     }
 }
@@ -95,23 +94,23 @@ static int by_local_rank(const void *a, const void *b)
            ((const struct tested_rank *)b)->greeting.local;
 }
 
-void trial_run(struct arena *arena, struct trial *trial)
+void node_test_run(struct arena *arena, struct node_test *test)
 {
-    struct tested_rank *end = trial->ranks + trial->count;
+    struct tested_rank *end = test->ranks + test->count;
     struct answer answer;
-    long long deadline = deadline_of(trial);
-    qsort(trial->ranks, trial->count, sizeof *trial->ranks, by_local_rank);
-    for (struct tested_rank *rank = trial->ranks; rank < end; rank++) {
-        rank->reads = arena_alloc(arena, trial->count, sizeof *rank->reads);
+    long long deadline = deadline_of(test);
+    qsort(test->ranks, test->count, sizeof *test->ranks, by_local_rank);
+    for (struct tested_rank *rank = test->ranks; rank < end; rank++) {
+        rank->reads = arena_alloc(arena, test->count, sizeof *rank->reads);
         rank->seat.index = -1;
-        if (receive(arena, trial, rank, deadline, &answer)) {
+        if (receive(arena, test, rank, deadline, &answer)) {
             rank->seat = answer.seat;
             fail_on_error(arena, rank, &answer);
         }
     }
-    for (struct tested_rank *rank = trial->ranks; rank < end; rank++) {
+    for (struct tested_rank *rank = test->ranks; rank < end; rank++) {
         if (!takes_part(rank) ||
-            !ask(arena, trial, rank, (struct order){.verb = ORDER_HOST_COPIES}, &answer))
+            !ask(arena, test, rank, (struct order){.verb = ORDER_HOST_COPIES}, &answer))
             continue;
         fail_on_error(arena, rank, &answer);
         for (int way = 0; way < COUNT_OF(rank->host); way++)
@@ -119,7 +118,7 @@ void trial_run(struct arena *arena, struct trial *trial)
         rank->shared = answer.shared;
         rank->sharing_error = answer.sharing_error;
     }
-    for (int i = 0; i < trial->count; i++)
-        if (trial->ranks[i].host->outcome == WORKED)
-            read_neighbours(arena, trial, i);
+    for (int i = 0; i < test->count; i++)
+        if (test->ranks[i].host->outcome == WORKED)
+            read_neighbours(arena, test, i);
 }

@@ -1,6 +1,6 @@
 /* One node's self-test: its ranks, and what each of them measured. */
-#ifndef GPUAFFINITY_TRIAL_H
-#define GPUAFFINITY_TRIAL_H
+#ifndef GPUAFFINITY_NODE_TEST_H
+#define GPUAFFINITY_NODE_TEST_H
 
 #include "protocol.h"
 #include "util/arena.h"
@@ -25,7 +25,7 @@ struct tested_rank {
     int sharing_error;
 };
 
-struct trial {
+struct node_test {
     struct tested_rank *ranks; /* by local rank */
     int count;
     int missing; /* ranks that never came */
@@ -34,9 +34,9 @@ struct trial {
 
 /* Has the ranks copy, one at a time so that none slows another. Each reads the buffer of the first
  * other rank on every GPU. No step takes longer than the timeout. */
-void trial_run(struct arena *arena, struct trial *trial);
+void node_test_run(struct arena *arena, struct node_test *test);
 
-static inline int trial_rank_number(const struct tested_rank *rank)
+static inline int node_test_rank_number(const struct tested_rank *rank)
 {
     return rank->greeting.world < 0 ? rank->greeting.local : rank->greeting.world;
 }
