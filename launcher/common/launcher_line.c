@@ -124,3 +124,32 @@ bool launcher_line_is_open_mpi(struct arena *arena, const char *path)
     return text_matches_any("mpirun mpiexec oshrun", text_file_name(real)) &&
            access(arena_printf(arena, "%s/ompi_info", dirname(real)), X_OK) == 0;
 }
+
+/* The number that the last of these flags has, as in -n 8, -n8 or --ntasks=8. 0 if there is none.
+ */
+static int number_of(const struct launcher_line *part, const char *flags)
+{
+    int number = 0;
+    for (int i = 1; i < part->words.count && part->is_option[i]; i++) {
+        const char *word = part->words.items[i], *value = word + strcspn(word, "=0123456789");
+        if (!text_matches_any(flags, arena_strndup(part->arena, word, value - word)))
+            continue;
+        value = *value                      ? value + (*value == '=')
+                : i + 1 < part->words.count ? part->words.items[i + 1]
+                                            : "";
+        text_take_number(&value, &number);
+    }
+    return number;
+}
+
+/* -N counts nodes for Slurm, and the ranks on each for Open MPI. */
+int launcher_line_ranks_on_node(const struct launcher_line *part)
+{
+    bool is_slurm = text_same(text_file_name(part->path), "srun");
+    int each = number_of(part, is_slurm ? "--*tasks-per-node" : "-N -*ppn -*npernode -*perhost"),
+        all = number_of(part, is_slurm ? "-n --ntasks" : "-n --n -*np"),
+        nodes = is_slurm ? number_of(part, "-N --nodes") : 0;
+    if (each)
+        return all && all < each ? all : each;
+    return nodes && all ? (all - 1) / nodes + 1 : all;
+}

@@ -25,6 +25,9 @@ int launcher_line_find(const struct launcher_line *line, const char *patterns);
 /* The word after that flag, or NULL. */
 const char *launcher_line_value(const struct launcher_line *line, const char *patterns);
 
+/* For a line with one program: how many ranks it starts on a node, or 0 if it does not say. */
+int launcher_line_ranks_on_node(const struct launcher_line *part);
+
 /* Puts `extra` after the launcher's name, and after each colon if `each_part`. */
 void launcher_line_insert(struct launcher_line *line, const struct string_list *extra,
                           bool each_part);

@@ -5,35 +5,6 @@
 
 #include <string.h>
 
-/* The number that the last of these flags has, as in -n 8, -n8 or --ntasks=8. 0 if there is none.
- */
-static int number_of(const struct launcher_line *part, const char *flags)
-{
-    int number = 0;
-    for (int i = 1; i < part->words.count && part->is_option[i]; i++) {
-        const char *word = part->words.items[i], *value = word + strcspn(word, "=0123456789");
-        if (!text_matches_any(flags, arena_strndup(part->arena, word, value - word)))
-            continue;
-        value = *value                      ? value + (*value == '=')
-                : i + 1 < part->words.count ? part->words.items[i + 1]
-                                            : "";
-        text_take_number(&value, &number);
-    }
-    return number;
-}
-
-/* -N counts nodes for Slurm, and the ranks on each for Open MPI. */
-static int ranks_on_node(const struct launcher_line *part)
-{
-    bool is_slurm = text_same(text_file_name(part->path), "srun");
-    int each = number_of(part, is_slurm ? "--*tasks-per-node" : "-N -*ppn -*npernode -*perhost"),
-        all = number_of(part, is_slurm ? "-n --ntasks" : "-n --n -*np"),
-        nodes = is_slurm ? number_of(part, "-N --nodes") : 0;
-    if (each)
-        return all && all < each ? all : each;
-    return nodes && all ? (all - 1) / nodes + 1 : all;
-}
-
 static void add_part(const struct invocation *invocation, struct launcher_line *part,
                      struct string_list *words)
 {
@@ -44,7 +15,7 @@ static void add_part(const struct invocation *invocation, struct launcher_line *
         first++;
     int ranks = invocation->options[OPTION_RANKS]
                     ? options_count(invocation, OPTION_RANKS, 1, LIST_LIMIT)
-                    : ranks_on_node(part);
+                    : launcher_line_ranks_on_node(part);
     if (first == part->words.count || !ranks)
         command_fail(invocation, STATUS_MISTAKE,
                      arena_printf(arena, "the line of %s names no %s",
