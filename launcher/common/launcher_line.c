@@ -125,9 +125,30 @@ bool launcher_line_is_open_mpi(struct arena *arena, const char *path)
            access(arena_printf(arena, "%s/ompi_info", dirname(real)), X_OK) == 0;
 }
 
-/* The number that the last of these flags has, as in -n 8, -n8 or --ntasks=8. 0 if there is none.
- */
-static int number_of(const struct launcher_line *part, const char *flags)
+struct launcher_line *launcher_line_parts(struct arena *arena, const char *const *words, int *count)
+{
+    struct launcher_line *parts = NULL;
+    *count = 0;
+    for (const char *launcher = *words; *words;) {
+        struct launcher_line part = {.arena = arena, .path = launcher};
+        do
+            string_list_add(arena, &part.words, *words++);
+        while (*words && strcmp(*words, ":") != 0);
+        launcher_line_split(&part);
+        ARENA_PUSH(arena, parts, *count, part);
+    }
+    return parts;
+}
+
+int launcher_line_program(const struct launcher_line *part)
+{
+    int position = 1;
+    while (position < part->words.count && part->is_option[position])
+        position++;
+    return position;
+}
+
+int launcher_line_number(const struct launcher_line *part, const char *flags)
 {
     int number = 0;
     for (int i = 1; i < part->words.count && part->is_option[i]; i++) {
@@ -137,19 +158,26 @@ static int number_of(const struct launcher_line *part, const char *flags)
         value = *value                      ? value + (*value == '=')
                 : i + 1 < part->words.count ? part->words.items[i + 1]
                                             : "";
+        value = strrchr(value, ':') ? strrchr(value, ':') + 1 : value;
         text_take_number(&value, &number);
     }
     return number;
 }
 
 /* -N counts nodes for Slurm, and the ranks on each for Open MPI. */
-int launcher_line_ranks_on_node(const struct launcher_line *part)
+struct launch_size launcher_line_size(const struct launcher_line *part)
 {
     bool is_slurm = text_same(text_file_name(part->path), "srun");
-    int each = number_of(part, is_slurm ? "--*tasks-per-node" : "-N -*ppn -*npernode -*perhost"),
-        all = number_of(part, is_slurm ? "-n --ntasks" : "-n --n -*np"),
-        nodes = is_slurm ? number_of(part, "-N --nodes") : 0;
-    if (each)
-        return all && all < each ? all : each;
-    return nodes && all ? (all - 1) / nodes + 1 : all;
+    return (struct launch_size){
+        launcher_line_number(part, is_slurm ? "-n --ntasks" : "-n --n -*np"),
+        launcher_line_number(part,
+                             is_slurm ? "--*tasks-per-node" : "-N -*ppn -*npernode -*perhost"),
+        is_slurm ? launcher_line_number(part, "-N --nodes") : 0};
+}
+
+int launch_size_on_node(struct launch_size size)
+{
+    if (size.per_node)
+        return size.ranks && size.ranks < size.per_node ? size.ranks : size.per_node;
+    return size.nodes && size.ranks ? (size.ranks - 1) / size.nodes + 1 : size.ranks;
 }

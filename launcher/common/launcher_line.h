@@ -25,8 +25,26 @@ int launcher_line_find(const struct launcher_line *line, const char *patterns);
 /* The word after that flag, or NULL. */
 const char *launcher_line_value(const struct launcher_line *line, const char *patterns);
 
-/* For a line with one program: how many ranks it starts on a node, or 0 if it does not say. */
-int launcher_line_ranks_on_node(const struct launcher_line *part);
+/* Cuts a line, which ends in a NULL, at its colons. Each part is split, and starts with the
+ * launcher or its colon. */
+struct launcher_line *launcher_line_parts(struct arena *arena, const char *const *words,
+                                          int *count);
+
+/* The position of a part's program, or the number of its words if none is found. */
+int launcher_line_program(const struct launcher_line *part);
+
+/* The number that the last of these flags has, as in -n 8, -n8, --ntasks=8 or --gres=gpu:8. 0 if
+ * there is none. */
+int launcher_line_number(const struct launcher_line *part, const char *flags);
+
+/* What a part's flags say. Each is 0 if they do not. */
+struct launch_size {
+    int ranks, per_node, nodes;
+};
+struct launch_size launcher_line_size(const struct launcher_line *part);
+
+/* The most ranks that a node gets, or 0. */
+int launch_size_on_node(struct launch_size size);
 
 /* Puts `extra` after the launcher's name, and after each colon if `each_part`. */
 void launcher_line_insert(struct launcher_line *line, const struct string_list *extra,

@@ -3,19 +3,14 @@
 #include "common/launcher_line.h"
 #include "common/options.h"
 
-#include <string.h>
-
-static void add_part(const struct invocation *invocation, struct launcher_line *part,
+static void add_part(const struct invocation *invocation, const struct launcher_line *part,
                      struct string_list *words)
 {
     struct arena *arena = invocation->arena;
-    int first = 1;
-    launcher_line_split(part);
-    while (first < part->words.count && part->is_option[first])
-        first++;
+    int first = launcher_line_program(part);
     int ranks = invocation->options[OPTION_RANKS]
                     ? options_count(invocation, OPTION_RANKS, 1, LIST_LIMIT)
-                    : launcher_line_ranks_on_node(part);
+                    : launch_size_on_node(launcher_line_size(part));
     if (first == part->words.count || !ranks)
         command_fail(invocation, STATUS_MISTAKE,
                      arena_printf(arena, "the line of %s names no %s",
@@ -34,18 +29,14 @@ static void add_part(const struct invocation *invocation, struct launcher_line *
 const struct invocation *plan_launcher_translate(const struct invocation *invocation)
 {
     struct arena *arena = invocation->arena;
-    char **word = invocation->arguments;
-    const char *launcher = *word;
+    int count = 0;
+    const struct launcher_line *parts =
+        launcher_line_parts(arena, (const char *const *)invocation->arguments, &count);
     struct string_list words = {0};
     string_list_add(arena, &words, invocation->table[COMMAND_PLAN].name);
-    while (*word) {
-        struct launcher_line part = {.arena = arena, .path = launcher};
-        do
-            string_list_add(arena, &part.words, *word++);
-        while (*word && strcmp(*word, ":") != 0);
-        part.words.items[0] = launcher;
-        add_part(invocation, &part, &words);
-        string_list_add(arena, &words, *word);
+    for (int i = 0; i < count; i++) {
+        add_part(invocation, &parts[i], &words);
+        string_list_add(arena, &words, i + 1 < count ? ":" : NULL);
     }
     struct invocation *translated = arena_alloc(arena, 1, sizeof *translated);
     *translated = *invocation;
