@@ -11,13 +11,22 @@ enum { LONGEST_LINE = 1000 };
 const char *shell_words_join(struct arena *arena, struct string_list words)
 {
     struct text line = text_new(arena);
-    for (int i = 0; i < words.count && line.length <= LONGEST_LINE; i++) {
+    for (int i = 0; i < words.count; i++) {
         const char *word = words.items[i], *quote = *word && !word[strspn(word, PLAIN)] ? "" : "'";
         text_join(&line, " ", quote);
         for (; *word; word++)
             text_append(&line, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
         text_add(&line, quote);
     }
-    return line.length > LONGEST_LINE ? arena_printf(arena, "%.*s ...", LONGEST_LINE, line.data)
-                                      : text_or_null(line.data);
+    return line.data;
+}
+
+const char *shell_words_abridge(struct arena *arena, struct string_list words)
+{
+    struct arena scratch = {0};
+    const char *line = shell_words_join(&scratch, words);
+    line = arena_printf(arena, "%.*s%s", LONGEST_LINE, line,
+                        strlen(line) > LONGEST_LINE ? " ..." : "");
+    arena_free(&scratch);
+    return text_or_null(line);
 }

@@ -4,8 +4,10 @@
 
 #include "util/string_list.h"
 
-/* Each word is quoted if a shell would read it otherwise. A very long line is cut short. NULL for
- * no words. */
+/* Each word is quoted if a shell would read it otherwise. */
 const char *shell_words_join(struct arena *arena, struct string_list words);
+
+/* The same, but a very long line is cut short. NULL for no words. */
+const char *shell_words_abridge(struct arena *arena, struct string_list words);
 
 #endif

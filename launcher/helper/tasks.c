@@ -18,7 +18,7 @@ void tasks_note_start(struct caller *caller, struct string_list words, long long
     bool is_counted = caller->task && caller->task->is_counted;
     caller->task = arena_alloc(arena, 1, sizeof *caller->task);
     *caller->task =
-        (struct task){caller->id, names.program,          shell_words_join(arena, words),
+        (struct task){caller->id, names.program,          shell_words_abridge(arena, words),
                       start_ms,   .exit_status = UNKNOWN, .is_counted = is_counted};
 }
 

@@ -62,11 +62,11 @@ static void add_listing(struct arena *arena, struct seen_queues *seen, const str
          is_in_sight && entry < listing.entries + listing.count; entry++) {
         int pid = procfs_local_pid(entry->process);
         if (entry->is_waiter)
-            ARENA_PUSH(
-                arena, seen->waiters, seen->waiter_count,
-                (struct seen_waiter){pid > 0 ? pid : UNKNOWN, user, entry->text,
-                                     shell_words_join(arena, procfs_strings(arena, pid, "cmdline")),
-                                     ((double)now_ms - (double)entry->asked_ms) / 1000});
+            ARENA_PUSH(arena, seen->waiters, seen->waiter_count,
+                       (struct seen_waiter){
+                           pid > 0 ? pid : UNKNOWN, user, entry->text,
+                           shell_words_abridge(arena, procfs_strings(arena, pid, "cmdline")),
+                           ((double)now_ms - (double)entry->asked_ms) / 1000});
     }
 }
 
