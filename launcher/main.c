@@ -12,6 +12,7 @@
 #include "selftest/worker.h"
 #include "status/status.h"
 #include "summary/summary.h"
+#include "tune/tune.h"
 #include "util/helper.h"
 
 #include <limits.h>
@@ -47,6 +48,11 @@ static const struct subcommand_row subcommand_table[COMMAND_COUNT] = {
                         "Shows how hard this node's GPUs work now, and which ranks are on them.",
                         "  gpuaffinity status --watch\n"
                         "  srun --overlap --jobid 1234 gpuaffinity status\n"},
+    [COMMAND_TUNE] =
+        {"tune", command_tune, INT_MAX, true, "[flags] [--] command...",
+         "Runs a short case of your job in several ways, and names the fastest.",
+         "  gpuaffinity tune mpirun -n {ranks} ./solver short.in\n"
+         "  gpuaffinity tune --time 'Loop time of ([0-9.]+)' srun -n {ranks} lmp -i in\n"},
 };
 
 /* A helper starts with its parent's ignored signals, and with all of them blocked. */
@@ -78,7 +84,8 @@ int main(int argc, char **argv)
         return 0;
     }
     invocation.sources.library_directory = self_library_directory(&arena);
-    invocation.sources.is_for_run |=
-        invocation.subcommand == COMMAND_RUN || invocation.subcommand == COMMAND_SELFTEST;
+    invocation.sources.is_for_run |= invocation.subcommand == COMMAND_RUN ||
+                                     invocation.subcommand == COMMAND_SELFTEST ||
+                                     invocation.subcommand == COMMAND_TUNE;
     return subcommand_table[invocation.subcommand].run(&invocation);
 }

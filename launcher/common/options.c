@@ -10,11 +10,13 @@
 #define SUMMARY (1U << COMMAND_SUMMARY)
 #define SELFTEST (1U << COMMAND_SELFTEST)
 #define STATUS (1U << COMMAND_STATUS)
+#define TUNE (1U << COMMAND_TUNE)
 
 const struct option_row option_table[OPTION_COUNT] = {
     [OPTION_CONFIG] = {"config", "FILE", ~(SUMMARY | STATUS),
                        "read this file after the site's and the user's"},
-    [OPTION_JSON] = {"json", NULL, PLAN | SUMMARY | SELFTEST | STATUS | 1U << COMMAND_DEVICES,
+    [OPTION_JSON] = {"json", NULL,
+                     PLAN | SUMMARY | SELFTEST | STATUS | TUNE | 1U << COMMAND_DEVICES,
                      "write JSON, an object per line"},
     [OPTION_RANKS] = {"ranks", "N", PLAN | SELFTEST, "the number of ranks on the node; also -n"},
     [OPTION_GPUS] = {"gpus", "N", PLAN, "plan for a node with N GPUs, not for this one"},
@@ -33,6 +35,14 @@ const struct option_row option_table[OPTION_COUNT] = {
     [OPTION_TIMEOUT] = {"timeout", "SECONDS", SELFTEST,
                         "how long a rank may take for one step; 30 if not given"},
     [OPTION_WATCH] = {"watch", NULL, STATUS, "answer again every second, until Ctrl-C"},
+    [OPTION_RANK_LIST] = {"ranks", "LIST", TUNE, "the values for {ranks}, such as 4,8,16"},
+    [OPTION_METRIC] = {"metric", "REGEX", TUNE,
+                       "judge by a speed that the job prints, in the first group"},
+    [OPTION_TIME] = {"time", "REGEX", TUNE, "the same for a time, where less is better"},
+    [OPTION_PREPARE] = {"prepare", "COMMAND", TUNE,
+                        "run this in a shell before each trial, untimed"},
+    [OPTION_BUDGET] = {"budget", "TIME", TUNE,
+                       "start no trial after this long, such as 90s, 10m or 2h"},
 };
 
 static enum request request_in(const char *word)

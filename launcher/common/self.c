@@ -2,6 +2,7 @@
 
 #include "command.h"
 #include "paths.h"
+#include "util/file.h"
 
 #include <errno.h>
 #include <libgen.h>
@@ -9,6 +10,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+const char *self_command(struct arena *arena)
+{
+    return file_real_path(arena, "/proc/self/exe");
+}
 
 const char *self_library_directory(struct arena *arena)
 {

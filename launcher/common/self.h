@@ -5,6 +5,9 @@
 #include "util/diagnostics.h"
 #include "util/string_list.h"
 
+/* The absolute path of this command. */
+const char *self_command(struct arena *arena);
+
 /* Beside the command in a build tree; else where `make install` put it, relative to the command. */
 const char *self_library_directory(struct arena *arena);
 

@@ -123,6 +123,16 @@ const struct way_result *search_winner(const struct search *search)
     return winner;
 }
 
+const struct way_result *search_fastest(const struct search *search)
+{
+    const struct way_result *fastest = NULL;
+    for (int i = 0; i < search->result_count; i++)
+        if (is_good(&search->results[i]) &&
+            (!fastest || leads_by(search, &search->results[i], fastest, 0)))
+            fastest = &search->results[i];
+    return fastest;
+}
+
 static struct way_result *find(const struct search *search, struct way way)
 {
     for (int i = 0; i < search->result_count; i++)

@@ -55,6 +55,9 @@ struct way_result *search_result_for(struct arena *arena, struct search *search,
 /* The simplest way that no other clearly beats. NULL if all have failed. */
 const struct way_result *search_winner(const struct search *search);
 
+/* NULL likewise. */
+const struct way_result *search_fastest(const struct search *search);
+
 /* What a way's good trials say together. */
 struct estimate {
     double cost, seconds; /* medians */

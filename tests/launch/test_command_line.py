@@ -6,7 +6,7 @@ from harness import BUILD, ROOT, need
 
 
 @pytest.mark.parametrize("argv, status, words", [
-    ([], 125, ["run, devices, plan, doctor, summary, selftest or status"]),
+    ([], 125, ["run, devices, plan, doctor, summary, selftest, status or tune"]),
     (["mpirun"], 125, ["'mpirun' is no subcommand"]),
     (["run"], 125, ["needs a command"]),
     (["run", "--polcy", "block", "true"], 125, ["--polcy", "--policy"]),
