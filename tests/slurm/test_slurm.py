@@ -1,6 +1,7 @@
 """A real Slurm with four simulated GPUs, in the namespaces that `make check-slurm` makes."""
 import json
 import os
+import shlex
 import subprocess
 import time
 from pathlib import Path
@@ -9,6 +10,8 @@ import pytest
 from harness import (BUILD, COMMAND, MPS_CONTROL, ROOT, TIMEOUT, only_for, only_system_mpich, processes, settings,
                      wait_until)
 from manual import follow, tasks_for
+from topologies import made_up
+from tuning import METRIC, PRINT_SPEED, SPEED, best_of, ways_in
 
 SLURM_CONF = """
 ClusterName=test
@@ -168,6 +171,33 @@ def test_mpirun_inside_sbatch(node, build, mpi):
     node.env["SIM_MPI"] = "asks"
     assert sbatch(node, "-n4", "--gres=gpu:2", "--wrap", f"mpirun -n 4 {build.probe(mpi)} init work") == ""
     node.expect("0 1 0 1", mpi)
+
+
+@pytest.fixture
+def tune(node, with_mps_control):
+    """The start of a line, on a node that has more cores than Slurm grants."""
+    node.env.update(LD_PRELOAD=None, HWLOC_THISSYSTEM=0,
+                    HWLOC_XMLFILE=node.write("node.xml", made_up([], sockets=1, cores=32)))
+    node.script("speed", SPEED)
+    return [COMMAND, "tune", "--cpus", "keep", "--threads", "keep", *METRIC]
+
+
+@pytest.mark.parametrize("through", [[], [COMMAND, "run"]], ids=["library", "run"])
+def test_tune_in_front_of_srun(node, build, tune, through):
+    shown = node.run(*tune, "--ranks", "2,4", "srun", "-n", "{ranks}", "--gres=gpu:2", *through, build.probe(), "work",
+                     PRINT_SPEED).ok().out
+    assert "Best: 4 ranks, mps = auto." in shown and "[program probe]" in shown and "failed" not in shown
+    assert processes(node) == []
+
+
+def test_tune_inside_a_job_goes_by_its_gpus_and_cores(node, build, mpi, tune):
+    node.use(mpi)
+    launcher = "mpirun" if mpi.is_open_mpi else "srun"
+    line = [*tune, "--json", launcher, "-n", "{ranks}", build.probe(mpi), "init", "work", "barrier", PRINT_SPEED]
+    ways = ways_in(sbatch(node, "-n4", "--gres=gpu:2", "--wrap", shlex.join(map(str, line))))
+    assert {way["ranks"] for way in ways} == {2, 4} and not any(way["failed"] for way in ways)
+    assert best_of(ways) == (4, {"mps": "auto"})
+    assert {event["gpu"] for event in node.events("work")} == {"0", "1"}
 
 
 def test_the_shipped_job_script(node, build):
