@@ -5,6 +5,7 @@ LEAVE_OUT = r"(?:, and leave out ((?:(?:--[a-z-]+|GPUAFFINITY_\w+)(?:,\s+|\s+and
 IN_A_WARNING = re.compile(rf"put the lines (.*?) at the end of (\S+?){LEAVE_OUT}(?: \(an error.*)?$", re.M)
 IN_A_BLOCK = re.compile(rf"put these lines at the end of (\S+?){LEAVE_OUT}:\n((?:    .*\n)+)".replace("    ", "\0")
                         .replace(" ", r"\s+").replace("\0", "    "))
+TUNE_LINE = "gpuaffinity tune mpirun -n {ranks} ..."
 
 
 def cures_in(text):
@@ -38,5 +39,6 @@ def undoes(pasted, text):
 
 def blocks_of(text):
     """Each finding's code, with its part of the output."""
-    parts = re.findall(r"^(([a-z-]+)(?: \(\d+\)| on | in |:).*\n(?:  .*\n)*Cure: .*\n(?:  .*\n)*)", text, re.M)
+    parts = re.findall(r"^(([a-z-]+)(?: \(\d+\)| on | in |:).*\n(?:  .*\n)*Cure: .*\n(?:  .*\n)*(?:To time .*\n)?)", text,
+                       re.M)
     return {code: "".join(block for block, each in parts if each == code) for _, code in parts}

@@ -84,7 +84,7 @@ static struct cure for_room_left(fact_set facts)
 {
     if (!(facts & FACT_ALONE))
         return (struct cure){SET(facts, "mps = auto").settings, "start more ranks on each GPU",
-                             .needs_both = true};
+                             .needs_both = true, .is_tunable = true};
     return (struct cure){SET(facts, "max-per-gpu = auto\nmps = auto\nmps-share = auto").settings,
                          "start more runs at once, behind 'gpuaffinity run'", .needs_both = true};
 }
@@ -115,7 +115,8 @@ struct cure cure_for(enum finding finding, const struct record *rank, struct cir
         return facts & FACT_MPS_FAILED ? advise(ASK_DOCTOR " --mps auto")
                : facts & (FACT_OWN_ORDER | FACT_NOT_REDIRECTED)
                    ? SET(facts, "mps = always") /* auto goes by our order */
-                   : SET(facts, "mps = auto");
+                   : (struct cure){SET(facts, "mps = auto").settings,
+                                   .is_tunable = !(facts & (FACT_RUN | FACT_ALONE))};
     case FOUND_FAILED:
         if (facts & FACT_LOCKED_OUT && !(facts & (FACT_MPS_ON | FACT_MPS_FAILED)))
             return (struct cure){"mps = always",
@@ -130,10 +131,11 @@ struct cure cure_for(enum finding finding, const struct record *rank, struct cir
     case FOUND_BARELY_USED:
         return advise("check that the program is built and told to use GPUs, or ask for fewer");
     case FOUND_UNUSED_GPUS:
-        return advise(!(rank->facts & FACT_NEVER_WORKED)
-                          ? "ask the scheduler for fewer GPUs, or start more ranks"
-                          : "check that the program is built and told to use GPUs, and list the "
-                            "ranks that need none in 'cpu-ranks'");
+        if (rank->facts & FACT_NEVER_WORKED)
+            return advise("check that the program is built and told to use GPUs, and list the "
+                          "ranks that need none in 'cpu-ranks'");
+        return (struct cure){.advice = "ask the scheduler for fewer GPUs, or start more ranks",
+                             .is_tunable = !(facts & (FACT_RUN | FACT_ALONE))};
     case FOUND_ROOM_LEFT:
         return for_room_left(facts);
     case FOUND_MISSING_RANKS:

@@ -55,6 +55,9 @@ void found_show(struct text *text, const struct found *found, const char *detail
                                                            : row->meaning));
     cure_show_lead(text, "Cure", &found->cure, &target);
     cure_show_lines(text, &found->cure, &target);
+    if (found->cure.is_tunable)
+        text_add(text,
+                 "To time that first, on a short case: gpuaffinity tune mpirun -n {ranks} ...\n");
 }
 
 void findings_show(struct text *text, const struct findings *findings)

@@ -8,7 +8,8 @@
 /* Where the cure goes for the user whose rank showed it. */
 struct cure_target found_target(struct arena *arena, const struct found *found);
 
-/* Adds an empty line, the code with `detail` after it, the meaning, and the cure. */
+/* Adds an empty line, the code with `detail` after it, the meaning, the cure, and the line of
+ * `tune` where that can try the cure. */
 void found_show(struct text *text, const struct found *found, const char *detail);
 void findings_show(struct text *text, const struct findings *findings);
 

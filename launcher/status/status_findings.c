@@ -127,7 +127,8 @@ static void add(struct arena *arena, struct findings *findings, struct found fou
     if (found.rank->facts & FACT_OBSERVED && found.cure.settings)
         found.cure = (struct cure){.advice = found.finding == FOUND_SHARED_WITHOUT_MPS
                                                  ? "start the job with 'gpuaffinity run --mps auto'"
-                                                 : "start the job with 'gpuaffinity run'"};
+                                                 : "start the job with 'gpuaffinity run'",
+                                   .is_tunable = found.cure.is_tunable};
     findings_add(arena, findings, found);
 }
 

@@ -12,6 +12,7 @@ struct cure {
     const char *settings; /* lines for a config file */
     const char *advice;   /* what to do where no setting helps, or instead of them */
     bool needs_both;      /* the advice goes with the settings */
+    bool is_tunable;      /* whether it pays depends on the job, and `tune` can tell */
 };
 
 /* Where settings must go to win over those in force. */

@@ -6,7 +6,7 @@ import random
 import statistics
 
 import pytest
-from cures import blocks_of, paste
+from cures import TUNE_LINE, blocks_of, paste
 from harness import COMMAND, as_rank, need, only_system_mpich, processes, prose, settings, wait_until
 
 pytestmark = pytest.mark.usefixtures("with_summary")
@@ -115,7 +115,8 @@ def findings_of(node, build, mpi, ranks, **variables):
 @only_system_mpich
 def test_the_cures_of_unused_gpus(node, build, mpi):
     node.env.update(PBS_JOBID=7, SIM_LOAD=100)
-    assert "fewer GPUs, or start more ranks" in findings_of(node, build, mpi, 2)["unused-gpus"]
+    cure = findings_of(node, build, mpi, 2)["unused-gpus"]
+    assert "fewer GPUs, or start more ranks" in cure and TUNE_LINE in cure
     assert findings_of(node, build, mpi, 2, CUDA_VISIBLE_DEVICES="0,1") == findings_of(node, build, mpi, 4) == {}
     assert findings_of(node, build, mpi, 2, PBS_JOBID=None) == {}
 
@@ -123,7 +124,7 @@ def test_the_cures_of_unused_gpus(node, build, mpi):
 @only_system_mpich
 def test_the_cure_of_room_left(node, build, mpi, with_mps_control):
     cure = findings_of(node, build, mpi, 4)["room-left"]
-    assert "more ranks" in cure and "mps = auto" in paste(node, cure)
+    assert "more ranks" in cure and TUNE_LINE in cure and "mps = auto" in paste(node, cure)
     assert findings_of(node, build, mpi, 8) == {}
 
 
@@ -134,7 +135,8 @@ def test_the_cure_of_room_left_for_separate_runs(node, build, with_mps_control):
         reports = node.run("sh", "-c", script, SIM_GPUS=1, LD_PRELOAD=None).warned(times=0).reports
         return blocks_of(summarize(node, [{**report, "seconds": 3600} for report in reports]).ok().out)
 
-    assert paste(node, findings(1)["room-left"])[1:] == ["max-per-gpu = auto", "mps = auto", "mps-share = auto"]
+    cure = findings(1)["room-left"]
+    assert paste(node, cure)[1:] == ["max-per-gpu = auto", "mps = auto", "mps-share = auto"] and TUNE_LINE not in cure
     assert findings(3) == {}
 
 

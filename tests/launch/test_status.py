@@ -9,7 +9,7 @@ import shutil
 import signal
 
 import pytest
-from cures import paste
+from cures import TUNE_LINE, paste
 from harness import COMMAND, OWN_NAMESPACE, as_rank, only_system_mpich, processes, prose, settings, wait_until
 from waiting import ANOTHER_USER, queue_of, waiter
 
@@ -58,7 +58,9 @@ def test_a_good_job_shows_each_rank_under_its_gpu(node, build, mpi):
     (["work"], ["idle-gpus", "shared-without-mps"]), (["work", "set=local", "work"], ["stray-context"])])
 def test_a_job_without_the_library_is_judged_and_run_cures_it(node, build, mpi, steps, found):
     launcher = job(node, build, mpi, 4, *steps, LD_PRELOAD=None)
-    assert codes(status(node)) == found and "start the job with 'gpuaffinity run'" in prose(node.command("status"))
+    shown = prose(node.command("status"))
+    assert codes(status(node)) == found and "start the job with 'gpuaffinity run'" in shown
+    assert shown.count(TUNE_LINE) == found.count("shared-without-mps")
     finish(node, launcher)
     launcher = job(node, build, mpi, 4, *steps)
     assert codes(status(node)) == []
@@ -81,7 +83,7 @@ def test_a_job_that_does_as_it_should_gets_no_advice(node, build, mpi, steps, va
 def test_the_cure_for_a_job_with_the_library(node, build, mpi, with_mps_control):
     launcher = job(node, build, mpi, 8, "work")
     shown = node.command("status").ok().out
-    assert "shared-without-mps" in shown
+    assert "shared-without-mps" in shown and TUNE_LINE in shown
     paste(node, shown[shown.index("shared-without-mps"):])
     finish(node, launcher)
     launcher = job(node, build, mpi, 8, "work")
