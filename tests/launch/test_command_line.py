@@ -43,7 +43,8 @@ def test_help_and_version(node):
 
 
 @pytest.mark.parametrize("line, expected", [
-    ("pl", "plan"), ("plan --to", "--topology"), ("run --cpu", "--cpu-export --cpu-ranks --cpus"),
+    ("pl", "plan"), ("tu", "tune"), ("tune --pr", "--prepare"), ("plan --to", "--topology"),
+    ("run --cpu", "--cpu-export --cpu-ranks --cpus"),
     ("run --policy ''", "local-rank block first-free nearest"), ("run --cpus = ne", "near"), ("run --map ''", ""),
 ])
 def test_completion(node, line, expected):
@@ -53,7 +54,7 @@ def test_completion(node, line, expected):
     assert node.run("bash", "-c", script, PATH=f"{BUILD}:{os.environ['PATH']}").ok().out == expected + "\n"
 
 
-@pytest.mark.parametrize("name", ["run", "devices", "plan", "doctor", "summary"])
+@pytest.mark.parametrize("name", ["run", "devices", "plan", "doctor", "summary", "tune"])
 def test_help_fits_a_screen_and_leads_with_examples(node, name):
     lines = node.command(name, "--help").ok().lines
     assert lines[0] == "Examples:" and len(lines) <= 24 and max(map(len, lines)) <= 80

@@ -33,7 +33,10 @@ def test_the_readme_from_its_first_line_to_its_last(node, build, mpi, built_sour
     node.write(built_source / "a.yaml", "")
     steps = [(command, re.sub(FIGURES, "...", shown)) for command, shown in steps_in((ROOT / "README.md").read_text())]
     type_in(node, steps, f"""cd {built_source}
-        gpuaffinity() {{ until [ $1 != status -o -e up ]; do sleep 0.1; done; command gpuaffinity "$@"; }}
+        gpuaffinity() (
+            until [ $1 != status -o -e up ]; do sleep 0.1; done
+            [ $1 != tune ] || SIM_RECORD=$(mktemp -dp .) # since the number of its trials varies
+            command gpuaffinity "$@")
         wait() {{ touch end; builtin wait; }}""")
     gpus = node.gpus("work").split()
     assert [sorted(gpus[:4]), sorted(gpus[4:8]), len(gpus), len(node.events("client"))] == [list("0123")] * 2 + [17, 9]
