@@ -19,6 +19,7 @@ from harness import COMMAND, LIBRARY, as_rank, real_gpu_count, settings  # noqa:
 from measure import HERE, build, figures, host, interleave, nvcc, ready_time, real, show, simulated  # noqa: E402
 from posed_node import WITHOUT_PEERS, posed, with_second_context  # noqa: E402
 from reading_reports import summary, summary_of_runs, summary_of_usage  # noqa: E402
+from tune import tune_gromacs, tune_stencil  # noqa: E402
 from usage import duty, status, usage_cost  # noqa: E402
 
 OBSERVE = settings(enable="observe", report="json", report_file="report.json")
@@ -127,9 +128,10 @@ def plan():
 
 ON_A_GPU = (bandwidth, python_bandwidth, stencil, gromacs, mps_start, ready, observe, near, calls, wrapper, nvml,
             duty, usage_cost, status, openmm, pytorch, hand_over, by_memory, selftest, auto_openmm, auto_resnet,
-            auto_linear, auto_openmm_no_mps, auto_memory)
+            auto_linear, auto_openmm_no_mps, auto_memory, tune_stencil, tune_gromacs)
 ANYWHERE = (start, dlsym, choosing, plan, summary, summary_of_runs, summary_of_usage, queue, waiting, long_queue)
-NEEDS = {bandwidth: "BENCH_CUDA_MPI", python_bandwidth: "BENCH_CUDA_MPI", gromacs: "BENCH_GROMACS", plan: "BENCH_XML",
+NEEDS = {bandwidth: "BENCH_CUDA_MPI", python_bandwidth: "BENCH_CUDA_MPI", plan: "BENCH_XML",
+         **dict.fromkeys([gromacs, tune_gromacs], "BENCH_GROMACS"),
          **dict.fromkeys([openmm, auto_openmm, auto_openmm_no_mps], "BENCH_OPENMM")}
 
 
