@@ -39,6 +39,6 @@ def undoes(pasted, text):
 
 def blocks_of(text):
     """Each finding's code, with its part of the output."""
-    parts = re.findall(r"^(([a-z-]+)(?: \(\d+\)| on | in |:).*\n(?:  .*\n)*Cure: .*\n(?:  .*\n)*(?:To time .*\n)?)", text,
-                       re.M)
+    parts = re.findall(r"^(([a-z-]+)(?: \(\d+\)| on | in |:).*\n(?:  .*\n)*Cure: .*\n(?:  .*\n)*(?:To time .*\n)?)",
+                       text, re.M)
     return {code: "".join(block for block, each in parts if each == code) for _, code in parts}
