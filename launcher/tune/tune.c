@@ -33,7 +33,7 @@ static void announce(const struct tuning *tuning)
         if (tuning->line.is_given[varied[i]])
             text_join(&kept, ", ", setting_table[varied[i]].key);
     if (kept.length)
-        text_printf(&text, "These stay as you have set them: %s.\n", kept.data);
+        text_printf(&text, "Your settings stay, so these are not varied: %s.\n", kept.data);
     if (!tuning->line.has_placeholder)
         text_add(&text, "The line has no " RANKS_PLACEHOLDER ", so its number of ranks stays.\n");
     text_add(&text, "\n");

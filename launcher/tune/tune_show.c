@@ -113,10 +113,12 @@ static void show_choice(struct text *text, const struct tuning *tuning,
     struct estimate estimate = search_estimate(&tuning->search, winner);
     struct text said = text_new(text->arena);
     double gain = speed_against(tuning, winner, plain);
-    const char *plain_name = plain->way.ranks ? arena_printf(text->arena, "%s with no setting",
+    const char *plain_name = plain->way.ranks ? arena_printf(text->arena, "the plain line with %s",
                                                              tune_show_way(tuning, plain->way))
                                               : tune_show_way(tuning, plain->way);
-    if (winner == plain)
+    if (tuning->search.result_count == 1)
+        text_printf(&said, "Only %s was tried.", plain_name);
+    else if (winner == plain)
         text_printf(&said, "No way is clearly faster than %s.", plain_name);
     else
         text_printf(&said, "Best: %s.", tune_show_way(tuning, winner->way));
@@ -124,8 +126,8 @@ static void show_choice(struct text *text, const struct tuning *tuning,
         text_printf(&said, " That is %.2f times as fast as %s.", gain, plain_name);
     if (winner != search_fastest(&tuning->search) && winner != plain)
         text_add(&said, " Others were faster, but not clearly.");
-    if (winner->count < 2)
-        text_add(&said, " It has not been repeated.");
+    if (search_next(&tuning->search, &(struct way){0}))
+        text_add(&said, " The search ended early, so this is not sure.");
     if (!tuning->flags.pattern && estimate.seconds < SHORT_SECONDS)
         text_add(&said,
                  " In trials this short, starting takes much of the time; --time or --metric "

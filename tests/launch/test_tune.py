@@ -9,7 +9,8 @@ from functools import partial
 import pytest
 from applications import MELT, prepare_water
 from cures import paste
-from harness import COMMAND, TIMEOUT, need, need_locality, only_for, only_system_mpich, processes, settings, wait_until
+from harness import (COMMAND, TIMEOUT, need, need_locality, only_for, only_system_mpich, processes, prose, settings,
+                     wait_until)
 from topologies import addresses, made_up
 from tuning import METRIC, PRINT_SPEED, SPEED, best_of, line_to_paste, ways_in
 
@@ -46,7 +47,7 @@ def test_the_line_and_the_section_that_it_names_give_the_best_speed(node, build,
     job = [build.probe(mpi), "init", "work", "barrier", PRINT_SPEED]
     result = node.command("tune", "--ranks", "2,4", *METRIC, "mpirun", "-n", "{ranks}", *job).ok()
     assert result.err.startswith("Your job will run many times, in this directory.")
-    assert "Best: 4 ranks, mps = auto. That is 1.40 times as fast as 2 ranks" in result.out
+    assert "Best: 4 ranks, mps = auto. That is 1.40 times as fast as the plain line with 2 ranks." in prose(result)
     assert [" ".join(line.split()[3:]) for line in result.lines[:4]] == [
         "METRIC SPEED SETTINGS", "100 #######... 71% -", "50 ####...... 36% -", "140 ########## 100% mps = auto"]
     assert processes(node) == []
@@ -74,7 +75,7 @@ def test_json_and_the_output_of_each_trial(node, mpi):
 @only_system_mpich
 def test_a_job_that_nothing_helps_keeps_its_plain_line(node, mpi):
     result = node.command("tune", "--ranks", "2,4", *launched(node, mpi, "echo Performance: 7")).ok()
-    assert "No way is clearly faster than 2 ranks with no setting." in result.out
+    assert "No way is clearly faster than the plain line with 2 ranks.\n" in result.out
     assert result.lines[-1] == f"    {COMMAND} run mpirun -n 2 {node.directory}/job"
 
 
@@ -110,7 +111,7 @@ def test_a_user_s_file_stays_and_a_site_s_mps_is_tried_without(node, mpi, site):
     node.write(".config/gpuaffinity.conf", "[program job]\npolicy = local-rank\ncpus = keep\nthreads = keep")
     result = node.run("bin/gpuaffinity", "tune", "--json", *launched(node, mpi, "echo Performance: 7", 4)).ok()
     assert [way["settings"] for way in ways_in(result.out)] == [{}, {"mps": "keep"}]
-    assert "These stay as you have set them: policy, cpus, threads." in result.err
+    assert "these are not varied: policy, cpus, threads." in result.err
 
 
 @only_system_mpich
@@ -201,6 +202,7 @@ def check_interrupted(node, process, number):
     out, err = process.communicate(timeout=TIMEOUT)
     assert process.returncode == -number and "Trial 2 (2 ranks): interrupted" in err
     assert [line.split()[:2] for line in out.splitlines()[:3]] == [["RANKS", "TRIALS"], ["1", "1"], []]
+    assert "Only the plain line with 1 rank was tried. The search ended early" in out
     assert max(node.directory.glob("gpuaffinity-tune-*/*")).read_text() == f"{number.name}\nNone\n"
 
 
