@@ -133,9 +133,13 @@ static void wait_and_serve(void)
 
 int queue_main(char **words)
 {
-    if (!words[0] || !text_to_number(words[0], &server.listener) || !words[1])
+    int first_connection = 0;
+    if (!words[0] || !text_to_number(words[0], &first_connection) || !words[1])
         return STATUS_MISTAKE;
     watchdog_renew();
+    server.listener = node_socket_meet(words[1]).listener;
+    if (server.listener < 0) /* another helper was quicker, and the caller asks that one next */
+        return 0;
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     int descriptors = helper_allow_descriptors();
@@ -145,6 +149,8 @@ int queue_main(char **words)
     server.queue.mark = (unsigned)text_hash(words[1]);
     server.events = epoll_create1(0);
     watch(server.listener, EPOLLIN);
+    watch(first_connection, EPOLLIN);
+    server.connections = 1;
     /* Whoever connects as it leaves gets no answer, and starts the next. */
     do
         wait_and_serve();

@@ -73,6 +73,27 @@ static void drop_lifeline(struct queue_call *call)
     call->lifeline = -1;
 }
 
+/* The helper binds its own name, unlike those of helper_call. A run that was stopped while it held
+ * the name would keep all others waiting. */
+static int connect_or_start(struct arena *arena, const struct queue_call *call)
+{
+    int connection = node_socket_call(call->name), ends[2];
+    if (connection >= 0 || errno != ECONNREFUSED)
+        return connection;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) != 0)
+        return -1;
+    int theirs = helper_move_descriptor(ends[1]);
+    const char *arguments[] = {"queue", arena_printf(arena, "%d", theirs), call->name, NULL};
+    bool has_started =
+        helper_start(arena, call->command, arguments, environ, &(struct number_set){&theirs, 1});
+    close(theirs);
+    if (has_started)
+        return ends[0];
+    close(ends[0]);
+    errno = ENOEXEC;
+    return -1;
+}
+
 /* It needs no deadline: a helper that is stopped or hangs is killed by a timer of its own. */
 static bool exchange(struct arena *arena, struct queue_call *call, int connection)
 {
@@ -103,12 +124,11 @@ bool queue_call_ask(struct queue_call *call, struct diagnostics *diagnostics)
     struct arena arena = {0};
     int error = 0;
     for (int pause_ms = 1, silent = 0; !error; pause_ms *= pause_ms < LONGEST_PAUSE_MS ? 2 : 1) {
-        int connection = helper_call(&arena, call->command, call->name, "queue",
-                                     (const char *[]){call->name, NULL}, environ);
+        int connection = connect_or_start(&arena, call);
         bool has_answer = connection >= 0 && exchange(&arena, call, connection);
         if (connection >= 0)
             error = has_answer || ++silent < MOST_SILENT_HELPERS ? 0 : ECONNRESET;
-        else if (errno != ECONNREFUSED && errno != EAGAIN)
+        else if (errno != EAGAIN)
             error = errno;
         close(connection);
         if (has_answer)

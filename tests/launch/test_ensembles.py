@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import COMMAND, as_planned, as_rank, only_system_mpich, processes, settings, wait_until
+from harness import COMMAND, as_planned, as_rank, need, only_system_mpich, processes, settings, wait_until
 from waiting import end, is_polling, is_queued, looks_again, queue_of, starts, still_waits, waiter
 
 SHARE = "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"
@@ -326,6 +326,16 @@ def test_a_limit_needs_the_command_unless_the_site_has_set_it(node, probe, site)
     node.run(probe, "work").stopped("max-per-gpu", "needs the gpuaffinity command", "make install")
     site("max-per-gpu = 1")
     node.run(probe, "work", **as_rank(0, 1), **settings(max_per_gpu=None)).silent()
+
+
+def test_a_run_that_is_stopped_while_it_starts_the_helper_holds_up_nobody(node, probe):
+    need("strace")
+    first = node.start("strace", "-D", "-o", "calls", "-e", "inject=clone:signal=SIGSTOP:when=1", probe, "work")
+    calls = node.directory / "calls"
+    wait_until(lambda: calls.exists() and "stopped by SIGSTOP" in calls.read_text())
+    node.run(probe, "work").silent()
+    first.send_signal(signal.SIGCONT)
+    assert (*first.communicate(), first.returncode) == ("", "", 0)
 
 
 def test_a_helper_that_never_answers_is_an_error_and_no_hang(node, probe, site):
