@@ -4,7 +4,7 @@ import os
 import random
 import select
 import signal
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -20,6 +20,7 @@ class Run:
     cap: int
     gibs: int
     devices: list
+    outer_gibs: int = 0  # that an outer `run` waits for, before the inner one asks for its own
     process: object = None
     gpu: int = None
     is_stopped: bool = False
@@ -43,8 +44,9 @@ def is_settled(runs):
             run.gpu = gpu
     waiting = [run for run in runs if run.gpu is None]
     for run in (run for run in waiting if not run.is_stopped):
-        places = sum(fits(run, holders_of(runs, gpu)) for gpu in run.devices)
-        reservations = sum(bool(other.gibs) for other in waiting if other is not run)  # of one GPU each
+        largest = replace(run, gibs=max(run.gibs, run.outer_gibs))
+        places = sum(fits(largest, holders_of(runs, gpu)) for gpu in run.devices)
+        reservations = sum(bool(other.gibs or other.outer_gibs) for other in waiting if other is not run)  # a GPU each
         if places > reservations or not is_queued(run.process):
             return False
     return not waiting or any(run.gpu is not None or run.is_stopped for run in runs)
@@ -55,6 +57,7 @@ def start(node, build, dice):
     run = Run(cap, gibs, sorted(dice.sample(range(GPUS), dice.randint(1, GPUS))))
     flags = [f"--max-per-gpu={cap or 'none'}", f"--gpu-memory={f'{gibs}G' if gibs else 'none'}"]
     prefix = dice.choice([[], [], [COMMAND, "run"], [COMMAND, "run", "--gpu-memory=20G", COMMAND, "run", *flags]])
+    run.outer_gibs = 20 if prefix.count("run") == 2 else 0
     run.process = node.start(*dice.choice([[], ANOTHER_USER]), *prefix, build.probe(), "work",
                              "env=CUDA_VISIBLE_DEVICES", "hold",
                              **settings(max_per_gpu=cap or None, gpu_memory=f"{gibs}G" if gibs else None,
