@@ -268,7 +268,7 @@ class Node:
 
     def events(self, kind, tag=None):
         path = self.directory / "record"
-        events = map(json.loads, path.read_text().splitlines() if path.exists() else [])
+        events = map(json.loads, path.read_text().split("\n")[:-1] if path.exists() else [])  # whole lines only
         return [event for event in events
                 if event["event"] == kind and tag in (None, event.get("SIM_TAG"))]
 
