@@ -46,6 +46,8 @@ def test_an_installed_and_moved_tree(node, build, mpi, prefix, way):
 
 @only_system_mpich
 def test_make_install_prints_lines_that_work(node, build, mpi, built_source):
+    """Also for a root whose ldconfig fails, as beside another one or with a read-only /etc."""
+    node.env["PATH"] = f"{node.script('bin/ldconfig', 'exit 1').parent}:{node.env['PATH']}"
     said = node.run("make", "-s", "install", f"PREFIX={node.directory}/it's&$$mine", cwd=built_source, LD_PRELOAD=None)
     node.use(mpi)
     node.script("app", f"exec {build.probe(mpi)} init work")
