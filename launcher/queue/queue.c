@@ -152,8 +152,7 @@ int queue_main(char **words)
     watch(first_connection, EPOLLIN);
     server.connections = 1;
     /* Whoever connects as it leaves gets no answer, and starts the next. */
-    do
+    while (server.queue.callers.count || server.connections)
         wait_and_serve();
-    while (server.queue.callers.count || server.connections);
     return 0;
 }
