@@ -1,6 +1,7 @@
 #include "doctor_launch.h"
 
 #include "common/launcher_line.h"
+#include "common/self.h"
 
 #include <errno.h>
 #include <string.h>
@@ -10,7 +11,7 @@ static void add_doctor(const struct invocation *invocation, struct string_list *
 {
     struct arena *arena = invocation->arena;
     const struct sources *sources = &invocation->sources;
-    string_list_add(arena, words, file_real_path(arena, "/proc/self/exe"));
+    string_list_add(arena, words, self_command(arena));
     string_list_add(arena, words, invocation->table[COMMAND_DOCTOR].name);
     if (sources->config_flag)
         string_list_add(

@@ -1,8 +1,8 @@
 #include "workers.h"
 
+#include "common/self.h"
 #include "rank/job.h"
 #include "util/clock.h"
-#include "util/file.h"
 #include "util/node_socket.h"
 #include "util/number_set.h"
 #include "worker.h"
@@ -32,7 +32,7 @@ static char *const *worker_command(const struct invocation *invocation)
 {
     struct arena *arena = invocation->arena;
     const struct sources *sources = &invocation->sources;
-    const char *self = file_real_path(arena, "/proc/self/exe");
+    const char *self = self_command(arena);
     struct string_list words = {0};
     string_list_add(arena, &words, self);
     string_list_add(arena, &words, "run");
