@@ -79,7 +79,8 @@ static void show_table(struct text *text, const struct tuning *tuning)
     enum { RANKS, TRIALS, SECONDS, FIGURE, SPEED, SETTINGS, COLUMNS };
     struct arena *arena = text->arena;
     const struct search *search = &tuning->search;
-    const struct way_result **results = sorted_results(arena, search);
+    const struct way_result **results = sorted_results(arena, search),
+                            *fastest = search_fastest(search);
     const char *(*rows)[COLUMNS] = arena_alloc(arena, search->result_count + 1, sizeof *rows);
     memcpy(rows,
            (const char *[]){"RANKS", "TRIALS", "SECONDS",
@@ -100,7 +101,7 @@ static void show_table(struct text *text, const struct tuning *tuning)
             result->failed_trial
                 ? arena_printf(arena, "failed: %s",
                                text_file_name(tune_show_file(tuning, result->failed_trial, "")))
-                : figure_bar(arena, 100 * speed_against(tuning, result, search_fastest(search)));
+                : figure_bar(arena, 100 * speed_against(tuning, result, fastest));
         row[SETTINGS] = settings_text(arena, user_line_changes(&tuning->line, result->way), ", ");
     }
     layout_table(text, *rows, search->result_count + 1, COLUMNS);
