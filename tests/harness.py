@@ -340,6 +340,7 @@ def only_for(applies):
 
 
 only_system_mpich = only_for(lambda mpi: not mpi.is_open_mpi and not mpi.prefix)
+only_system_open_mpi = only_for(lambda mpi: mpi.is_open_mpi and not mpi.prefix)
 
 
 def real_gpu_count():

@@ -2,9 +2,7 @@
 from functools import partial
 
 from applications import MELT, potential_energy, prepare_water
-from harness import need, only_for, settings
-
-DEBIANS_MPI = only_for(lambda mpi: mpi.is_open_mpi and not mpi.prefix)
+from harness import need, only_system_open_mpi, settings
 
 
 def check_reports(node, mpi, result):
@@ -12,7 +10,7 @@ def check_reports(node, mpi, result):
     assert node.events("context") == []
 
 
-@DEBIANS_MPI
+@only_system_open_mpi
 def test_lammps(node, mpi):
     need("lmp")
     run = partial(node.launch, mpi, 2, "lmp", "-in", node.write("melt.in", MELT))
@@ -22,7 +20,7 @@ def test_lammps(node, mpi):
     check_reports(node, mpi, with_it)
 
 
-@DEBIANS_MPI
+@only_system_open_mpi
 def test_gromacs(node, mpi):
     need("gmx_mpi")
     prepare_water(node, partial(node.launch, mpi, 1, LD_PRELOAD=None), "gmx_mpi")

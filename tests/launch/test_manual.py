@@ -2,7 +2,7 @@
 import re
 
 import pytest
-from harness import ROOT, need, need_locality, only_for, only_system_mpich
+from harness import ROOT, need, need_locality, only_for, only_system_mpich, only_system_open_mpi
 from manual import FIGURES, follow, steps_in, tasks_for, type_in
 
 
@@ -14,7 +14,7 @@ def test_a_task_prints_what_the_page_shows(node, mpi, with_summary, task):
     follow(node, mpi, task)
 
 
-@only_for(lambda mpi: mpi.is_open_mpi and not mpi.prefix)
+@only_system_open_mpi
 @pytest.mark.parametrize("task", tasks_for("simulated", "mpirun"))
 def test_the_same_under_open_mpi(node, mpi, with_summary, task):
     test_a_task_prints_what_the_page_shows(node, mpi, with_summary, task)

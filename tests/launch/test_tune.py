@@ -9,12 +9,11 @@ from functools import partial
 import pytest
 from applications import MELT, prepare_water
 from cures import paste
-from harness import (COMMAND, TIMEOUT, need, need_locality, only_for, only_system_mpich, processes, prose, settings,
-                     wait_until)
+from harness import (COMMAND, TIMEOUT, need, need_locality, only_system_mpich, only_system_open_mpi, processes, prose,
+                     settings, wait_until)
 from topologies import addresses, made_up
 from tuning import METRIC, PRINT_SPEED, SPEED, best_of, line_to_paste, ways_in
 
-DEBIANS_MPI = only_for(lambda mpi: mpi.is_open_mpi and not mpi.prefix)
 MPS, NEAR = {"mps": "auto"}, {"cpus": "near", "threads": "cores"}
 
 
@@ -229,7 +228,7 @@ def test_ctrl_c_reaches_the_trial_once(node):
     os.close(ours), os.close(theirs)
 
 
-@DEBIANS_MPI
+@only_system_open_mpi
 def test_lammps(node, mpi):
     need("lmp")
     node.use(mpi)
@@ -239,7 +238,7 @@ def test_lammps(node, mpi):
         (1, False, True), (2, False, True)]
 
 
-@DEBIANS_MPI
+@only_system_open_mpi
 def test_gromacs(node, mpi):
     need("gmx_mpi")
     prepare_water(node, partial(node.launch, mpi, 1), "gmx_mpi", box=3)
