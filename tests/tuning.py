@@ -2,11 +2,11 @@
 import json
 
 METRIC = ["--metric", "Performance: +([0-9.]+)"]
-# The step of a probe that prints it. More ranks gain under MPS up to 8, and lose without.
+# The step of a probe that prints it. More ranks gain under MPS, and lose without.
 PRINT_SPEED = "0:system=./speed"
 SPEED = """ranks=${OMPI_COMM_WORLD_SIZE:-${PMI_SIZE:-$SLURM_NTASKS}}
 case $CUDA_MPS_PIPE_DIRECTORY in
-*gpuaffinity-mps-*) echo "Performance: $((ranks > 8 ? 110 : 100 + 10 * ranks)) ns/day" ;;
+*gpuaffinity-mps-*) echo "Performance: $((100 + 10 * ranks)) ns/day" ;;
 *) echo "Performance: $((200 / ranks)) ns/day" ;;
 esac"""
 
