@@ -54,7 +54,7 @@ test:
 
 UNITS := $(call objects,$(wildcard tests/unit/*.c) shim/hooks/fold.c \
 	$(addprefix launcher/,common/memory_claim_store.c common/figures.c helper/usage_tally.c \
-	queue/auto_limit.c tune/search.c))
+	queue/auto_limit.c queue/auto_memory.c tune/search.c))
 $(BUILD)/units: $(UNITS) $(CORE)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(shell pkg-config --libs check) $(GLIBC_LIBS) -o $@
 

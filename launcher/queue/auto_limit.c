@@ -223,3 +223,8 @@ void auto_limit_step(struct auto_limit *state, struct work_reading reading, long
     if (state->limit == state->found && reading.runs == state->limit)
         keep_watch(state, now_ms);
 }
+
+bool auto_limit_sees_one_run_work(const struct auto_limit *state)
+{
+    return state->last.runs == 1 && !is_idle(state->last) && steady_rate(state, FOR_GAIN) > 0;
+}

@@ -43,4 +43,7 @@ struct auto_limit {
 struct auto_limit auto_limit_new(void);
 void auto_limit_step(struct auto_limit *state, struct work_reading reading, long long now_ms);
 
+/* Whether the GPU has only one run of this queue, and that works at a steady rate. */
+bool auto_limit_sees_one_run_work(const struct auto_limit *state);
+
 #endif

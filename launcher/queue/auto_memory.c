@@ -3,15 +3,24 @@
 #include <limits.h>
 #include <stdlib.h>
 
-enum { STEADY_MS = 5000, STEADY_PART = 20 /* growth by less than one in so many is none */ };
+enum {
+    STEADY_MS = 5000,
+    STEADY_PART = 20, /* growth by less than one in so many is none */
+    /* A small run leaves most of the GPU idle while it is alone, and has much room to grow. */
+    SMALL_PART = 20,
+    SMALL_STEADY_MS = 1000
+};
 
-void auto_memory_note(struct ensemble_memory *ensemble, struct run_memory *run, int used_mib,
-                      long long now_ms)
+void auto_memory_note(struct ensemble_memory *ensemble, struct run_memory *run,
+                      struct memory_reading reading, long long now_ms)
 {
+    int used_mib = reading.used_mib;
+    bool is_small_at_work = reading.is_at_work && used_mib <= reading.gpu_mib / SMALL_PART;
     ensemble->peak_mib = used_mib > ensemble->peak_mib ? used_mib : ensemble->peak_mib;
     if (used_mib - run->steady_mib > run->steady_mib / STEADY_PART)
         *run = (struct run_memory){used_mib, now_ms};
-    ensemble->is_known |= run->steady_mib && now_ms - run->since_ms >= STEADY_MS;
+    ensemble->is_known |= run->steady_mib && now_ms - run->since_ms >=
+                                                 (is_small_at_work ? SMALL_STEADY_MS : STEADY_MS);
 }
 
 void auto_memory_note_end(struct ensemble_memory *ensemble, const struct run_memory *run)

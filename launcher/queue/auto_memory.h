@@ -15,8 +15,13 @@ struct run_memory {
     long long since_ms; /* when it last grew past that */
 };
 
-void auto_memory_note(struct ensemble_memory *ensemble, struct run_memory *run, int used_mib,
-                      long long now_ms);
+struct memory_reading {
+    int used_mib, gpu_mib; /* of the run, and all that its GPU has */
+    bool is_at_work;       /* the run itself, as far as that can be told */
+};
+
+void auto_memory_note(struct ensemble_memory *ensemble, struct run_memory *run,
+                      struct memory_reading reading, long long now_ms);
 void auto_memory_note_end(struct ensemble_memory *ensemble, const struct run_memory *run);
 
 /* 0 while the ensemble's size is not known. */

@@ -39,8 +39,10 @@ static void size_memory(const struct callers *callers, struct queue_gpu *gpu)
     for (struct holder *holder = gpu->holders; holder < gpu->holders + gpu->holder_count;
          holder++) {
         struct queue_caller *run = holder->caller;
+        struct memory_reading reading = {holder->used_mib, gpu->memory_mib,
+                                         auto_limit_sees_one_run_work(&observed(gpu)->limit)};
         if (run && run->request->limits.mib_is_auto)
-            auto_memory_note(&run->ensemble->memory, &run->memory, holder->used_mib, clock_ms());
+            auto_memory_note(&run->ensemble->memory, &run->memory, reading, clock_ms());
     }
     for (struct holder *holder = gpu->holders; holder < gpu->holders + gpu->holder_count;
          holder++) {

@@ -222,3 +222,18 @@ UNIT_EACH(auto_takes_at_once_as_many_runs_as_the_unused_sms_have_room_for, SEEDS
         step(&model);
     ck_assert_int_eq(model.state.limit, 19);
 }
+
+UNIT_EACH(a_run_is_seen_to_work_only_once_it_has_started_and_while_it_is_alone, SEEDS)
+{
+    struct ensemble_model model = model_of(RESNET_MPS, _i);
+    model.stranger = _i % 2;
+    bool was_seen = false;
+    while (model.now_ms < 20000) {
+        step(&model);
+        if (auto_limit_sees_one_run_work(&model.state)) {
+            ck_assert(model.count == 1 && model.runs[0].working_ms < model.now_ms);
+            was_seen = true;
+        }
+    }
+    ck_assert(was_seen);
+}
