@@ -93,9 +93,16 @@ static void note(struct auto_limit *state, struct work_reading reading, long lon
     } else {
         push(state->rates, reading.rate);
         push(state->used_percents, counts_sms(reading) ? reading.sms : reading.busy);
+        push(state->full_cpus, reading.cpus_are_full);
         state->count += state->count < AUTO_LIMIT_READINGS;
     }
     state->last = reading;
+}
+
+/* By most readings, since one now and then is too low. */
+static bool cpus_are_full(const struct auto_limit *state)
+{
+    return mean_of(state->full_cpus, state->count) >= 0.5;
 }
 
 static void try_limit(struct auto_limit *state, int limit, double rate, long long now_ms)
@@ -123,7 +130,7 @@ static void rise(struct auto_limit *state, double rate, long long now_ms)
         mean_of(state->used_percents, state->is_first_rise ? FOR_GAIN : AUTO_LIMIT_READINGS);
     state->reason = state->found == 1 && !reading.has_mps && used >= FULLY_BUSY ? LIMIT_BUSY
                     : state->found >= AUTO_LIMIT_MOST                           ? LIMIT_MOST
-                    : reading.cpus_are_full                                     ? LIMIT_CPUS
+                    : cpus_are_full(state)                                      ? LIMIT_CPUS
                                                                                 : LIMIT_RISING;
     if (state->reason == LIMIT_RISING)
         try_limit(state, next_limit(state, used), rate, now_ms);
@@ -155,7 +162,7 @@ static void keep_watch(struct auto_limit *state, long long now_ms)
         state->retry_ms = 0;
     }
     if (state->may_fall && state->found > 1 &&
-        (state->falls_first || !state->may_rise || state->last.cpus_are_full)) {
+        (state->falls_first || !state->may_rise || cpus_are_full(state))) {
         state->may_fall = false;
         try_limit(state, state->found / 2, rate, now_ms);
     } else if (state->may_rise) {

@@ -34,8 +34,9 @@ struct auto_limit {
     long long start_ms;           /* how long a first run took to get to work; or 0 */
     double idle_rate;
     struct work_reading last;
-    double rates[AUTO_LIMIT_READINGS],
-        used_percents[AUTO_LIMIT_READINGS]; /* with the present number of runs, the latest first */
+    /* The readings with the present number of runs, the latest first. */
+    double rates[AUTO_LIMIT_READINGS], used_percents[AUTO_LIMIT_READINGS],
+        full_cpus[AUTO_LIMIT_READINGS];
     int count;
     long long since_ms; /* when that number was reached */
 };

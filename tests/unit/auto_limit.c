@@ -72,9 +72,13 @@ static double step(struct ensemble_model *model)
             model->least_seconds + unit_random(model->least_seconds)};
     model->most_runs = model->count > model->most_runs ? model->count : model->most_runs;
     model->now_ms += AUTO_LIMIT_READING_MS;
-    struct work_reading reading = {
-        model->stranger,          model->stranger > 0 ? 50 : 0, -1, model->count, model->cpus,
-        model->kinds[0]->has_mps, model->count >= model->cpus};
+    struct work_reading reading = {model->stranger,
+                                   model->stranger > 0 ? 50 : 0,
+                                   -1,
+                                   model->count,
+                                   model->cpus,
+                                   model->kinds[0]->has_mps,
+                                   model->count >= model->cpus && unit_random(20)};
     int working = 0;
     double done = 0;
     for (int i = 0; i < model->count; i++)
@@ -158,6 +162,7 @@ UNIT_EACH(auto_never_adds_a_run_without_mps_to_one_that_keeps_the_gpu_busy, SEED
     ck_assert_int_eq(model.state.reason, LIMIT_BUSY);
 }
 
+/* As on a real node, a reading now and then finds them less than full. */
 UNIT_EACH(auto_stops_rising_when_the_cpus_are_full, SEEDS)
 {
     struct ensemble_model model = model_of(LINEAR_MPS, _i);
