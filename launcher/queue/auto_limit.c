@@ -136,7 +136,7 @@ static void rise(struct auto_limit *state, double rate, long long now_ms)
         try_limit(state, next_limit(state, used), rate, now_ms);
     /* Full CPUs may be those of runs that are still loading. */
     state->may_rise = state->reason == LIMIT_CPUS;
-    state->is_first_rise &= state->reason == LIMIT_RISING || state->may_rise;
+    state->is_first_rise &= state->reason == LIMIT_RISING;
 }
 
 static void keep_watch(struct auto_limit *state, long long now_ms)

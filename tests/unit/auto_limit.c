@@ -171,6 +171,19 @@ UNIT_EACH(auto_stops_rising_when_the_cpus_are_full, SEEDS)
     ck_assert_int_eq(model.most_runs, 4);
 }
 
+/* Runs that began together end together, and the next ones take seconds to start. */
+UNIT(auto_takes_no_pause_between_waves_of_runs_for_spare_cpus)
+{
+    struct ensemble_model model = model_of(LINEAR_MPS, 0);
+    model.cpus = 4;
+    model.least_seconds = 60;
+    run_for(&model, 30);
+    for (int i = 0; i < 20; i++)
+        auto_limit_step(&model.state, (struct work_reading){1, 24, 10, i ? 4 : 3, 4, true, false},
+                        model.now_ms += AUTO_LIMIT_READING_MS);
+    ck_assert_int_eq(model.state.limit, 4);
+}
+
 UNIT(auto_does_well_on_unlike_runs)
 {
     struct ensemble_model model = model_of(RESNET_MPS, 0);
