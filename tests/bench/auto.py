@@ -61,7 +61,7 @@ def auto_openmm():
 
 
 def auto_openmm_no_mps():
-    compare("OpenMM, no MPS", 24, OPENMM_RUN, "", (1, 2), openmm_variables())
+    compare("OpenMM, no MPS", 12, OPENMM_RUN, "", (1, 2), openmm_variables())
 
 
 def auto_memory():
