@@ -139,6 +139,15 @@ static bool is_stopped(const struct queue_caller *caller)
     return stopped;
 }
 
+/* Those on the GPU, with the caller and the GPU's part of the waiters behind it. */
+static int expected_runs(const struct queue_caller *caller, const struct queue_gpu *gpu)
+{
+    int groups = caller->line->head.group_count, behind = 0, runs = gpu->claims + !caller->slots;
+    while ((caller = TAILQ_NEXT(caller, link)) && runs + behind / groups < gpu->auto_cap)
+        behind++;
+    return runs + behind / groups;
+}
+
 /* False if another queue was quicker. */
 static bool carry_out(struct queue *queue, struct grant grant)
 {
@@ -155,11 +164,11 @@ static bool carry_out(struct queue *queue, struct grant grant)
     struct queue_gpu *first = grant.group->gpus[0];
     if (grant.head->limits.cap_is_auto) {
         caller->answer.auto_cap = first->auto_cap;
+        caller->answer.runs = expected_runs(caller, first);
         const struct auto_limit *limit = &observed(first)->limit;
         caller->answer.found = (struct found_limit){
             limit->reason == LIMIT_RISING ? limit->limit : limit->found, limit->reason};
     }
-    caller->answer.is_first = first->claims <= (caller->slots != NULL);
     caller->answer.is_granted = true;
     caller->answer.passes_cap = grant.passes_cap;
     caller->answer.group = grant.group->number;

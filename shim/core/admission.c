@@ -110,7 +110,7 @@ static struct held_claim inherited_claim(struct decision *decision)
 {
     decision->waited_ms = decision->inherited.waited_ms;
     return (struct held_claim){decision->inherited.claimed, decision->inherited.slot,
-                               .is_first = !decision->inherited.slot};
+                               .runs = decision->inherited.slot + 1};
 }
 
 /* `taken` is what it has taken over from its task runner, if anything. */
@@ -157,7 +157,7 @@ static struct held_claim wait_for_place(struct decision *decision, struct policy
                           .advice = "give the pool no more workers than there are places"});
     return (struct held_claim){
         gpu_identity(decision->node.groups.items[call->answer.group].gpus[0]), call->answer.slot,
-        call->answer.is_first};
+        call->answer.runs};
 }
 
 static bool has_queue(struct decision *decision)

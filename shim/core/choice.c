@@ -100,7 +100,7 @@ static void choose_mps_share(struct arena *arena, const struct choice_input *inp
                                                                    : NULL;
     if (!obstacle)
         placement->mps_share =
-            sharing_mps_share(settings, sharers_of(input, placement), input->held.is_first);
+            sharing_mps_share(settings, sharers_of(input, placement), input->held.runs);
     if (obstacle || !placement->mps_share)
         diagnostics_note(
             diagnostics, "skipped",

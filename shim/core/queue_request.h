@@ -61,11 +61,11 @@ struct queue_answer {
     bool is_granted;
     bool passes_cap;  /* since idle workers of its pool hold the places */
     bool is_hopeless; /* they hold the memory */
-    bool is_first;    /* as in struct held_claim */
     bool is_last_try; /* of an allocation */
     int wanted_mib;   /* the `gpu-memory` that would have held it */
     int group, slot;
     int auto_cap; /* in force */
+    int runs;     /* as in struct held_claim, under that cap */
     struct found_limit found;
     enum key cause;                 /* the caller's setting that it waits for, or KEY_COUNT */
     char reason[QUEUE_REASON_SIZE]; /* follows "waiting for" */

@@ -28,7 +28,7 @@ struct placement {
 struct held_claim {
     const char *identity; /* of its first GPU; NULL for no claim */
     int slot;
-    bool is_first; /* no other run was on that GPU */
+    int runs; /* that are on that GPU or about to come, with this one */
 };
 
 /* The groups that the rank may take. */

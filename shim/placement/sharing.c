@@ -59,15 +59,16 @@ bool sharing_spreads_tasks(const struct settings *settings)
     return method->word != METHOD_MASK || method->origin.layer <= LAYER_BUILT_IN;
 }
 
-int sharing_mps_share(const struct settings *settings, int count, bool is_first)
+int sharing_mps_share(const struct settings *settings, int count, int runs)
 {
     enum { WHOLE = 100, TOTAL = 200 }; /* NVIDIA's advice: the shares add up to two GPUs */
+    enum { LEAST_UNDER_AUTO = 25 };    /* since a run keeps its share when the limit falls */
     int word = settings->of[KEY_MPS_SHARE].word,
         clients = settings_cap(settings) ? settings_cap(settings) : count;
     if (word == WORD_OTHER)
         return settings_count(settings, KEY_MPS_SHARE);
-    if (word == MPS_SHARE_AUTO && settings->of[KEY_MAX_PER_GPU].word == LIMIT_AUTO && clients < 1)
-        return is_first ? WHOLE : WHOLE / 2;
+    if (settings->of[KEY_MAX_PER_GPU].word == LIMIT_AUTO && clients < 1)
+        clients = runs < 1 ? 1 : runs < TOTAL / LEAST_UNDER_AUTO ? runs : TOTAL / LEAST_UNDER_AUTO;
     if (word == MPS_SHARE_ALL || clients < 1)
         return 0;
     int share = TOTAL / clients;

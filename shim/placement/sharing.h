@@ -19,9 +19,9 @@ bool sharing_is_separate_run(const struct settings *settings, const struct rank 
 /* Whether the programs that such a run starts get places of their own. */
 bool sharing_spreads_tasks(const struct settings *settings);
 
-/* The percentage that `mps-share` gives a rank with that count, or 0 for none. `is_first` is as in
+/* The percentage that `mps-share` gives a rank with that count, or 0 for none. `runs` is as in
  * struct held_claim. */
-int sharing_mps_share(const struct settings *settings, int count, bool is_first);
+int sharing_mps_share(const struct settings *settings, int count, int runs);
 
 /* Whether the setting `mps` asks for a daemon for a rank with that count. */
 bool sharing_wants_mps(const struct node *node, const struct placement *placement, int count);

@@ -68,11 +68,14 @@ def test_it_stays_at_1_and_says_why(node, probe, variables, reason):
     assert (reports(node)[1]["auto_limit"], reports(node)[1]["auto_reason"]) == (1, reason)
 
 
-def test_a_run_that_starts_beside_others_gets_half_of_the_gpu(node, probe, with_mps_control):
-    runner = start_ensemble(node, probe, 2, "--max-per-gpu=auto", "--gpu-memory=none", "--mps", "--mps-share=auto",
-                            steps=f"env={SHARE}", SIM_RATES="30,60", SIM_LOAD=99)
-    wait_until(lambda: len(at_work(node)) == 2)
-    assert finish(node, runner, 2).split() == [f"{SHARE}=100", f"{SHARE}=50"] and len(node.events("client")) == 2
+@pytest.mark.parametrize("shares", [[100, 100, 66], [100, 100, *[50] * 2, *[25] * 12]], ids=["few", "many"])
+def test_a_run_s_share_follows_the_limit_as_far_as_runs_are_there(node, probe, with_mps_control, shares):
+    count = len(shares)
+    runner = start_ensemble(node, probe, count, "--max-per-gpu=auto", "--gpu-memory=none", "--mps", "--mps-share=auto",
+                            steps=f"env={SHARE}", SIM_RATES=",".join(str(5 * n) for n in range(1, 17)), SIM_LOAD=99)
+    wait_until(lambda: len(at_work(node)) == count)
+    assert sorted(finish(node, runner, count).split()) == sorted(f"{SHARE}={share}" for share in shares)
+    assert len(node.events("client")) == count
 
 
 @pytest.mark.parametrize("variables", [{}, {"SIM_PID_SHIFT": 1 << 22}], ids=["plain", "container"])
