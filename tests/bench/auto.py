@@ -52,7 +52,7 @@ def auto_resnet():
 
 
 def auto_linear():
-    compare("linear layers, no MPS", 24, f"python3 {HERE}/training_run.py linear", "", (4, 6, 8))
+    compare("linear layers, no MPS", 24, f"python3 {HERE}/training_run.py linear", "", (8, 12, 16))
 
 
 def auto_openmm():
