@@ -63,16 +63,18 @@ int sharing_mps_share(const struct settings *settings, int count, int runs)
 {
     enum { WHOLE = 100, TOTAL = 200 }; /* NVIDIA's advice: the shares add up to two GPUs */
     enum { LEAST_UNDER_AUTO = 25 };    /* since a run keeps its share when the limit falls */
-    int word = settings->of[KEY_MPS_SHARE].word,
+    int word = settings->of[KEY_MPS_SHARE].word, least = 1,
         clients = settings_cap(settings) ? settings_cap(settings) : count;
     if (word == WORD_OTHER)
         return settings_count(settings, KEY_MPS_SHARE);
-    if (settings->of[KEY_MAX_PER_GPU].word == LIMIT_AUTO && clients < 1)
-        clients = runs < 1 ? 1 : runs < TOTAL / LEAST_UNDER_AUTO ? runs : TOTAL / LEAST_UNDER_AUTO;
+    if (settings->of[KEY_MAX_PER_GPU].word == LIMIT_AUTO && clients < 1) {
+        clients = runs < 1 ? 1 : runs;
+        least = LEAST_UNDER_AUTO;
+    }
     if (word == MPS_SHARE_ALL || clients < 1)
         return 0;
     int share = TOTAL / clients;
-    return share < 1 ? 1 : share > WHOLE ? WHOLE : share;
+    return share < least ? least : share > WHOLE ? WHOLE : share;
 }
 
 bool sharing_wants_mps(const struct node *node, const struct placement *placement, int count)
