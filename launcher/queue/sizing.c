@@ -36,11 +36,11 @@ static void guess_use(struct observation *observation, struct queue_gpu *gpu)
 
 static void size_memory(const struct callers *callers, struct queue_gpu *gpu)
 {
+    bool is_at_work = auto_limit_sees_one_run_work(&observed(gpu)->limit);
     for (struct holder *holder = gpu->holders; holder < gpu->holders + gpu->holder_count;
          holder++) {
         struct queue_caller *run = holder->caller;
-        struct memory_reading reading = {holder->used_mib, gpu->memory_mib,
-                                         auto_limit_sees_one_run_work(&observed(gpu)->limit)};
+        struct memory_reading reading = {holder->used_mib, gpu->memory_mib, is_at_work};
         if (run && run->request->limits.mib_is_auto)
             auto_memory_note(&run->ensemble->memory, &run->memory, reading, clock_ms());
     }
